@@ -1,0 +1,61 @@
+"""Set up `.venv` from the lock file, then run one job in it. Needs only Python and pip.
+
+python dev.py demo [dating|digits]    the whole job on built-in data
+python dev.py test [PYTEST OPTIONS]   the tests
+python dev.py lint                    ruff and mypy
+python dev.py bench NAME [OPTIONS]    benchmarks/NAME.py, with the peers installed
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+GROUPS = {"demo": [], "test": ["test"], "lint": ["test", "lint"], "bench": ["test", "peers"]}
+
+
+def run(*arguments: str) -> None:
+    """Run the environment's Python, and stop with its exit code if it fails."""
+    if code := subprocess.run([PYTHON, *arguments], cwd=ROOT).returncode:
+        sys.exit(code)
+
+
+def set_up(groups: list[str]) -> None:
+    if not PYTHON.exists():
+        print("Making .venv and installing nearkin in it...", file=sys.stderr)
+        venv.create(VENV, symlinks=os.name != "nt")
+    if subprocess.run([PYTHON, "-c", "import uv"], capture_output=True).returncode:
+        run("-m", "ensurepip", "--default-pip")
+        run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+    os.environ.update(UV_PROJECT_ENVIRONMENT=str(VENV), VIRTUAL_ENV=str(VENV))
+    wanted = [f"--group={group}" for group in groups]
+    run("-m", "uv", "sync", "--quiet", "--frozen", "--inexact", "--compile-bytecode", *wanted)
+
+
+def main(job: str = "", *options: str) -> None:
+    if job not in GROUPS or (job == "bench" and not options):
+        sys.exit(__doc__)
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("nearkin needs Python 3.11 or later.")
+    set_up(GROUPS[job])
+    if job == "demo":
+        run("-m", "nearkin", "demo", *options)
+    elif job == "test":
+        run("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *options)
+    elif job == "lint":
+        run("-m", "ruff", "check", ".")
+        run("-m", "ruff", "format", "--check", ".")
+        run("-m", "mypy")
+    else:
+        # These two pin OpenBLAS to a slow kernel, which would be unfair to the peers.
+        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+            os.environ.pop(name, None)
+        run(f"benchmarks/{options[0]}.py", *options[1:])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

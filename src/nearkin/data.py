@@ -1,0 +1,140 @@
+"""The plain types that the layers pass to each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.errors import NearkinError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.uint8]
+
+Kind: TypeAlias = Literal["number", "category", "date"]
+Task: TypeAlias = Literal["classification", "regression"]
+
+EPOCH = datetime(1970, 1, 1)
+
+
+def fold(text: str) -> str:
+    """The form under which two spellings of a category or a label count as one."""
+    return text.strip().lower()
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature of a table.
+
+    Every cell is held as a float64, NaN where it is missing: a number as itself, a date as days
+    since 1970-01-01, and a category (booleans too) as its position in `categories`.
+    """
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[str, ...] = ()
+    # How the training file wrote this column (a decimal mark or a date format), which settles
+    # cells of new rows that could be read in two ways.
+    notation: str = ""
+
+    def value(self, cell: float) -> float | int | str | None:
+        """The cell as its owner would write it."""
+        if cell != cell:
+            return None
+        if self.kind == "category":
+            return self.categories[int(cell)]
+        if self.kind == "date":
+            moment = EPOCH + timedelta(milliseconds=round(cell * 86_400_000))
+            return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
+        return int(cell) if float(cell).is_integer() and abs(cell) < 2**53 else float(cell)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the columns of a data set mean. Pictures have no `columns`."""
+
+    columns: tuple[Column, ...] = ()
+    label: str | None = None
+    task: Task = "classification"
+    id: str | None = None
+    group: str | None = None
+    ignored: tuple[str, ...] = ()
+    # Every column of the training file in its order, to place the cells of rows with no header.
+    layout: tuple[str, ...] = ()
+    # False where the source named no columns, so that they are called "1", "2" and so on.
+    named: bool = True
+    pictures: bool = False
+
+    @property
+    def features(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows of a table, or pictures, with their labels where they have any.
+
+    `rows` is a C-ordered float64 array of shape (rows, columns) for a table. For pictures it holds
+    grey uint8 images: an array of shape (rows, height, width) or, where the sizes differ, an object
+    array of such images.
+
+    Rows that were read with a model's schema carry that schema, with any category that the model
+    has not seen added to the end of its column's list.
+    """
+
+    schema: Schema
+    rows: Array
+    y: Array | None = None
+    # The id column as written, or the file name of each picture.
+    ids: Array | None = None
+    groups: Array | None = None
+    weights: Floats | None = None
+    # Columns to pass through to the output as they were written.
+    kept: pl.DataFrame | None = None
+    # Every decision that was made about the source, in plain words.
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def X(self) -> pl.DataFrame | Array:
+        """The features as estimators take them: a Polars frame, or the array of pictures."""
+        if self.schema.pictures:
+            return self.rows
+        import polars as pl
+
+        def series(column: Column, cells: Floats) -> pl.Series:
+            values = pl.Series(column.name, cells, nan_to_null=True)
+            if column.kind == "category":
+                names = pl.Series(column.name, column.categories, dtype=pl.String)
+                return names.gather(values.cast(pl.UInt32))
+            if column.kind == "date":
+                return (values * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+            return values
+
+        return pl.DataFrame([series(c, self.rows[:, j]) for j, c in enumerate(self.schema.columns)])
+
+    @property
+    def labels(self) -> Array:
+        """`y`, for work that cannot do without it."""
+        if self.y is None:
+            raise NearkinError("These rows have no labels, and this needs a label for each row.")
+        return self.y
+
+    def take(self, positions: Ints | Sequence[int]) -> Dataset:
+        """The rows at these positions."""
+        at = np.asarray(positions, dtype=np.int64)
+        per_row = {name: getattr(self, name) for name in ("y", "ids", "groups", "weights", "kept")}
+        picked = {name: values[at] for name, values in per_row.items() if values is not None}
+        return replace(self, rows=self.rows[at], **picked)
