@@ -1,0 +1,1 @@
+"""Decodes tables and pictures into a Dataset, and writes results."""
