@@ -1,0 +1,17 @@
+"""Exact nearest neighbours of numeric rows. This layer knows no labels, columns or files."""
+
+from nearkin.search.distinct import DistinctIndex, Neighbourhoods
+from nearkin.search.index import NeighborIndex
+from nearkin.search.metrics import METRICS, TIE_TOLERANCE, check_rows
+from nearkin.search.rows import distinct_rows, row_hashes
+
+__all__ = [
+    "METRICS",
+    "TIE_TOLERANCE",
+    "DistinctIndex",
+    "NeighborIndex",
+    "Neighbourhoods",
+    "check_rows",
+    "distinct_rows",
+    "row_hashes",
+]
