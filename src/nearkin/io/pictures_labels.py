@@ -1,0 +1,157 @@
+"""Finds the label of each picture in a folder: from labels.csv, its subfolder or its name."""
+
+import csv
+import io
+import posixpath
+import re
+from collections import Counter
+
+import numpy as np
+
+from nearkin.data import Array, fold
+from nearkin.errors import NearkinError
+from nearkin.io.archive import Folder
+
+LIST_NAME = "labels.csv"
+FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "picture", "name", "id")
+LABEL_COLUMNS = ("label", "class", "target", "digit")
+_SPLIT = re.compile(
+    r"(.*[_ -])?(train(ing)?|test(ing)?|val(id|idation)?)([_ -].*|digits|set)?", re.I
+)
+_NAMED = re.compile(r"([^_]+)_.*|([0-9])(?:[- (].*)?", re.S)
+# What cameras and editors put before the underscore is no label.
+_NOT_A_LABEL = re.compile(
+    r"img|image|dsc[a-z]?|pxl|photo|pic(ture)?|scan|screenshot.*|untitled|digit|[0-9-]{6,}", re.I
+)
+
+
+def find_labels(folder: Folder, names: list[str], single: bool) -> tuple[dict[str, str], str]:
+    """The label of each picture that has one, and a note on where the labels came from."""
+    root = posixpath.commonpath([posixpath.dirname(name) for name in names])
+    for above in (root, posixpath.dirname(root), ""):
+        if (listing := posixpath.join(above, LIST_NAME)) in folder:
+            if listed := _from_list(folder, listing, names, single):
+                return listed, f"Labels are from {listing}."
+            break
+    places = {name: name.removeprefix(root).lstrip("/").split("/")[:-1] for name in names}
+    tops = sorted({place[0] for place in places.values() if place})
+    if len(splits := [top for top in tops if _SPLIT.fullmatch(top)]) > 1:
+        choices = " or ".join(folder.where(posixpath.join(root, top)) for top in splits)
+        raise NearkinError(
+            f"{folder.path}: holds several sets of pictures.\nName the one to read: {choices}"
+        )
+    by_name = {name: _from_name(name) for name in names}
+    if tops:
+        labels, note = _from_subfolders(folder, places, by_name)
+    elif re.fullmatch("[0-9]", home := posixpath.basename(root) or folder.path.name):
+        labels, note = dict.fromkeys(names, home), "The label is the name of the folder."
+    else:
+        labels, note = by_name, "Labels are the starts of the file names."
+    if unlabelled := [name for name, label in labels.items() if not label]:
+        raise NearkinError(
+            f"{folder.where(unlabelled[0])}: has no label"
+            + (f", like {len(unlabelled) - 1:,} more" if len(unlabelled) > 1 else "")
+            + ".\nStart each file's name with its label (7_anything.png), put it in a subfolder "
+            f"named for its label, or list the columns file and label in {LIST_NAME}."
+        )
+    return labels, note
+
+
+def label_array(labels: list[str]) -> tuple[Array, list[str]]:
+    """int64 where every label is a plain integer, else text; and notes on merged spellings."""
+    counts = Counter(labels)
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in counts):
+        return np.array([int(label) for label in labels], dtype=np.int64), []
+    spelling: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        spelling.setdefault(fold(label), label)
+    notes = [
+        f'The label "{label}" is taken as "{spelling[fold(label)]}".'
+        for label in sorted(counts)
+        if label != spelling[fold(label)]
+    ]
+    return np.array([spelling[fold(label)] for label in labels]), notes
+
+
+def _from_name(name: str) -> str:
+    match = _NAMED.fullmatch(posixpath.splitext(posixpath.basename(name))[0])
+    label = "".join(match.groups("")).strip() if match else ""
+    return "" if _NOT_A_LABEL.fullmatch(label) else label
+
+
+def _from_subfolders(
+    folder: Folder, places: dict[str, list[str]], by_name: dict[str, str]
+) -> tuple[dict[str, str], str]:
+    """The first subfolder is the label. Where a digit elsewhere says otherwise, nothing is guessed.
+
+    In anna/7_1.png and anna/7/1.png the class may be the writer or the digit.
+    """
+    labels = {name: place[0] if place else by_name[name] for name, place in places.items()}
+    inner = {name: place[-1] if len(place) > 1 else by_name[name] for name, place in places.items()}
+    if (
+        len(set(inner.values())) > 1
+        and all(re.fullmatch("[0-9]", label) for label in inner.values())
+        and not all(label.isdigit() for label in labels.values())
+        and len({(labels[name], inner[name]) for name in places}) > len(set(labels.values()))
+    ):
+        name = next(name for name in places if labels[name] != inner[name])
+        raise NearkinError(
+            f'{folder.where(name)}: its label could be "{labels[name]}" or "{inner[name]}".\n'
+            f"Pass one subfolder, or list the columns file and label in {LIST_NAME}."
+        )
+    return labels, "Labels are the names of the subfolders."
+
+
+def _from_list(folder: Folder, listing: str, names: list[str], single: bool) -> dict[str, str]:
+    """Labels from labels.csv, which may name a picture by path or, if that is unique, by name."""
+    where, base = folder.where(listing), posixpath.dirname(listing)
+    paths = {name.removeprefix(base).lstrip("/"): name for name in names}
+    short: dict[str, list[str]] = {}
+    for path, name in paths.items():
+        file = posixpath.basename(path)
+        for form in {path.lower(), file.lower(), posixpath.splitext(file)[0].lower()}:
+            short.setdefault(form, []).append(name)
+    labels: dict[str, str] = {}
+    for line, file, label in _list_rows(folder, listing):
+        path = posixpath.normpath(file.replace("\\", "/"))
+        matches = [paths[path]] if path in paths else short.get(path.lower(), [])
+        if not matches and single:
+            continue
+        if len(matches) != 1:
+            problem = "could be several pictures" if matches else "is not among the pictures"
+            raise NearkinError(
+                f'{where}, line {line}: "{file}" {problem}.\n'
+                f"Give its path from the folder of {LIST_NAME}, or remove the line."
+            )
+        if label and labels.setdefault(matches[0], label) != label:
+            raise NearkinError(
+                f'{where}, line {line}: "{file}" already has the label "{labels[matches[0]]}".\n'
+                "Remove one of the two lines."
+            )
+    if not labels and not single:
+        raise NearkinError(f"{where}: labels no picture.\nGive it the columns file and label.")
+    return labels
+
+
+def _list_rows(folder: Folder, listing: str) -> list[tuple[int, str, str]]:
+    """The line number, file and label of each row."""
+    where, text = folder.where(listing), folder.read(listing).decode("utf-8-sig", "replace")
+    first = text.lstrip().partition("\n")[0]
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count))
+    try:
+        rows = [
+            (reader.line_num, [c.strip() for c in row]) for row in reader if "".join(row).strip()
+        ]
+    except csv.Error as error:
+        raise NearkinError(f"{where}, line {reader.line_num}: {error}.\nCorrect it.") from None
+    header = [fold(cell) for cell in rows[0][1]] if rows else []
+    file_at = next((header.index(name) for name in FILE_COLUMNS if name in header), None)
+    label_at = next((header.index(name) for name in LABEL_COLUMNS if name in header), None)
+    if file_at is not None or label_at is not None:
+        rows = rows[1:]
+    file_at = int(label_at == 0) if file_at is None else file_at
+    label_at = int(file_at == 0) if label_at is None else label_at
+    for line, row in rows:
+        if len(row) <= max(file_at, label_at):
+            raise NearkinError(f"{where}, line {line}: needs a file and a label.\nAdd the cell.")
+    return [(line, row[file_at], row[label_at]) for line, row in rows]
