@@ -1,0 +1,1 @@
+"""Voting, tuning, learned distances and calibration, as functions of arrays."""

@@ -1,0 +1,149 @@
+"""The training points with their ballots: finds the slate of a query, or of a row left out."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Floats, Ints
+from nearkin.learn.cases import Cases
+from nearkin.learn.settings import Distance, Rule
+from nearkin.learn.slate import Ballots, Slate, gather, members, tidied
+from nearkin.learn.vote import Classes, tally
+from nearkin.search import TIE_TOLERANCE, DistinctIndex, Neighbourhoods, check_rows, distinct_rows
+from nearkin.threads import map_chunks
+
+# Neighbours held at once, which bounds the memory of a batch of any length.
+BLOCK_NEIGHBOURS = 1 << 20
+# Neighbours tallied in one task: enough to hide the cost of handing it to a thread.
+TASK_NEIGHBOURS = 1 << 15
+
+
+class Space:
+    """The distinct points of some rows, and their index."""
+
+    def __init__(
+        self, points: Floats, point_of_row: Ints, distance: Distance, threads: int | None
+    ) -> None:
+        self.points = points
+        self.point_of_row = point_of_row
+        self.distance = distance
+        self.threads = threads
+        self.index = DistinctIndex(points, distance.metric, distance.p, threads)
+
+    @classmethod
+    def of(cls, points: Floats, distance: Distance, threads: int | None) -> "Space":
+        check_rows(points, distance.metric)
+        first, point_of_row = distinct_rows(points)
+        distinct = points if len(first) == len(points) else points[first]
+        return cls(distinct, point_of_row, distance, threads)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Space, (self.points, self.point_of_row, self.distance, self.threads)
+
+    @cached_property
+    def members(self) -> tuple[Ints, Ints]:
+        if len(self.points) == len(self.point_of_row):
+            return np.arange(len(self.points) + 1), self.point_of_row
+        return members(self.point_of_row, len(self.points))
+
+    def leave_out(self, cases: Cases, probes: Cases, needed: float) -> Slate:
+        """The slate of each probe among `cases`, which cover every point, without its owner."""
+        starts, order = members(self.point_of_row[cases.rows], len(self.points))
+        ballots = Ballots(starts, cases.targets[order], cases.weights[order], cases.owners[order])
+        grouped = cases.owners[cases.owners >= 0]
+        lost = np.bincount(grouped).max() if len(grouped) else 1
+        depth = _depth(ballots, needed) + int(lost)
+        queries = self.points[self.point_of_row[probes.rows]]
+
+        def work(start: int, stop: int) -> Slate:
+            near = self.index.query_tied(queries[start:stop], depth)
+            slate = gather(near, ballots, probes.owners[start:stop].copy())
+            return _trimmed(slate, needed) if lost > needed else slate
+
+        return _joined(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
+
+
+class Verdicts(NamedTuple):
+    """What `tally` gives for each query, and the distance to its nearest training row."""
+
+    shares: Floats
+    nearest: Floats
+
+    @staticmethod
+    def joined(parts: "list[Verdicts]") -> "Verdicts":
+        if len(parts) == 1:
+            return parts[0]
+        return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Electorate:
+    """A space whose rows have targets and weights, under one rule."""
+
+    def __init__(
+        self, space: Space, targets: Floats, weights: Floats, rule: Rule, classes: Classes
+    ) -> None:
+        self.space, self.rule, self.classes = space, rule, classes
+        starts, rows = space.members
+        at_points = Slate(
+            starts.copy(), np.zeros(len(rows)), targets[rows], weights[rows] / rule.unit
+        )
+        if len(rows) > len(space.points):
+            at_points = tidied(at_points)
+        self.ballots = Ballots(at_points.starts, at_points.targets, at_points.weights)
+        self.depth = _depth(self.ballots, rule.needed)
+
+    def near(self, queries: Floats) -> Neighbourhoods:
+        """Every point that could vote on each query."""
+        return self.space.index.query_tied(queries, self.depth)
+
+    def decide(self, queries: Floats) -> Verdicts:
+        if len(queries) == 0:
+            return Verdicts(np.empty((0, max(1, len(self.classes.sizes)))), np.empty(0))
+        parts: list[Verdicts] = []
+        block = max(1, BLOCK_NEIGHBOURS // self.depth)
+        for start in range(0, len(queries), block):
+            parts += self._decide_block(self.near(queries[start : start + block]))
+        return Verdicts.joined(parts)
+
+    def _decide_block(self, near: Neighbourhoods) -> list[Verdicts]:
+        def work(start: int, stop: int) -> Verdicts:
+            part = Neighbourhoods(near.starts[start : stop + 1], near.distances, near.points)
+            return verdicts(gather(part, self.ballots), self.rule, self.classes)
+
+        chunk = max(1, TASK_NEIGHBOURS // self.depth)
+        return map_chunks(work, len(near.starts) - 1, chunk, self.space.threads)
+
+
+def verdicts(slate: Slate, rule: Rule, classes: Classes) -> Verdicts:
+    """The vote on a slate in which every query has an entry."""
+    return Verdicts(tally(slate, rule, classes), slate.distances[slate.starts[:-1]])
+
+
+def _depth(ballots: Ballots, needed: float) -> int:
+    """How many points are sure to hold `needed` rows, even if they are the lightest."""
+    if ballots.weights.min() == 1:
+        return int(np.ceil(needed))
+    lightest = np.sort(np.add.reduceat(ballots.weights, ballots.starts[:-1]))
+    return int(np.searchsorted(np.cumsum(lightest), needed)) + 1
+
+
+def _trimmed(slate: Slate, needed: float) -> Slate:
+    """Without the entries beyond those that hold `needed` rows and those tied with them."""
+    if len(slate.weights) == 0:
+        return slate
+    lengths = np.diff(slate.starts)
+    before = np.concatenate(([0.0], np.cumsum(slate.weights)))
+    last = np.searchsorted(before, before[slate.starts[:-1]] + needed + 1)
+    edge = slate.distances[np.minimum(last, slate.starts[1:]) - 1]
+    keep = slate.distances <= np.repeat(edge, lengths) * (1 + TIE_TOLERANCE)
+    starts = np.concatenate(([0], np.cumsum(keep)))[slate.starts]
+    return Slate(starts, slate.distances[keep], slate.targets[keep], slate.weights[keep])
+
+
+def _joined(slates: list[Slate]) -> Slate:
+    if len(slates) == 1:
+        return slates[0]
+    starts, distances, targets, weights = zip(*slates, strict=True)
+    ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+    return Slate(ends, np.concatenate(distances), np.concatenate(targets), np.concatenate(weights))

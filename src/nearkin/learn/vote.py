@@ -1,0 +1,168 @@
+"""The vote, with its rule for ties."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Floats, Ints
+from nearkin.features.encoding import totals
+from nearkin.jit import kernel
+from nearkin.learn.settings import VOTES, Rule
+from nearkin.learn.slate import Slate
+from nearkin.search import TIE_TOLERANCE
+
+UNIFORM, INVERSE, LINEAR = range(3)
+# Lifts the winner of a tied vote clear of the others, and is too small to show in print.
+NUDGE = 4 * TIE_TOLERANCE
+
+
+class Classes(NamedTuple):
+    """What a vote knows of each class. Both arrays are empty in regression."""
+
+    sizes: Floats
+    vote_weights: Floats
+
+    @classmethod
+    def of(cls, targets: Floats, weights: Floats, count: int) -> "Classes":
+        """Classes whose votes all count the same."""
+        if count == 0:
+            return cls(np.empty(0), np.empty(0))
+        return cls(totals(targets, weights, count), np.ones(count))
+
+
+def tally(slate: Slate, rule: Rule, classes: Classes) -> Floats:
+    """Each class's share of the vote, shape (queries, classes), or the mean, shape (queries, 1).
+
+    The largest share is the winner's, also where the vote was tied.
+    """
+    out = np.zeros((len(slate.starts) - 1, max(1, len(classes.sizes))))
+    _tally(
+        *slate, float(rule.k), VOTES.index(rule.vote), *classes, np.empty(len(slate.weights)), out
+    )
+    return out
+
+
+def votes(slate: Slate, rule: Rule, classes: Classes) -> Floats:
+    """The share of the vote that each entry of one query's slate casts, in any order of targets."""
+    cast = np.zeros(len(slate.weights))
+    _, distances, targets, weights = slate
+    vote = VOTES.index(rule.vote)
+    _cast(
+        distances, targets, weights, 0, len(cast), float(rule.k), vote, classes.vote_weights, cast
+    )
+    return cast
+
+
+def probabilities(shares: Floats, smoothing: float) -> Floats:
+    """Shares moved a little towards even odds, which keeps their order."""
+    return shares * (1 - smoothing) + smoothing / shares.shape[1] if smoothing else shares
+
+
+@kernel
+def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: float) -> float:
+    """The distance of the entry at which `rows` rows are reached, or infinity."""
+    total = 0.0
+    for i in range(low, high):
+        total += weights[i]
+        if total >= rows * (1 - TIE_TOLERANCE):
+            return distances[i]  # type: ignore[no-any-return]
+    return np.inf
+
+
+@kernel
+def _cast(
+    distances: Floats,
+    targets: Floats,
+    weights: Floats,
+    low: int,
+    high: int,
+    k: float,
+    vote: int,
+    vote_weights: Floats,
+    cast: Floats,
+) -> int:
+    """Write the shares of the entries from `low` on, and return the end of those that vote.
+
+    Rows tied with the k-th share the votes that nearer rows leave. Where the votes would all be
+    zero, they are cast again without the fall-off, and then without the class weights.
+    """
+    kth = _reaching(distances, weights, low, high, k)
+    nearer = tied = 0.0
+    tied_from = end = low
+    while end < high and distances[end] <= kth * (1 + TIE_TOLERANCE):
+        if distances[end] < kth * (1 - TIE_TOLERANCE):
+            nearer += weights[end]
+            tied_from = end + 1
+        else:
+            tied += weights[end]
+        end += 1
+    reach = _reaching(distances, weights, low, high, k + 1) if vote == LINEAR else np.inf
+    total = 0.0
+    for attempt in range(3):
+        for i in range(low, end):
+            strength = weights[i] if i < tied_from else weights[i] * ((k - nearer) / tied)
+            if attempt == 0 and vote == INVERSE and distances[i] > 0:
+                strength *= distances[low] / distances[i]
+            elif attempt == 0 and vote == LINEAR:
+                inside = distances[i] < reach * (1 - TIE_TOLERANCE)
+                strength *= 1 - distances[i] / reach if inside else 0.0
+            if attempt < 2 and len(vote_weights):
+                strength *= vote_weights[int(targets[i])]
+            cast[i] = strength
+            total += strength
+        if total > 0:
+            break
+    for i in range(low, end):
+        cast[i] /= total
+    return end
+
+
+@kernel
+def _tally(
+    starts: Ints,
+    distances: Floats,
+    targets: Floats,
+    weights: Floats,
+    k: float,
+    vote: int,
+    sizes: Floats,
+    vote_weights: Floats,
+    cast: Floats,
+    out: Floats,
+) -> None:
+    for q in range(len(out)):
+        low = starts[q]
+        end = _cast(distances, targets, weights, low, starts[q + 1], k, vote, vote_weights, cast)
+        if end == low:
+            continue
+        if len(sizes) == 0:
+            # Summed about the nearest value, so that equal values give that very value.
+            for i in range(low, end):
+                out[q, 0] += cast[i] * (targets[i] - targets[low])
+            out[q, 0] += targets[low]
+            continue
+        top = total = 0.0
+        for i in range(low, end):
+            out[q, int(targets[i])] += cast[i]
+            top = max(top, out[q, int(targets[i])])
+            total += cast[i]
+        # Among the classes that tie for the top: the nearer row, the larger class, the first label.
+        winner, nearest, contested = -1, np.inf, False
+        for i in range(low, end):
+            rival = int(targets[i])
+            if rival == winner or out[q, rival] < top * (1 - TIE_TOLERANCE):
+                continue
+            if winner < 0:
+                winner, nearest = rival, distances[i]
+                continue
+            contested = True
+            if distances[i] <= nearest * (1 + TIE_TOLERANCE):
+                larger = sizes[rival] > sizes[winner] * (1 + TIE_TOLERANCE)
+                level = sizes[rival] >= sizes[winner] * (1 - TIE_TOLERANCE)
+                if larger or (level and rival < winner):
+                    winner = rival
+        if contested:
+            out[q, winner] += top * NUDGE
+            total += top * NUDGE
+        for c in range(len(sizes)):
+            out[q, c] /= total
