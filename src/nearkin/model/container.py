@@ -1,0 +1,145 @@
+"""The bytes of a model file: a JSON header and plain arrays, under one checksum.
+
+Nothing in a file can name code to run. The layout is described in docs/model-file.md.
+"""
+
+import json
+import math
+import mmap
+import os
+import struct
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128
+
+from nearkin.data import Array
+from nearkin.errors import NearkinError
+from nearkin.io.atomic import atomic_path
+
+MAGIC = b"\x89NEARKIN"
+FORMAT_VERSION = 1
+# The magic bytes, the format version, the header's length and the whole file's length.
+PREFIX = struct.Struct("<8sQQQ")
+ALIGNMENT = 64
+CHECKSUM_BYTES = 16
+# Booleans, integers, floats, text, bytes, dates and durations: nothing that holds a pointer.
+PLAIN_KINDS = "biufUSMm"
+# A smaller file is read whole, which leaves it free to be replaced on Windows.
+MAP_FROM_BYTES = 32 << 20
+
+Source = str | os.PathLike[str]
+
+
+def is_model_file(path: Source) -> bool:
+    """Whether the path is named like a model file, or begins like one."""
+    if Path(path).suffix == ".nearkin":
+        return True
+    try:
+        if not Path(path).is_file():
+            return False
+        with Path(path).open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+    except OSError:
+        return False
+
+
+def write(path: Source, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Write the file whole, or leave what was there."""
+    blocks: list[memoryview] = []
+    table, size = {}, 0
+    for name, array in arrays.items():
+        array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
+        table[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
+        blocks += [array.reshape(-1).view(np.uint8).data, _padding(array.nbytes).data]
+        size += array.nbytes + len(blocks[-1])
+    text = json.dumps({**header, "arrays": table}, default=lambda number: number.item()).encode()
+    text += b" " * len(_padding(PREFIX.size + len(text)))
+    total = PREFIX.size + len(text) + size + CHECKSUM_BYTES
+    checksum = xxh3_128()
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        for block in [
+            memoryview(PREFIX.pack(MAGIC, FORMAT_VERSION, len(text), total) + text),
+            *blocks,
+        ]:
+            checksum.update(block)
+            file.write(block)
+        file.write(checksum.digest())
+
+
+@contextmanager
+def opened(path: Source, mapped: bool) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    """The header and arrays of a file. The checksum is verified, on a thread, while the block runs.
+
+    So the block must not trust what it is given: an error in it is reported as damage.
+    """
+    content = _content(Path(path), mapped)
+    body = memoryview(content)[:-CHECKSUM_BYTES]
+    damaged = NearkinError(f"{path} is damaged.\nRestore it from a copy, or fit the model again.")
+    with ThreadPoolExecutor(1) as pool:
+        checksum = pool.submit(lambda: xxh3_128(body).digest())
+        try:
+            start = PREFIX.size + PREFIX.unpack_from(content)[2]
+            header = json.loads(bytes(body[PREFIX.size : start]))
+            table = header.pop("arrays")
+            yield header, {name: _array(body[start:], **entry) for name, entry in table.items()}
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            ArithmeticError,
+            RecursionError,
+        ) as error:
+            raise damaged from error
+        if checksum.result() != content[-CHECKSUM_BYTES:]:
+            raise damaged
+
+
+def _content(path: Path, mapped: bool) -> bytearray | mmap.mmap:
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            _check_prefix(path, file.read(PREFIX.size), size)
+            if mapped and size >= MAP_FROM_BYTES:
+                # Copy on write: the arrays are writable like any others, but the file is safe.
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            content = bytearray(size)
+            file.seek(0)
+            file.readinto(content)
+            return content
+    except OSError as error:
+        raise NearkinError(f"Cannot read the model {path}: {error.strerror}.") from error
+
+
+def _check_prefix(path: Path, prefix: bytes, size: int) -> None:
+    if not prefix.startswith(MAGIC):
+        raise NearkinError(
+            f"{path} is {'not a nearkin model' if size else 'empty'}.\n"
+            "Make a model with: nearkin fit DATA -o MODEL"
+        )
+    _, version, _, total = PREFIX.unpack(prefix.ljust(PREFIX.size, b"\xff"))
+    if len(prefix) == PREFIX.size and version > FORMAT_VERSION:
+        raise NearkinError(
+            f"{path} has format version {version}, and this nearkin reads up to version "
+            f"{FORMAT_VERSION}.\nIt was saved by a newer nearkin: upgrade to open it."
+        )
+    if size != total:
+        raise NearkinError(
+            f"{path} is {'truncated' if size < total else 'damaged'}: it has the wrong length.\n"
+            "Copy it again, or fit the model again."
+        )
+
+
+def _array(data: memoryview, dtype: str, shape: list[int], offset: int) -> Array:
+    if np.dtype(dtype).kind not in PLAIN_KINDS or min(shape) < 0:
+        raise ValueError(dtype)
+    return np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+
+
+def _padding(size: int) -> Array:
+    return np.zeros(-size % ALIGNMENT, dtype=np.uint8)

@@ -1,0 +1,180 @@
+"""The model: the one implementation behind every front end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
+from nearkin.errors import NearkinError
+from nearkin.features.table import TableRecipe
+from nearkin.learn.calibrate import Calibration
+from nearkin.learn.electorate import Electorate, Space, Verdicts
+from nearkin.learn.settings import Distance, Options, Rule
+from nearkin.learn.vote import probabilities
+from nearkin.model.calibration import calibrate
+from nearkin.model.familiar import Familiarity
+from nearkin.model.predictions import Predictions
+from nearkin.model.settle import Recipe, settle
+from nearkin.model.training import Training
+from nearkin.search import TIE_TOLERANCE, NeighborIndex
+
+# Cells of transformed rows held at once, which bounds the memory of a batch of any length.
+BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Training rows with settled settings. A model never changes, so threads can share it.
+
+    New rows must have been read with `model.schema`.
+    """
+
+    options: Options
+    training: Training
+    recipe: Recipe
+    space: Space
+    rule: Rule
+    chose: Bools
+
+    def __post_init__(self) -> None:
+        rows = self.training.weights.sum() / self.rule.unit
+        if self.rule.k > rows * (1 + TIE_TOLERANCE):
+            raise NearkinError(
+                f"k is {self.rule.k}, but the model would hold only {rows:g} training "
+                f"{'row' if rows == 1 else 'rows'} (n_samples={len(self.training)}).\n"
+                "Choose a smaller k, or give it more rows."
+            )
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, options: Options | None = None, threads: int | None = None
+    ) -> Model:
+        """Learn from labelled rows, choosing whatever `options` leaves open."""
+        return cls.of(Training.of(data), options or Options(), threads)
+
+    @classmethod
+    def of(cls, training: Training, options: Options, threads: int | None) -> Model:
+        options = options.with_preset(training.schema.pictures)
+        check_class_weight(training, options)
+        return cls(options, *settle(training, options, threads))
+
+    def on_threads(self, threads: int | None) -> Model:
+        """The same model, searching on this many threads."""
+        if threads == self.space.threads:
+            return self
+        space = Space(self.space.points, self.space.point_of_row, self.distance, threads)
+        model = replace(self, space=space)
+        vars(model).update(
+            {n: v for n, v in vars(self).items() if n in ("familiarity", "calibration")}
+        )
+        return model
+
+    @property
+    def schema(self) -> Schema:
+        return self.training.schema
+
+    @property
+    def classes(self) -> Array:
+        """The sorted labels; empty in regression."""
+        return self.training.classes
+
+    @property
+    def distance(self) -> Distance:
+        return self.space.distance
+
+    @cached_property
+    def electorate(self) -> Electorate:
+        training = self.training
+        classes = training.weighted_classes(self.options.class_weight)
+        return Electorate(self.space, training.targets, training.weights, self.rule, classes)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity.of(self.training, self.space, self.options.seed, self.rule.unit)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return calibrate(self)
+
+    @cached_property
+    def row_index(self) -> NeighborIndex:
+        """An index of the rows themselves, for callers who want exactly k of them."""
+        space, distance = self.space, self.distance
+        points = space.points[space.point_of_row]
+        return NeighborIndex(points, distance.metric, p=distance.p, n_jobs=space.threads)
+
+    def queries(self, data: Dataset) -> tuple[Array, Ints | None]:
+        """The rows to search for. For pictures: the glyphs, and the picture that each is from."""
+        if data.schema.pictures != self.schema.pictures:
+            kinds = ("pictures", "a table") if self.schema.pictures else ("a table", "pictures")
+            raise NearkinError("This model was fitted on {}, so it cannot read {}.".format(*kinds))
+        if not isinstance(self.recipe, TableRecipe):
+            return self.recipe.glyphs(data.rows)
+        if data.rows.shape[1] != len(self.schema.columns):
+            raise NearkinError(
+                f"The model has {len(self.schema.columns)} columns, and these rows have "
+                f"{data.rows.shape[1]}."
+            )
+        return data.rows, None
+
+    def decide(self, rows: Array) -> Verdicts:
+        """The vote on each of the rows that `queries` gave."""
+        block = max(1, BLOCK_CELLS // self.space.points.shape[1])
+        return Verdicts.joined(
+            [
+                self.electorate.decide(
+                    self.recipe.transform(rows[at : at + block], self.space.threads)
+                )
+                for at in range(0, max(1, len(rows)), block)
+            ]
+        )
+
+    def predict(
+        self, data: Dataset, coverage: float | None = None, flag: bool = True
+    ) -> Predictions:
+        """An answer for each row. `flag` adds the unfamiliar flag and the counts of odd cells."""
+        rows, owner = self.queries(data)
+        answers = self.answers(rows, self.decide(rows), coverage, flag)
+        return answers if owner is None else answers.by_picture(owner, len(data))
+
+    def answers(
+        self, rows: Floats, verdicts: Verdicts, coverage: float | None, flag: bool
+    ) -> Predictions:
+        shares, nearest = verdicts
+        sets = intervals = unfamiliar = oddities = None
+        if self.training.regression:
+            values, chances = shares[:, 0], shares[:, :0]
+            if coverage is not None:
+                intervals = self.calibration.intervals(values, coverage)
+        else:
+            values = self.classes[shares.argmax(axis=1)]
+            chances = probabilities(shares, self.rule.smoothing)
+            if coverage is not None:
+                sets = self.calibration.sets(shares, coverage)
+        if flag:
+            unfamiliar, oddities = self.familiarity.judge(self.schema, rows, nearest)
+        return Predictions(
+            values, self.classes, chances, nearest, unfamiliar, oddities, sets, intervals
+        )
+
+    def warm(self) -> None:
+        """Do now all that the first prediction would otherwise wait for."""
+        self.space.index.warm()
+        self.predict(self.training.dataset().take(np.arange(1)))
+
+
+def check_class_weight(training: Training, options: Options) -> None:
+    """Refuse a weight for a class that is not there while a class that is there has none."""
+    weights = options.class_weight
+    training.weighted_classes(weights)
+    if weights is None or isinstance(weights, str):
+        return
+    unknown = [label for label in weights if training.find_class(label) is None]
+    if unknown and len(weights) - len(unknown) < len(training.classes):
+        raise NearkinError(
+            f"A class weight is given for {unknown[0]!r}, which is not a class.\n"
+            f"The classes are: {', '.join(map(str, training.classes[:20]))}."
+        )

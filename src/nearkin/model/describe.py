@@ -1,0 +1,170 @@
+"""Says what a model holds and what it chose, as data and in plain words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.data import Floats
+from nearkin.features.encoding import MAX_CATEGORIES, distribution, quantiles
+from nearkin.features.table import TableRecipe
+from nearkin.model.core import Model
+
+# Training rows that stand for all of them where a typical difference is wanted.
+TYPICAL_ROWS = 256
+# The usual range of a column leaves out this share at each end.
+UNUSUAL_SHARE = 0.05
+
+_VOTES = {
+    "uniform": "each with an equal vote",
+    "distance": "each with a vote of one over its distance",
+    "linear": "with nearer ones counting for more",
+}
+_METRICS = {
+    "euclidean": "Euclidean (a straight line)",
+    "manhattan": "Manhattan (the differences added up)",
+    "cosine": "cosine (the angle between rows)",
+    "hamming": "Hamming (the share of columns that differ)",
+    "chebyshev": "Chebyshev (the largest difference)",
+    "minkowski": "Minkowski",
+}
+_SCALES = {
+    "none": "numbers as they are",
+    "minmax": "each column scaled to run from 0 to 1",
+    "standard": "each column in standard deviations",
+    "rank": "each value replaced by its rank in its column",
+}
+_LEARNED = {
+    "none": "",
+    "weights": ", then weighted by how much it tells about the label",
+    "whitening": ", then blended to stretch the directions that tell labels apart",
+}
+
+
+class ColumnSummary(NamedTuple):
+    """What a form shows of a column. Values are as their owner would write them."""
+
+    name: str
+    kind: str
+    # Categories that the training rows have, the commonest first.
+    choices: list[str]
+    # The 5th percentile, the median and the 95th; for a category, only the commonest as `typical`.
+    low: Any
+    typical: Any
+    high: Any
+
+
+def column_summaries(model: Model) -> list[ColumnSummary]:
+    summaries = []
+    for j, column in enumerate(model.schema.columns):
+        values, mass = distribution(model.training.rows[:, j], model.training.weights)
+        choices: list[str] = []
+        low = typical = high = None
+        if len(values) and column.kind == "category":
+            choices = [str(column.value(code)) for code in values[np.argsort(-mass, kind="stable")]]
+            typical = choices[0]
+        elif len(values):
+            cells = quantiles(values, mass, [UNUSUAL_SHARE, 0.5, 1 - UNUSUAL_SHARE])
+            low, typical, high = map(column.value, cells)  # type: ignore[assignment]
+        summaries.append(ColumnSummary(column.name, column.kind, choices, low, typical, high))
+    return summaries
+
+
+def typical_rows(model: Model, recipe: TableRecipe) -> Floats:
+    """Encoded training rows, drawn evenly from all of them."""
+    count = len(model.training)
+    at = np.random.default_rng(0).choice(count, min(count, TYPICAL_ROWS), replace=False)
+    return recipe.encode(model.training.rows[at])
+
+
+def column_gaps(model: Model, recipe: TableRecipe, differences: Floats) -> Floats:
+    """What each column adds to the distance across each difference of encoded rows."""
+    power = min(model.distance.power, 2.0)
+    return recipe.column_gaps(differences, len(model.schema.columns), power)
+
+
+def column_weights(model: Model) -> dict[str, float]:
+    """Each column's share of the distance between two typical rows, the largest first."""
+    if not isinstance(model.recipe, TableRecipe):
+        return {}
+    rows = typical_rows(model, model.recipe)
+    differences = np.concatenate([rows - np.roll(rows, shift, axis=0) for shift in (1, 2, 3, 5)])
+    gaps = column_gaps(model, model.recipe, differences).sum(axis=0)
+    shares = gaps / (gaps.sum() or 1.0)
+    names = model.schema.features
+    return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
+
+
+def settings(model: Model) -> dict[str, Any]:
+    """The settings as plain values. `chosen` names those that the user left open."""
+    distance, recipe, class_weight = model.distance, model.recipe, model.options.class_weight
+    if not (class_weight is None or isinstance(class_weight, str)):
+        class_weight = {str(label): float(weight) for label, weight in class_weight.items()}
+    return {
+        "k": int(model.rule.k),
+        "vote": model.rule.vote,
+        "metric": distance.metric,
+        **({"p": float(distance.p)} if distance.metric == "minkowski" else {}),
+        "scale": distance.scale,
+        "learned": distance.learned,
+        **({} if isinstance(recipe, TableRecipe) else {"pictures": recipe.describe()}),
+        "class_weight": class_weight,
+        "seed": int(model.options.seed),
+        "chosen": model.options.open,
+    }
+
+
+def settings_in_words(model: Model, columns: int = 8) -> list[str]:
+    """A sentence for each setting, and for the `columns` columns that count most."""
+    rule, distance, recipe = model.rule, model.distance, model.recipe
+
+    def mark(*names: str) -> str:
+        return " (chosen from the data)" if set(names) & set(model.options.open) else ""
+
+    who = (
+        "the nearest row decides"
+        if rule.k == 1
+        else f"the {rule.k} nearest rows, {_VOTES[rule.vote]}"
+    )
+    metric = _METRICS[distance.metric] + (
+        f", p = {distance.p:g}" * (distance.metric == "minkowski")
+    )
+    lines = [f"Vote{mark('k', 'vote')}: k = {rule.k}, {who}."]
+    if not isinstance(recipe, TableRecipe):
+        lines += [f"Distance: {metric}.", f"Pictures{mark('scale')}: {recipe.describe()}."]
+    else:
+        lines.append(f"Distance{mark('metric')}: {metric}.")
+        lines.append(
+            f"Scaling{mark('scale')}: {_SCALES[distance.scale]}{_LEARNED[distance.learned]}."
+        )
+        shares = list(column_weights(model).items())
+        shown = [f"{name} {share:.0%}" for name, share in shares[:columns]]
+        if rest := shares[columns:]:
+            shown.append(f"{len(rest)} more {sum(share for _, share in rest):.0%}")
+        lines.append(f"How much each column counts: {', '.join(shown)}.")
+        lines += [
+            f'Column "{column.name}" has {len(column.categories):,} categories: the '
+            f"{MAX_CATEGORIES} commonest are told apart, and the rest count as one."
+            for column in model.schema.columns
+            if len(column.categories) > MAX_CATEGORIES and distance.metric != "hamming"
+        ]
+    if model.options.class_weight is not None:
+        weights = zip(model.classes, model.electorate.classes.vote_weights, strict=True)
+        lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")
+    return lines
+
+
+def summary(model: Model) -> dict[str, Any]:
+    """What a model holds, as plain values."""
+    schema = model.schema
+    return {
+        "rows": len(model.training),
+        "features": schema.features,
+        "label": schema.label,
+        "classes": model.classes.tolist(),
+        "class_sizes": model.training.even_classes.sizes.tolist(),
+        "ignored": list(schema.ignored),
+        "task": schema.task,
+        "pictures": schema.pictures,
+        "settings": settings(model),
+        "column_weights": column_weights(model),
+    }

@@ -1,0 +1,106 @@
+"""Adds and removes training rows. The settings stay, and the scaling follows the rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.data import Array, Bools, Dataset
+from nearkin.errors import NearkinError
+from nearkin.learn.electorate import Space
+from nearkin.model.core import Model
+from nearkin.model.settle import refitted
+from nearkin.model.training import Training, as_text
+
+
+def add(model: Model, data: Dataset) -> Model:
+    """A model that also holds these labelled rows, which may bring new classes and categories."""
+    old = model.training
+    rows, owner = model.queries(data)
+    if owner is not None:
+        _require_one_glyph_each(data, np.bincount(owner, minlength=len(data)))
+    numbers = old.next_number + np.arange(len(data))
+    new = Training.of(replace(data, rows=rows), numbers)
+    both = Dataset(
+        replace(old.schema, columns=data.schema.columns),
+        np.concatenate([old.rows, new.rows]),
+        _joined_labels(old, new),
+        _joined_ids(old, new),
+        _joined_groups(old, new),
+        np.concatenate([old.weights, new.weights]),
+    )
+    training = Training.of(both, np.concatenate([old.numbers, new.numbers]))
+    chose = np.concatenate([model.chose, np.zeros(len(new), dtype=bool)])
+    return _holding(model, replace(training, next_number=new.next_number), chose)
+
+
+def remove(model: Model, ids: Iterable[object]) -> Model:
+    """A model without the rows that have these ids. An unknown id removes nothing."""
+    wanted = np.array([str(one) for one in ids], dtype=str)
+    held = model.training.ids_of().astype(str)
+    if len(unknown := np.setdiff1d(wanted, held)):
+        raise NearkinError(
+            f'The model has no row with the id "{unknown[0]}", so nothing was removed.\n'
+            f"Its ids look like: {', '.join(held[:3])}."
+        )
+    left = np.flatnonzero(~np.isin(held, wanted))
+    if len(left) == 0:
+        raise NearkinError("That would remove every row of the model, so nothing was removed.")
+    return _holding(model, model.training.take(left), model.chose[left])
+
+
+def _holding(model: Model, training: Training, chose: Bools) -> Model:
+    threads = model.space.threads
+    recipe = refitted(model.recipe, training, model.distance)
+    space = Space.of(recipe.transform(training.rows, threads), model.distance, threads)
+    return Model(model.options, training, recipe, space, model.rule, chose)
+
+
+def _require_one_glyph_each(data: Dataset, glyphs: Array) -> None:
+    for place in np.flatnonzero(glyphs != 1)[:1]:
+        name = f"Picture {place + 1}" if data.ids is None else data.ids[place]
+        fault = "is blank" if glyphs[place] == 0 else f"shows {glyphs[place]} separate characters"
+        raise NearkinError(f"{name} {fault}, so nothing was added.\nGive one character a picture.")
+
+
+def _joined_labels(old: Training, new: Training) -> Array:
+    """The labels of both. A new label that spells a known class is that class."""
+    if old.regression:
+        return np.concatenate([old.targets, new.targets])
+    places = [old.find_class(label) for label in new.classes.tolist()]
+    fresh = new.classes[[place is None for place in places]]
+    numeric = [
+        np.array(labels[:1].tolist()).dtype.kind in "biuf" for labels in (old.classes, fresh)
+    ]
+    if len(fresh) == 0:
+        classes = old.classes
+    elif numeric[0] == numeric[1]:
+        classes = np.concatenate([old.classes, fresh])
+    else:
+        classes = np.concatenate([as_text(old.classes), as_text(fresh)])
+    further = iter(range(len(old.classes), len(classes)))
+    renumbered = np.array([next(further) if place is None else place for place in places])
+    return classes.take(
+        np.concatenate([old.targets.astype(int), renumbered[new.targets.astype(int)]])
+    )
+
+
+def _joined_ids(old: Training, new: Training) -> Array | None:
+    """The ids of both. A new row whose id is taken gets its number added, to keep ids apart."""
+    if old.ids is None and new.ids is None:
+        return None
+    held, given = as_text(old.ids_of()), as_text(new.ids_of())
+    marked = np.strings.add(np.strings.add(given, "#"), as_text(new.numbers))
+    return np.concatenate([held, np.where(np.isin(given, held), marked, given)])
+
+
+def _joined_groups(old: Training, new: Training) -> Array | None:
+    """The groups of both. A row that came without one is a group of its own."""
+    if old.groups is None and new.groups is None:
+        return None
+    return np.concatenate(
+        [
+            np.strings.add("row #", as_text(part.numbers)) if part.groups is None else part.groups
+            for part in (old, new)
+        ]
+    )

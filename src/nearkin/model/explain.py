@@ -1,0 +1,116 @@
+"""Finds the training rows behind each answer."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nearkin.data import Array, Dataset, Floats, Ints
+from nearkin.features.table import TableRecipe
+from nearkin.learn.slate import Slate
+from nearkin.learn.vote import votes
+from nearkin.model.core import Model
+from nearkin.model.describe import column_gaps, typical_rows
+from nearkin.model.explanation import Explanation, Neighbour
+
+# Any number of tied rows may vote; beyond this many they are counted, not listed.
+LISTED_NEIGHBOURS = 1000
+NAMED_COLUMNS = 3
+# A column is named only if it accounts for this share of the nearness, or of the distance.
+NOTABLE_SHARE = 0.1
+
+
+def explain(model: Model, data: Dataset) -> list[Explanation]:
+    """An explanation for each row."""
+    rows, owner = model.queries(data)
+    if len(rows) == 0:
+        near = None
+    else:
+        near = model.electorate.near(model.recipe.transform(rows, model.space.threads))
+    verdicts = model.decide(rows)
+    answers = model.answers(rows, verdicts, None, flag=True)
+    assert answers.unfamiliar is not None
+    classes = model.classes.tolist()
+    columns = _Columns(model, model.recipe, data) if isinstance(model.recipe, TableRecipe) else None
+    explanations = []
+    for q, prediction in enumerate(answers.values.tolist()):
+        assert near is not None
+        span = slice(near.starts[q], near.starts[q + 1])
+        voters, distances, shares = _voters(model, near.points[span], near.distances[span])
+        listed = voters[:LISTED_NEIGHBOURS]
+        values, gaps, fields = [{}] * len(listed), [{}] * len(listed), {}  # type: ignore[var-annotated]
+        if columns:
+            values, gaps, fields = columns.compare(rows[q], listed, shares[:LISTED_NEIGHBOURS])
+        ids, labels = model.training.ids_of(listed), model.training.labels(listed)
+        leading = [array.tolist() for array in (ids, labels, distances, shares)]
+        explanations.append(
+            Explanation(
+                prediction,
+                bool(answers.unfamiliar[q]),
+                dict(zip(classes, answers.probabilities[q].tolist(), strict=True)),
+                dict(zip(classes, verdicts.shares[q].tolist(), strict=False)),
+                neighbours=list(map(Neighbour, *leading, values, gaps, listed.tolist())),
+                unlisted=len(voters) - len(listed),
+                unlisted_share=float(shares[LISTED_NEIGHBOURS:].sum()),
+                **fields,
+            )
+        )
+    if owner is None:
+        return explanations
+    whole = answers.by_picture(owner, len(data))
+    assert whole.unfamiliar is not None
+    starts = np.searchsorted(owner, np.arange(len(data) + 1))
+    parts = [explanations[start:stop] for start, stop in pairwise(starts)]
+    return [
+        own[0] if len(own) == 1 else Explanation(value, bool(flag), parts=own)
+        for own, value, flag in zip(parts, whole.values, whole.unfamiliar, strict=True)
+    ]
+
+
+def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats, Floats]:
+    """The rows at some points that cast a vote, with their distances and shares, nearest first."""
+    starts, members = model.space.members
+    counts = starts[points + 1] - starts[points]
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    rows, distances = members[np.repeat(starts[points], counts) + within], distances.repeat(counts)
+    rows = rows[np.lexsort((rows, distances))]
+    weights = model.training.weights[rows] / model.rule.unit
+    slate = Slate(np.array([0, len(rows)]), distances, model.training.targets[rows], weights)
+    shares = votes(slate, model.rule, model.electorate.classes)
+    return rows[shares > 0], distances[shares > 0], shares[shares > 0]
+
+
+class _Columns:
+    """Compares a row of a table with its neighbours, column by column."""
+
+    def __init__(self, model: Model, recipe: TableRecipe, data: Dataset) -> None:
+        self.model, self.recipe = model, recipe
+        self.columns, self.names = data.schema.columns, model.schema.features
+        self.typical = typical_rows(model, recipe)[:64]
+
+    def compare(
+        self, row: Floats, neighbours: Ints, shares: Floats
+    ) -> tuple[list[dict[str, Any]], list[dict[str, float]], dict[str, Any]]:
+        """The values and gaps of each neighbour, and the fields that speak of all of them."""
+        rows = self.model.training.rows[neighbours]
+        others = np.concatenate([self.recipe.encode(rows), self.typical])
+        gaps = column_gaps(self.model, self.recipe, others - self.recipe.encode(row[None]))
+        own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
+        left = np.average(own, axis=0, weights=shares)
+        far_in = self._notable(left)
+        near_in = self._notable(np.where(left < usual / 2, usual - left, 0.0))
+        totals = own.sum(axis=1, keepdims=True)
+        split = (own / np.where(totals > 0, totals, 1.0)).tolist()
+        return (
+            [self._values(cells) for cells in rows],
+            [dict(zip(self.names, parts, strict=True)) for parts in split],
+            {"values": self._values(row), "near_in": near_in, "far_in": far_in},
+        )
+
+    def _values(self, cells: Array) -> dict[str, Any]:
+        return {c.name: c.value(cell) for c, cell in zip(self.columns, cells.tolist(), strict=True)}
+
+    def _notable(self, amounts: Floats) -> list[str]:
+        least = min(NOTABLE_SHARE, 1 / len(amounts)) * amounts.sum()
+        largest = np.argsort(-amounts, kind="stable")[:NAMED_COLUMNS]
+        return [self.names[j] for j in largest if amounts[j] > 0 and amounts[j] >= least]

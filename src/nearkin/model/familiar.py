@@ -1,0 +1,104 @@
+"""Tells rows that are like the training rows from rows that are not."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Bools, Floats, Schema
+from nearkin.features.encoding import totals
+from nearkin.learn.calibrate import Calibration
+from nearkin.learn.electorate import Space
+from nearkin.model.training import Training
+from nearkin.search import TIE_TOLERANCE
+
+# The share of rows like the training rows that pass as familiar.
+FAMILIAR_SHARE = 0.99
+# Training rows left out to measure that: about ten of them lie beyond the limit.
+PROBES = 1000
+# A value is far outside a column's range once it is this many ranges beyond either end.
+FAR_RANGES = 0.5
+
+
+class Oddities(NamedTuple):
+    """How many cells of each column held an unseen category, or a value far out of range."""
+
+    unseen: Counter[str]
+    far: Counter[str]
+
+    def plus(self, other: "Oddities") -> "Oddities":
+        return Oddities(self.unseen + other.unseen, self.far + other.far)
+
+    def notes(self) -> list[str]:
+        kinds = {
+            "a category that the training rows do not have": self.unseen,
+            "a value far outside the training range": self.far,
+        }
+        return [
+            f'Column "{name}": {count:,} {"row has" if count == 1 else "rows have"} {kind}.'
+            for kind, counts in kinds.items()
+            for name, count in counts.items()
+        ]
+
+
+class Familiarity(NamedTuple):
+    """The limits of what a model has seen.
+
+    `lows` and `highs` bound each column. `seen` holds the number of training rows of each category,
+    one column after another. `reach` is a 1-array: the farthest that a familiar row lies from the
+    nearest training row.
+    """
+
+    lows: Floats
+    highs: Floats
+    seen: Floats
+    reach: Floats
+
+    @classmethod
+    def of(cls, training: Training, space: Space, seed: int, unit: float) -> "Familiarity":
+        cases, _ = training.cases(seed, unit)
+        probes = cases.take(slice(PROBES))
+        slate = space.leave_out(cases, probes, 1)
+        found = np.diff(slate.starts) > 0
+        nearest = slate.distances[slate.starts[:-1][found]]
+        limit = Calibration(nearest, probes.weights[found]).threshold(FAMILIAR_SHARE)
+        reach = np.array([min(limit, nearest.max(initial=0.0)) * (1 + TIE_TOLERANCE)])
+        if training.schema.pictures:
+            return cls(np.empty(0), np.empty(0), np.empty(0), reach)
+        lows, highs = np.fmin.reduce(training.rows), np.fmax.reduce(training.rows)
+        # A constant or empty column adds no distance, so no value in it is far.
+        margins = np.where(highs > lows, (highs - lows) * FAR_RANGES, np.inf)
+        seen = [np.empty(0)]
+        for column, cells in zip(training.schema.columns, training.rows.T, strict=True):
+            if column.kind == "category":
+                present = ~np.isnan(cells)
+                seen.append(
+                    totals(cells[present], training.weights[present], len(column.categories))
+                )
+        return cls(lows - margins, highs + margins, np.concatenate(seen), reach)
+
+    def judge(self, schema: Schema, rows: Floats, nearest: Floats) -> tuple[Bools, Oddities]:
+        """Which rows are unfamiliar. `schema` is the model's, and `nearest` a distance a row."""
+        unfamiliar = nearest > self.reach[0]
+        oddities = Oddities(Counter(), Counter())
+        if schema.pictures:
+            return unfamiliar, oddities
+        odd = (rows < self.lows) | (rows > self.highs)
+        suspect = set(np.flatnonzero(odd.any(axis=0)).tolist())
+        start = 0
+        for j, column in enumerate(schema.columns):
+            if column.kind == "category":
+                seen = self.seen[start : start + len(column.categories)]
+                start += len(seen)
+                cells = rows[:, j]
+                known = np.append(seen > 0, False)[np.fmin(cells, len(seen)).astype(np.int64)]
+                unseen = ~known & ~np.isnan(cells)
+                if count := int(np.count_nonzero(unseen)):
+                    oddities.unseen[column.name] = count
+                    # Where many categories were seen only once, a new one is no surprise.
+                    if (seen == 1).sum() <= (1 - FAMILIAR_SHARE) * seen.sum():
+                        unfamiliar |= unseen
+            elif j in suspect:
+                oddities.far[column.name] = int(np.count_nonzero(odd[:, j]))
+                unfamiliar |= odd[:, j]
+        return unfamiliar, oddities

@@ -1,0 +1,22 @@
+"""Exactly k training rows for each query, with no vote."""
+
+import numpy as np
+
+from nearkin.data import Array, Dataset, Floats, Ints
+from nearkin.features.table import TableRecipe
+from nearkin.model.core import Model
+
+
+def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, Ints]:
+    """Distances and positions, shape (rows, k). With no `data`, each training row's others."""
+    if data is not None:
+        recipe = model.recipe
+        rows: Array = (
+            data.rows if isinstance(recipe, TableRecipe) else recipe.standardise(data.rows)
+        )
+        return model.row_index.query(recipe.transform(rows, model.space.threads), k)
+    distances, found = model.row_index.query(model.space.points[model.space.point_of_row], k + 1)
+    itself = found == np.arange(len(found))[:, None]
+    # Where more than k earlier rows are identical to a row, the row itself is not among them.
+    itself[~itself.any(axis=1), -1] = True
+    return distances[~itself].reshape(-1, k), found[~itself].reshape(-1, k)

@@ -1,0 +1,36 @@
+"""Chooses how a model describes its pictures."""
+
+import numpy as np
+
+from nearkin.errors import NearkinError
+from nearkin.features.pictures import PictureRecipe as PictureRecipe
+from nearkin.learn.cases import Cases
+from nearkin.learn.electorate import Space
+from nearkin.learn.settings import Distance, Options
+from nearkin.learn.tune import best_rule, candidate_rules
+from nearkin.model.training import Training
+
+
+def choose_pictures(
+    training: Training, sample: Cases | None, options: Options, threads: int | None
+) -> tuple[Distance, PictureRecipe]:
+    """The recipe of least leave-one-out loss on the sample. The scale "none" means raw pixels."""
+    if options.scale not in (None, "none"):
+        raise NearkinError(
+            f'The scale "{options.scale}" is for tables.\n'
+            'For pictures, leave it out, or choose "none" for raw pixels.'
+        )
+    distance = Distance(options.metric or "euclidean", "none", options.p)
+    recipes = PictureRecipe.candidates(training.rows, raw_pixels=options.scale == "none")
+    if sample is None or len(recipes) == 1:
+        return distance, recipes[0]
+    pictures = training.rows[sample.rows]
+    cases = sample._replace(rows=np.arange(len(pictures)))
+    rules = candidate_rules(options, cases)
+
+    def loss(recipe: PictureRecipe) -> float:
+        space = Space.of(recipe.transform(recipe.standardise(pictures), threads), distance, threads)
+        slate = space.leave_out(cases, cases, max(rule.needed for rule in rules))
+        return best_rule(slate, cases, rules, training.even_classes).loss
+
+    return distance, min(recipes, key=loss)

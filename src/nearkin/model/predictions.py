@@ -1,0 +1,116 @@
+"""A model's answers for some rows, and the table that shows them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearkin.data import Array, Bools, Dataset, Floats, Ints
+from nearkin.model.familiar import Oddities
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BLANK = "blank"
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """An answer for each row: a class, or in regression a number.
+
+    A picture with no writing gets "blank", and one with several digits gets them as text, such as
+    "42". Such rows have NaN for their probabilities, and make `values` an array of objects.
+    """
+
+    values: Array
+    classes: Array
+    # Shape (rows, classes); no columns in regression.
+    probabilities: Floats
+    # The distance to the nearest training row.
+    nearest: Floats
+    unfamiliar: Bools | None = None
+    oddities: Oddities | None = None
+    # Where a coverage was asked for: shape (rows, classes), or in regression (rows, 2).
+    sets: Bools | None = None
+    intervals: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def by_picture(self, owner: Ints, count: int) -> Predictions:
+        """Join the answers for glyphs into an answer for each of the `count` pictures."""
+        glyphs = np.bincount(owner, minlength=count)
+        if (glyphs == 1).all():
+            return self
+        single = glyphs[owner] == 1
+
+        def spread(by_glyph: Array, other: object, dtype: Any = None) -> Array:
+            by_picture = np.full((count, *by_glyph.shape[1:]), other, dtype or by_glyph.dtype)
+            by_picture[owner[single]] = by_glyph[single]
+            return by_picture
+
+        values = spread(self.values, BLANK, object)
+        for picture in np.flatnonzero(glyphs > 1):
+            values[picture] = "".join(map(str, self.values[owner == picture]))
+        unfamiliar = self.unfamiliar
+        if unfamiliar is not None:
+            unfamiliar = (glyphs == 0) | (np.bincount(owner, unfamiliar, count) > 0)
+        return replace(
+            self,
+            values=values,
+            probabilities=spread(self.probabilities, np.nan),
+            nearest=spread(self.nearest, np.nan),
+            unfamiliar=unfamiliar,
+            sets=None if self.sets is None else spread(self.sets, False),
+            intervals=None if self.intervals is None else spread(self.intervals, np.nan),
+        )
+
+    def to_frame(self, data: Dataset) -> pl.DataFrame:
+        """The ids and kept columns of `data`, `prediction`, `p_<class>` and the flags, by row."""
+        import polars as pl
+
+        ours = [label_series("prediction", self.values)]
+        names = [str(label) for label in self.classes.tolist()]
+        for name, chances in zip(names, self.probabilities.T, strict=True):
+            ours.append(pl.Series(f"p_{name}", chances, nan_to_null=True))
+        if self.sets is not None:
+            held = [
+                pl.when(pl.Series(f)).then(pl.lit(n))
+                for n, f in zip(names, self.sets.T, strict=True)
+            ]
+            ours.append(pl.select(set=pl.concat_str(held, separator="|", ignore_nulls=True))["set"])
+        if self.intervals is not None:
+            ours += [
+                pl.Series("low", self.intervals[:, 0]),
+                pl.Series("high", self.intervals[:, 1]),
+            ]
+        if self.unfamiliar is not None:
+            ours.append(pl.Series("unfamiliar", self.unfamiliar))
+
+        theirs = [] if data.kept is None else data.kept.get_columns()
+        id_name = "file" if data.schema.pictures else data.schema.id or "id"
+        if data.ids is not None and all(column.name != id_name for column in theirs):
+            theirs.insert(0, label_series(id_name, data.ids))
+        taken = {column.name for column in ours}
+        for place, column in enumerate(theirs):
+            name = column.name
+            while name in taken:
+                name += "_input"
+            taken.add(name)
+            theirs[place] = column.alias(name)
+        return pl.DataFrame(theirs + ours)
+
+
+def label_series(name: str, values: Array) -> pl.Series:
+    """A column of labels or ids, which is text unless all are plain numbers or booleans."""
+    import polars as pl
+
+    if values.dtype.kind in "biuf":
+        return pl.Series(name, values)
+    if values.dtype.kind in "UT":
+        return pl.Series(name, values.tolist(), dtype=pl.String)
+    return pl.Series(
+        name, [None if v is None else str(v) for v in values.tolist()], dtype=pl.String
+    )

@@ -1,0 +1,84 @@
+"""Settles whatever the user left open, for tables and pictures alike."""
+
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearkin.data import Bools
+from nearkin.features.encoding import fit_encoding
+from nearkin.features.table import TableRecipe
+from nearkin.learn.cases import Cases
+from nearkin.learn.electorate import Space
+from nearkin.learn.settings import Distance, Options, Rule
+from nearkin.learn.tune import choose_rule
+from nearkin.model.pictures import PictureRecipe, choose_pictures
+from nearkin.model.training import Training
+
+Recipe: TypeAlias = TableRecipe | PictureRecipe
+
+# Cases that choose the settings of a larger table.
+SAMPLE_CASES = 3000
+
+
+class Settled(NamedTuple):
+    training: Training
+    recipe: Recipe
+    space: Space
+    rule: Rule
+    # The rows whose labels took part in any choice, and so cannot judge it.
+    chose: Bools
+
+
+def settle(training: Training, options: Options, threads: int | None) -> Settled:
+    """Choose the open settings from the training rows alone, and place those rows."""
+    # Weights that sum to 1 would otherwise make every row vote, even at k = 1.
+    unit = 1.0 if options.k else min(1.0, float(np.median(training.weights)))
+    if not options.open:
+        training, recipe, space = _place(training, None, options, threads)
+        rule = Rule(options.k or 1, options.vote or "uniform")
+        return Settled(training, recipe, space, rule, np.zeros(len(training), dtype=bool))
+
+    cases, case_of_row = training.cases(options.seed, unit)
+    sample = cases.take(slice(SAMPLE_CASES))
+    training, recipe, space = _place(training, sample, options, threads)
+    if options.k and options.vote:
+        rule = Rule(options.k, options.vote)
+    else:
+        if isinstance(recipe, PictureRecipe):
+            k = options.k or (recipe.k and min(recipe.k, len(cases.rows)))
+            options = replace(options, k=k, vote=options.vote or recipe.vote)
+        rule = choose_rule(space, cases, sample, options, training.even_classes)
+    chose = np.isin(cases.owners, sample.owners)[case_of_row]
+    return Settled(training, recipe, space, replace(rule, unit=unit), chose)
+
+
+def refitted(recipe: Recipe | None, training: Training, distance: Distance) -> Recipe:
+    """The recipe with its scaling fitted to these rows, and whatever it has learned kept."""
+    if isinstance(recipe, PictureRecipe):
+        return recipe
+    columns = training.schema.columns
+    encoding = fit_encoding(
+        training.rows, training.weights, columns, distance.scale, distance.power
+    )
+    return recipe.carried_to(encoding) if recipe else TableRecipe.plain(encoding)
+
+
+def _place(
+    training: Training, sample: Cases | None, options: Options, threads: int | None
+) -> tuple[Training, Recipe, Space]:
+    recipe: Recipe
+    if training.schema.pictures:
+        distance, recipe = choose_pictures(training, sample, options, threads)
+        training = replace(training, rows=recipe.standardise(training.rows))
+    elif sample is None or (options.metric and options.scale):
+        distance = Distance(options.metric or "", options.scale or "", options.p)
+        recipe = refitted(None, training, distance)
+    else:
+        from nearkin.learn.select import choose_distance
+
+        columns, classes = training.schema.columns, training.even_classes
+        rows = training.rows[sample.rows]
+        distance, learned = choose_distance(rows, sample, columns, options, classes, threads)
+        recipe = learned if len(rows) < SAMPLE_CASES else refitted(learned, training, distance)
+    return training, recipe, Space.of(recipe.transform(training.rows, threads), distance, threads)

@@ -1,0 +1,183 @@
+"""The rows that a model holds, checked and with their labels numbered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
+from nearkin.errors import NearkinError
+from nearkin.learn.cases import Cases, merge_cases
+from nearkin.learn.vote import Classes
+
+# The square of a difference of such values, summed over any number of columns, is still finite.
+LARGEST_VALUE = 1e145
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Labelled rows. A target is a position in `classes`, or in regression the value itself.
+
+    `numbers` counts from 1 in the order in which the rows came, and `next_number` is never reused.
+    A row's id is its entry in `ids` or, where the data had no ids, its number.
+    """
+
+    schema: Schema
+    rows: Array
+    classes: Array
+    targets: Floats
+    weights: Floats
+    groups: Array | None
+    ids: Array | None
+    numbers: Ints
+    next_number: int
+
+    @classmethod
+    def of(cls, data: Dataset, numbers: Ints | None = None) -> "Training":
+        """Check a data set and copy its rows, less those of zero weight."""
+        count, y = len(data), data.labels
+        if count == 0:
+            raise NearkinError("There are no rows to learn from.")
+        if not data.schema.pictures:
+            _check_cells(data)
+        weights = _checked_weights(data.weights, count)
+        for name, values in (("labels", y), ("groups", data.groups), ("ids", data.ids)):
+            if values is not None and len(values) != count:
+                raise NearkinError(f"There are {count:,} rows but {len(values):,} {name}.")
+        numbers = np.arange(1, count + 1) if numbers is None else numbers
+        at = np.flatnonzero(weights)
+        classes, targets = _numbered(y[at], data.schema)
+        return cls(
+            data.schema,
+            np.array(data.rows, order="C") if len(at) == count else data.rows[at],
+            classes,
+            targets,
+            weights[at],
+            None if data.groups is None else as_text(data.groups[at]),
+            None if data.ids is None else as_text(data.ids[at]),
+            numbers[at],
+            int(numbers.max()) + 1,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def regression(self) -> bool:
+        return self.schema.task == "regression"
+
+    def labels(self, at: Ints | slice = slice(None)) -> Array:
+        return self.targets[at] if self.regression else self.classes[self.targets[at].astype(int)]
+
+    def ids_of(self, at: Ints | slice = slice(None)) -> Array:
+        return self.numbers[at] if self.ids is None else self.ids[at]
+
+    def dataset(self) -> Dataset:
+        return Dataset(self.schema, self.rows, self.labels(), self.ids, self.groups, self.weights)
+
+    def take(self, at: Ints) -> "Training":
+        """The rows at these positions, with the classes that are left."""
+        classes, targets = self.classes, self.targets[at]
+        if not self.regression:
+            left = np.bincount(targets.astype(np.int64), minlength=len(classes)) > 0
+            classes, targets = classes[left], (np.cumsum(left) - 1.0)[targets.astype(np.int64)]
+        per_row: dict[str, Any] = {
+            name: getattr(self, name) for name in ("rows", "weights", "groups", "ids", "numbers")
+        }
+        taken = {name: values[at] for name, values in per_row.items() if values is not None}
+        return replace(self, classes=classes, targets=targets, **taken)
+
+    def cases(self, seed: int, unit: float = 1.0) -> tuple[Cases, Ints]:
+        """The merged rows in their seeded order, and the case of each row."""
+        content: Array = self.rows
+        if self.schema.pictures:
+            digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in self.rows]
+            content = np.array(digests, dtype=np.float64)[:, None]
+        groups = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        weights = self.weights / unit
+        return merge_cases(content, self.targets, weights, groups, seed, self.schema.pictures)
+
+    @cached_property
+    def even_classes(self) -> Classes:
+        return Classes.of(self.targets, self.weights, len(self.classes))
+
+    def weighted_classes(self, class_weight: str | Mapping[Any, float] | None) -> Classes:
+        """The classes with the weight of their votes. A class that is not named weighs 1."""
+        sizes = self.even_classes.sizes
+        if class_weight is None:
+            return self.even_classes
+        if self.regression:
+            raise NearkinError("Class weights need classes, and this label is a quantity.")
+        if isinstance(class_weight, str):
+            return Classes(sizes, sizes.sum() / (len(sizes) * sizes))
+        vote_weights = np.ones(len(sizes))
+        for label, weight in class_weight.items():
+            if (place := self.find_class(label)) is not None:
+                vote_weights[place] = weight
+        return Classes(sizes, vote_weights)
+
+    def find_class(self, label: object) -> int | None:
+        """The position of a class, given as itself or as text."""
+        classes = self.classes.tolist()
+        if label in classes:
+            return int(classes.index(label))
+        folded = [fold(str(known)) for known in classes]
+        return folded.index(fold(str(label))) if fold(str(label)) in folded else None
+
+
+def as_text(values: Array) -> Array:
+    """Fixed-width text, which a model file can hold and map."""
+    if values.dtype.kind == "U":
+        return values
+    return np.array(["" if value is None else str(value) for value in values.tolist()], dtype=str)
+
+
+def _check_cells(data: Dataset) -> None:
+    if not data.schema.columns:
+        raise NearkinError("There are no feature columns to measure distance with.")
+    if (
+        max(np.fmax.reduce(data.rows, axis=None), -np.fmin.reduce(data.rows, axis=None))
+        > LARGEST_VALUE
+    ):
+        row, j = np.argwhere(np.abs(data.rows) > LARGEST_VALUE)[0]
+        raise NearkinError(
+            f'Row {row + 1}: column "{data.schema.columns[j].name}" holds {data.rows[row, j]:g}, '
+            f"and the largest value that can be measured is {LARGEST_VALUE:g}.\n"
+            "Correct the cell, or divide the column by a constant."
+        )
+
+
+def _checked_weights(weights: Floats | None, count: int) -> Floats:
+    if weights is None:
+        return np.ones(count)
+    if weights.shape != (count,):
+        raise NearkinError(
+            f"There are {count:,} rows, but sample_weight has shape {weights.shape}."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise NearkinError("Each sample weight must be a finite number of 0 or more.")
+    if not weights.any():
+        raise NearkinError("Every sample weight is zero. At least one must be above zero.")
+    return weights
+
+
+def _numbered(y: Array, schema: Schema) -> tuple[Array, Floats]:
+    """The sorted classes, and each row's target."""
+    if schema.task == "regression":
+        targets = y.astype(np.float64)
+        if not (np.abs(targets) <= LARGEST_VALUE).all():
+            raise NearkinError(f"Each target must be a number no larger than {LARGEST_VALUE:g}.")
+        return np.empty(0), targets
+    try:
+        classes = np.unique(y) if y.dtype != object else np.fromiter(sorted(set(y)), object)
+    except TypeError as error:
+        raise NearkinError(
+            "The labels cannot be sorted: some are missing, or they mix text and numbers."
+        ) from error
+    if y.dtype != object:
+        return classes, np.searchsorted(classes, y).astype(np.float64)
+    place = {label: number for number, label in enumerate(classes)}
+    return classes, np.fromiter(map(place.__getitem__, y), np.float64, len(y))
