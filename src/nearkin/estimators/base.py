@@ -1,0 +1,197 @@
+"""What the classifier and the regressor share: a thin scikit-learn skin on the model."""
+
+import os
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.data import Array, Bools, Dataset, Floats, Ints, Task
+from nearkin.errors import NearkinError
+from nearkin.estimators.inputs import features, labelled
+from nearkin.learn.settings import Options
+from nearkin.model import describe, edit, storage
+from nearkin.model.core import Model
+from nearkin.model.explain import explain
+from nearkin.model.explanation import Explanation
+from nearkin.model.neighbours import nearest_rows
+from nearkin.model.predictions import Predictions
+
+AUTO = "auto"
+# The option of the model behind each parameter that can be left to the data.
+AUTOMATIC = {"n_neighbors": "k", "metric": "metric", "weights": "vote", "scale": "scale"}
+
+
+class KNNBase(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[Task]
+
+    def __init__(
+        self,
+        n_neighbors: int | str = AUTO,
+        *,
+        metric: str = AUTO,
+        weights: str = AUTO,
+        scale: str = AUTO,
+        p: float = 2,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.weights = weights
+        self.scale = scale
+        self.p = p
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, ids: Any = None
+    ) -> Self:
+        """Learn from labelled rows, choosing each setting that is "auto".
+
+        X is a 2-D array, a data frame, a stack of pictures, or what `nearkin.read` returns, which
+        brings its own labels, groups and ids. A sample weight of w counts as w copies of the row.
+        Rows of one group are never used to judge each other. `ids` name the rows in `explain` and
+        `remove`; without them, the rows are numbered from 1.
+        """
+        data = self._labelled(features(X, None, type(self).__name__), y, sample_weight, groups, ids)
+        self.model_ = Model.fit(data, self._options(), self.n_jobs)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The answer for each row, shape (rows,)."""
+        return self._predict(X).values
+
+    def unfamiliar(self, X: Any) -> Bools:
+        """Whether each row is unlike the training rows, so that its answer deserves less trust."""
+        flags = self._predict(X, flag=True).unfamiliar
+        assert flags is not None
+        return flags
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row, the training rows that voted and the columns that made them near."""
+        return explain(self._model, self._rows(X))
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Floats, Ints] | Ints:
+        """Distances and positions, shape (rows, n_neighbors), of the nearest training rows.
+
+        A position counts from 0 in the order in which rows were fitted and added, and survives
+        `remove`. Without X, each training row's neighbours are found, less itself.
+        """
+        model = self._model
+        count = (
+            min(model.rule.k, len(model.training) - (X is None))
+            if n_neighbors is None
+            else n_neighbors
+        )
+        distances, rows = nearest_rows(model, None if X is None else self._rows(X), count)
+        positions = model.training.numbers[rows] - 1
+        return (distances, positions) if return_distance else positions
+
+    def add(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, ids: Any = None
+    ) -> Self:
+        """Take in more labelled rows, of new classes too. The settings stay as they are."""
+        self.model_ = edit.add(
+            self._model, self._labelled(self._rows(X), y, sample_weight, groups, ids)
+        )
+        return self
+
+    def remove(self, ids: Iterable[object] | int | str) -> Self:
+        """Forget the rows with these ids, which `explain` shows. The settings stay as they are."""
+        self.model_ = edit.remove(
+            self._model, [ids] if isinstance(ids, str | int | Integral) else ids
+        )
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, training rows included, to a file for `load` and the commands."""
+        storage.save(self._model, path)
+
+    def describe(self) -> str:
+        """The settings, and how much each column counts, in plain words."""
+        return "\n".join(describe.settings_in_words(self._model))
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        """The settings in force, whether given or chosen."""
+        return describe.settings(self._model)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the distance between two typical rows."""
+        shares = describe.column_weights(self._model)
+        return np.array([shares[name] for name in self._model.schema.features])
+
+    @property
+    def ids_(self) -> Array:
+        """The id of each training row."""
+        return self._model.training.ids_of()
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._model.training.rows[0].size)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        schema = self._model.schema
+        if schema.pictures or not schema.named:
+            raise AttributeError("The training data named no columns.")
+        return np.array(schema.features, dtype=object)
+
+    @classmethod
+    def _around(cls, model: Model) -> Self:
+        """A fitted estimator whose parameters are the options that the model was fitted with."""
+        options = model.options
+        given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
+        estimator = cls(**given, p=options.p, n_jobs=model.space.threads, random_state=options.seed)
+        if options.class_weight is not None:
+            estimator.set_params(class_weight=options.class_weight)
+        estimator.model_ = model
+        return estimator
+
+    @property
+    def _model(self) -> Model:
+        if "model_" not in vars(self):
+            check_is_fitted(self)
+        if self.model_.space.threads != self.n_jobs:
+            self.model_ = self.model_.on_threads(self.n_jobs)
+        return self.model_
+
+    def _options(self) -> Options:
+        given = {option: getattr(self, name) for name, option in AUTOMATIC.items()}
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31 - 1)
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
+            raise NearkinError(f"n_jobs must be None or a whole number but 0, not {self.n_jobs!r}.")
+        if given["scale"] is None:
+            given["scale"] = "none"
+        return Options(
+            **{option: None if value == AUTO else value for option, value in given.items()},
+            p=self.p,
+            class_weight=getattr(self, "class_weight", None),
+            seed=seed or 0,
+        )
+
+    def _rows(self, X: Any) -> Dataset:
+        return features(X, self._model.schema, type(self).__name__)
+
+    def _labelled(self, data: Dataset, y: Any, weights: Any, groups: Any, ids: Any) -> Dataset:
+        name = type(self).__name__
+        return labelled(data, y, self._task, name, weights=weights, groups=groups, ids=ids)
+
+    def _predict(self, X: Any, coverage: float | None = None, flag: bool = False) -> Predictions:
+        return self._model.predict(self._rows(X), coverage, flag)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags

@@ -1,0 +1,91 @@
+"""Turns what callers pass to an estimator into a data set, under scikit-learn's conventions."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from nearkin.data import Array, Dataset, Schema, Task
+from nearkin.errors import NearkinError
+from nearkin.io.frames import from_frame
+from nearkin.pixels import as_pictures
+
+
+def features(X: Any, schema: Schema | None, owner: str) -> Dataset:
+    """The rows or pictures of `X`, read with a fitted model's schema where there is one."""
+    if isinstance(X, Dataset):
+        if schema is None:
+            return X
+        return replace(features(X.X, schema, owner), y=X.y, ids=X.ids, groups=X.groups)
+    if type(X) is not np.ndarray and issparse(X):
+        raise TypeError(
+            f"{owner} does not take sparse input, as its exact search reads dense rows. "
+            "Pass X.toarray(), or reduce the columns first, such as with TruncatedSVD."
+        )
+    if schema.pictures if schema else _holds_pictures(X):
+        return Dataset(schema or Schema(pictures=True, label="label"), as_pictures(X))
+    if not hasattr(X, "columns"):
+        X = _as_table(X)
+        if schema and isinstance(X, np.ndarray) and X.shape[1] != len(schema.columns):
+            raise NearkinError(
+                f"X has {X.shape[1]} features, but {owner} is expecting "
+                f"{len(schema.columns)} features as input."
+            )
+    return from_frame(X, schema)
+
+
+def labelled(data: Dataset, y: Any, task: Task, owner: str, **per_row: Any) -> Dataset:
+    """The data set with these labels, and with any of `weights`, `groups` and `ids`."""
+    name = getattr(y, "name", None)
+    y = data.y if y is None else y
+    if y is None:
+        raise NearkinError(f"{owner} requires y to be passed, but the target y is None.")
+    given: dict[str, Any] = {
+        key: np.asarray(values) for key, values in per_row.items() if values is not None
+    }
+    if "weights" in given:
+        given["weights"] = given["weights"].astype(np.float64)
+        if given["weights"].ndim == 0:
+            given["weights"] = np.full(len(data), given["weights"])
+    label = name if isinstance(name, str) and name else data.schema.label
+    schema = replace(data.schema, task=task, label=label)
+    return replace(data, schema=schema, y=_labels(y, task), **given)
+
+
+def _holds_pictures(X: Any) -> bool:
+    if isinstance(X, np.ndarray) and X.ndim != 1:
+        return X.ndim > 2
+    if not isinstance(X, list | tuple | np.ndarray) or len(X) == 0:
+        return False
+    return hasattr(X[0], "getbands") or np.ndim(X[0]) > 1
+
+
+def _as_table(X: Any) -> Any:
+    """Leave a sound table as it is, and let scikit-learn word the refusal of any other."""
+    if isinstance(X, list | tuple) and X and isinstance(X[0], dict):
+        import polars as pl
+
+        return pl.DataFrame(X, infer_schema_length=None, strict=False)
+    array = np.asarray(X)
+    if array.ndim != 2 or array.size == 0 or array.dtype.kind == "c":
+        check_array(array, dtype=None, ensure_all_finite=False)
+    # NumPy would turn the numbers of a list that also holds text into text.
+    return np.array(X, dtype=object) if array.dtype.kind == "U" and array is not X else array
+
+
+def _labels(y: Any, task: Task) -> Array:
+    labels: Array = column_or_1d(np.asarray(y), warn=True)
+    if task == "regression":
+        return np.asarray(check_array(labels, ensure_2d=False, input_name="y"), dtype=np.float64)
+    if labels.dtype == object:
+        kinds = set(map(type, labels))
+        if kinds <= {int, float, np.int64, np.float64} or kinds <= {bool, np.bool_}:
+            labels = np.array(labels.tolist())
+        elif any(kind.__name__ in ("NoneType", "float", "NAType", "NaTType") for kind in kinds):
+            raise NearkinError("Some labels are missing. Leave those rows out, or fill them in.")
+    if labels.dtype.kind == "f":
+        check_classification_targets(check_array(labels, ensure_2d=False, input_name="y"))
+    return labels

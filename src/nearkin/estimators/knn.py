@@ -1,0 +1,101 @@
+"""The classifier and the regressor."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from nearkin.data import Array, Bools, Floats
+from nearkin.estimators.base import AUTO, KNNBase
+from nearkin.model import storage
+
+
+class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
+    """Exact k-nearest-neighbour classification that chooses its own settings.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        How many rows vote. Rows tied with the last of them share its vote.
+    metric : "auto", "euclidean", "manhattan", "cosine", "hamming", "chebyshev" or "minkowski"
+    weights : "auto", "uniform", "distance" or "linear"
+        Equal votes, votes of 1 / distance, or votes that fall to zero at the next row's distance.
+    scale : "auto", "none", "minmax", "standard" or "rank"
+        Only "auto" also learns how much each column counts. For pictures, "none" is raw pixels.
+    p : float, default 2
+        The exponent of the Minkowski metric.
+    class_weight : None, "balanced" or a dict of label to weight
+        Multiplies each class's votes.
+    n_jobs : int or None
+        Threads; None means every core. It never changes an answer.
+    random_state : int, default 0
+        Seeds the samples on which settings are chosen.
+    """
+
+    _task = "classification"
+
+    def __init__(
+        self,
+        n_neighbors: int | str = AUTO,
+        *,
+        metric: str = AUTO,
+        weights: str = AUTO,
+        scale: str = AUTO,
+        p: float = 2,
+        class_weight: str | Mapping[Any, float] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            metric=metric,
+            weights=weights,
+            scale=scale,
+            p=p,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+        self.class_weight = class_weight
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels."""
+        return self._model.classes
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, shape (rows, classes). The largest is `predict`'s."""
+        return self._predict(X).probabilities
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
+        """Which classes are plausible, shape (rows, classes).
+
+        For rows like the training rows, the true class is marked with a chance of about `coverage`.
+        """
+        sets = self._predict(X, coverage).sets
+        assert sets is not None
+        return sets
+
+
+class KNNRegressor(RegressorMixin, KNNBase):  # type: ignore[misc]
+    """Exact k-nearest-neighbour regression that chooses its own settings.
+
+    It takes the parameters of `KNNClassifier`, less `class_weight`, and predicts the mean of the
+    neighbours' targets, weighted by their votes.
+    """
+
+    _task = "regression"
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """A low and a high end, shape (rows, 2), that hold the truth with about this chance."""
+        intervals = self._predict(X, coverage).intervals
+        assert intervals is not None
+        return intervals
+
+
+def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> KNNClassifier | KNNRegressor:
+    """Open a saved model as a fitted estimator. Loading never runs code from the file."""
+    model = storage.load(path, n_jobs)
+    return (
+        KNNRegressor._around(model) if model.training.regression else KNNClassifier._around(model)
+    )
