@@ -1,0 +1,113 @@
+"""Excel and OpenDocument workbooks."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from nearkin.data import Schema
+from nearkin.errors import NearkinError
+from nearkin.io.archive import DAMAGE, open_zip
+from nearkin.io.cells import listed, shown
+from nearkin.io.header import Row, find_header
+from nearkin.io.options import ReadOptions, find_column
+from nearkin.io.stream import BLOCK_BYTES
+from nearkin.io.table import HEAD_ROWS, Chunk, Table
+
+# A sheet is held as a full rectangle, 32 bytes a cell, however few of its cells are filled.
+MAX_SHEET_CELLS = 200_000_000
+_WIDE_CELL = re.compile(rb" r=[\"']([A-Z]{2,3})\d")
+_ROW = re.compile(rb"row r=[\"'](\d+)")
+
+
+def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | None) -> Table:
+    if data.startswith(b"PK"):
+        _check_workbook(data, where)
+    try:
+        book = fastexcel.read_excel(data)
+        sheet, frame = _sheet(book, where, options)
+    except fastexcel.FastExcelError:
+        raise NearkinError(
+            f"{where} is not a workbook that can be read: it is damaged, protected by a password "
+            "or another kind of file.\nSave it again as .xlsx or .csv."
+        ) from None
+    notes = []
+    if len(book.sheet_names) > 1:
+        where = f"{where}, sheet {shown(sheet)}"
+        if options.sheet is None:
+            others = listed(name for name in book.sheet_names if name != sheet)
+            notes.append(f"Read the sheet {shown(sheet)}. To read {others}, pass --sheet.")
+    chunk = Chunk(frame, np.arange(1, frame.height + 1)).without_blank_rows()
+    if not len(chunk):
+        raise NearkinError(f"{where} is empty.\nPut a table in it, or pass --sheet.")
+    rows: list[Row] = [[cell or "" for cell in row] for row in chunk.frame.head(HEAD_ROWS).rows()]
+    header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, schema)
+    body = chunk.frame[header.start :]
+    body.columns = header.names
+    body = pl.DataFrame([_typed(series) for series in body.iter_columns()])
+    table = Table.whole(where, body, chunk.lines[header.start :], "row")
+    return replace(table, named=header.named, notes=notes + header.notes)
+
+
+def _sheet(
+    book: fastexcel.ExcelReader, where: str, options: ReadOptions
+) -> tuple[str, pl.DataFrame]:
+    """The chosen sheet, or the first visible one that is not empty, with every cell as text."""
+    names = book.sheet_names
+    if options.sheet is not None:
+        names = [find_column(options.sheet, names, where, "--sheet")]
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.width and (sheet.visible == "visible" or len(names) == 1):
+            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+            pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
+            return name, pl.DataFrame([_exact(text, number) for text, number in pairs])
+    return (names or [""])[0], pl.DataFrame()
+
+
+def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
+    """fastexcel writes numbers with nine decimals, so those that lost digits are written again."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    return number.cast(pl.String).zip_with(rounded, text) if rounded.any() else text
+
+
+def _typed(text: pl.Series) -> pl.Series:
+    """Dates without the midnight that fastexcel adds to them."""
+    return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+
+
+def _check_workbook(data: bytes, where: str) -> None:
+    with open_zip(data, where) as archive:
+        members = archive.infolist()
+        if not any(m.filename.startswith(("xl/", "content.xml")) for m in members):
+            raise NearkinError(
+                f"{where} is a zip that holds neither pictures nor a workbook.\n"
+                "Unpack it, and give the table inside."
+            )
+        try:
+            largest = max(_rectangle(archive, member) for member in members)
+        except (*DAMAGE, RuntimeError):
+            raise NearkinError(f"{where} is damaged.\nSave or copy it again.") from None
+    if largest > MAX_SHEET_CELLS:
+        raise NearkinError(
+            f"{where} has a sheet that spans over {MAX_SHEET_CELLS:,} cells, which is the limit.\n"
+            "Delete the cells far outside the table, or save it as CSV."
+        )
+
+
+def _rectangle(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """About how many cells a sheet spans. Reading a member also proves its stated size."""
+    rows, columns = 0, 26
+    with archive.open(member) as file:
+        while piece := file.read(BLOCK_BYTES):
+            if "worksheets/" in member.filename:
+                rows = max([rows, *map(int, _ROW.findall(piece))])
+                for letters in set(_WIDE_CELL.findall(piece)):
+                    at = sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
+                    columns = max(columns, at)
+    return rows * columns

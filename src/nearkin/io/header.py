@@ -1,0 +1,218 @@
+"""Finds where a table starts, and whether its first row names the columns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nearkin.data import Schema
+from nearkin.errors import NearkinError
+from nearkin.io.cells import counted, is_missing, is_value, key, shown
+from nearkin.io.coding import find_categories
+from nearkin.io.options import ReadOptions, layouts, match_names, positions
+from nearkin.io.table import check_size, unique_names
+
+Row = Sequence[str]
+
+LABEL_NAMES = ("label", "class", "target")
+_MAX_TITLE_ROWS = 50
+# Rows from which a column is judged to hold numbers or words.
+_PROFILE_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Header:
+    """What stands at the top of a table."""
+
+    names: list[str]
+    named: bool
+    # How many of the rows given come before the first row of data.
+    start: int
+    # How many cells a row must have. Any further ones stand under no name.
+    required: int
+    notes: list[str]
+
+
+def find_header(
+    rows: list[Row], lines: Sequence[int], where: str, options: ReadOptions, schema: Schema | None
+) -> Header:
+    """Judge the first rows of a table, none of which is blank. `schema` is given for new rows."""
+    widths = Counter(len(row) for row in rows if not row[0].startswith("#")) or Counter([1])
+    width = max(widths, key=lambda width: (widths[width], width))
+    check_size(where, 1, width)
+    full = [row for row in rows if len(row) >= width]
+    valued = _valued_columns(full[len(full) // 2 :][-_PROFILE_ROWS:], width)
+    titles = next((at for at, row in enumerate(rows) if not _is_title(row, width, schema)), 0)
+    top = _likeliest_header(rows, titles, width, valued)
+    first, body = rows[top], rows[top + 1 :]
+    named = options.header
+    if named is None:
+        named = _names_columns(first, body, width, options, schema)
+    if named is None:
+        word = next(cell for at, cell in enumerate(first) if at in valued and _is_word(cell))
+        raise NearkinError(
+            f"{where}, line {lines[top]}: this has both numbers and the word {shown(word)} above "
+            "columns of numbers, so it may be a header or a row.\n"
+            "Pass --header, or correct the cell."
+        )
+    notes = []
+    if above := top if named else titles:
+        text = " ".join(cell for cell in rows[0] if cell)
+        notes.append(f"Skipped {counted(above, 'line')} above the table, starting {shown(text)}.")
+    if not named:
+        if options.header is None and not options.names:
+            notes.append("Found no header. If the first row is one, pass --header.")
+        if widths[len(rows[titles])] == widths[width]:
+            width = len(rows[titles])
+        return Header(positions(width), False, titles, width, notes)
+    if options.header is None and schema is None and not valued:
+        notes.append("Took the first row as the header. If it is data, pass --no-header.")
+    written = _written_names(first, body, width)
+    required = max((at + 1 for at, name in enumerate(written) if name.strip()), default=1)
+    return Header(unique_names(written, notes), True, top + 1, required, notes)
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_word(cell: str) -> bool:
+    return not is_missing(cell) and not is_value(cell)
+
+
+def _valued_columns(rows: list[Row], width: int) -> set[int]:
+    """The columns that hold mostly numbers or dates."""
+    valued = set()
+    for at in range(width):
+        present = [row[at] for row in rows if at < len(row) and not is_missing(row[at])]
+        if present and 2 * sum(map(is_value, present)) > len(present):
+            valued.add(at)
+    return valued
+
+
+def _is_title(row: Row, width: int, schema: Schema | None) -> bool:
+    if row[0].startswith(("#", "```")) and len(row) != width:
+        return True
+    lone = width > 1 and _filled(row) == 1 and _is_word(row[0])
+    # Among new rows, one that has every separator is a row with a single known value.
+    return lone and (len(row) < width or schema is None)
+
+
+def _likeliest_header(rows: list[Row], titles: int, width: int, valued: set[int]) -> int:
+    """Of the rows above the first row of data, the one with the most distinct names."""
+    best, most = None, 0
+    for at in range(titles, min(len(rows), titles + _MAX_TITLE_ROWS)):
+        row = rows[at]
+        filled = _filled(row)
+        if 2 * filled <= width or len(row) < width - 1 or _is_title(row, width, None):
+            continue
+        under = [cell for j, cell in enumerate(row) if j in valued]
+        words = sum(map(_is_word, under))
+        if not words or words < sum(map(is_value, under)):
+            if not valued and filled < width - 1 and at + 1 < len(rows):
+                continue
+            above = rows[titles:at]
+            metadata = all(len(r) < width - 1 and _is_word(r[0]) for r in above)
+            return best if best is not None else at if metadata else titles
+        distinct = len({cell for cell in row[:width] if _is_word(cell)})
+        if distinct > most:
+            best, most = at, distinct
+    return titles if best is None else best
+
+
+def _names_columns(
+    first: Row, body: list[Row], width: int, options: ReadOptions, schema: Schema | None
+) -> bool | None:
+    """Whether `first` is a header, or None if it could be either."""
+    cells = [cell.strip() for cell in first]
+    if schema is not None and (verdict := _names_features(cells, schema)) is not None:
+        return verdict
+    valued = _valued_columns(body[:_PROFILE_ROWS], len(cells))
+    words = sum(_is_word(cells[at]) for at in valued)
+    numbers = sum(is_value(cells[at]) for at in valued)
+    if words and not numbers:
+        return True
+    below = {
+        at: {key(row[at]) for row in body if at < len(row)}
+        for at, cell in enumerate(cells)
+        if at not in valued and not is_missing(cell)
+    }
+    recurring = {at for at in below if key(cells[at]) in below[at]}
+    expected = {*LABEL_NAMES, "id", *map(key, options.names)}
+    expected |= {key(str(c)) for c in (options.label, options.id) if c and not options.names}
+    if any(
+        key(cell) in expected and _is_word(cell) and at not in recurring
+        for at, cell in enumerate(cells)
+    ) or _counts_columns(cells, body, words):
+        return True
+    if words:
+        return False if recurring else True if words > numbers else None
+    if numbers or any(map(is_value, cells)):
+        return False
+    present = [key(cells[at]) for at in below]
+    if 2 * len(recurring) >= max(1, len(present)) or len(set(present)) <= len(present) / 2:
+        return False
+    return not options.names and (schema is None or not _fits_categories(cells, schema))
+
+
+def _names_features(cells: list[str], schema: Schema) -> bool | None:
+    """Whether the cells are a model's column names, where those names can tell."""
+    if not schema.named:
+        return None
+    found = match_names([*schema.features, *filter(None, [schema.label])], cells)
+    if all(name in found for name in schema.features):
+        return True
+    known = {key(text) for column in schema.columns for text in column.categories}
+    return any(_is_word(name) and key(name) not in known for name in found) or None
+
+
+def _fits_categories(cells: list[str], schema: Schema) -> bool:
+    """Whether the cells, placed in some order that the model knows, hold a known category."""
+    for layout in layouts(schema):
+        if len(layout) == len(cells):
+            placed = dict(zip(layout, cells, strict=True))
+            if any(
+                find_categories(c.categories, [placed[c.name]]) != [None] for c in schema.columns
+            ):
+                return True
+    return all(map(is_missing, cells))
+
+
+def _counts_columns(cells: list[str], body: list[Row], words: int) -> bool:
+    """Whether the row is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    run = [cell for cell in cells if cell.isdecimal()]
+    counting = ([str(at) for at in range(len(run))], positions(len(run)))
+    if len(run) < 2 or len(run) < len(cells) - 2 or run not in counting:
+        return False
+    if words or len(body) < 5:
+        return bool(words)
+    columns = ([row[at] for row in body if at < len(row)] for at, c in enumerate(cells) if c in run)
+    unlike = [not any(re.fullmatch(r"\s*-?\d+\s*", cell) for cell in cs) for cs in columns]
+    if len(run) < len(cells):
+        # The other cell is a name only if it is not one of its column's values.
+        at = next(at for at, cell in enumerate(cells) if cell not in run)
+        return any(unlike) and all(row[at].strip() != cells[at] for row in body if at < len(row))
+    return any(unlike) or len(run) >= 8
+
+
+def _written_names(first: Row, body: list[Row], width: int) -> list[str]:
+    """The header's cells, fitted to rows that have more or fewer separators at their ends."""
+    names = list(first)
+    while len(names) > width and not names[-1].strip():
+        names.pop()
+    if len(names) >= width:
+        return names
+    wide = [row for row in body if len(row) == width]
+    if not any(_filled(row[len(names) :]) for row in wide):
+        return names + [""] * (width - len(names))
+    starts = [row[0].strip() for row in wide]
+    distinct_words = len(set(starts)) == len(starts) and all(map(_is_word, starts))
+    if (
+        len(names) == width - 1
+        and len(body) > 2
+        and (starts == positions(len(body)) or distinct_words)
+    ):
+        return ["", *names]  # R writes no name above its row names.
+    return names

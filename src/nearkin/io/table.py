@@ -1,0 +1,158 @@
+"""A table as a format hands it over: names, and chunks of cells that nobody has judged yet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Bools, Ints
+from nearkin.errors import NearkinError
+from nearkin.io.cells import counted, listed, tidy
+from nearkin.io.options import ReadOptions, positions
+
+# A table that is read whole takes 8 bytes a cell, so this many fill 8 GB.
+MAX_CELLS = 1_000_000_000
+MAX_COLUMNS = 100_000
+# Rows at the top of a table from which its header and the notation of new rows are judged.
+HEAD_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows, with the line or row number of each in its source."""
+
+    frame: pl.DataFrame
+    lines: Ints
+    # The share of the source that has been read, where its size is known.
+    done: float | None = None
+    blank_rows: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def filter(self, keep: Bools) -> Chunk:
+        return replace(self, frame=self.frame.filter(pl.Series(keep)), lines=self.lines[keep])
+
+    def without_blank_rows(self) -> Chunk:
+        blank = np.ones(len(self), dtype=bool)
+        for series in self.frame.iter_columns():
+            if series.dtype == pl.String:
+                blank &= (series.str.strip_chars() == "").fill_null(True).to_numpy()
+            else:
+                blank &= series.is_null().to_numpy()
+            if not blank.any():
+                return self
+        return replace(self.filter(~blank), blank_rows=self.blank_rows + int(blank.sum()))
+
+
+@dataclass
+class Table:
+    """An open table. `chunks` can be called once.
+
+    It takes the columns that the caller will use only as numbers, which a text format may then
+    parse at once. Every other cell of a text format comes as written.
+    """
+
+    where: str
+    names: list[str]
+    head: pl.DataFrame
+    chunks: Callable[[Collection[str]], Iterator[Chunk]]
+    named: bool = True
+    notes: list[str] = field(default_factory=list)
+    # What the numbers in `Chunk.lines` count.
+    unit: str = "line"
+    separator: str = ""
+    # The decimal mark, where the format fixes it.
+    decimal: str | None = None
+    # Columns that the format itself declares to hold categories.
+    categorical: frozenset[str] = frozenset()
+
+    @classmethod
+    def whole(cls, where: str, frame: pl.DataFrame, lines: Ints, unit: str = "line") -> Table:
+        """A table that is already in memory."""
+        chunk = Chunk(frame, lines, 1.0)
+        return cls(where, frame.columns, frame.head(HEAD_ROWS), lambda _: iter([chunk]), unit=unit)
+
+    def renamed(self, names: list[str]) -> Table:
+        new, old = (
+            dict(zip(self.names, names, strict=True)),
+            dict(zip(names, self.names, strict=True)),
+        )
+
+        def chunks(numeric: Collection[str]) -> Iterator[Chunk]:
+            for chunk in self.chunks([old[name] for name in numeric]):
+                yield replace(chunk, frame=chunk.frame.rename(new))
+
+        categorical = frozenset(new[name] for name in self.categorical)
+        head = self.head.rename(new)
+        return replace(self, names=names, head=head, chunks=chunks, categorical=categorical)
+
+    def with_given_names(self, options: ReadOptions) -> Table:
+        if not options.names:
+            return self
+        given = list(options.names)
+        spare = self.head.get_columns()[len(given) :]
+        if len(given) > len(self.names) or any(s.null_count() < len(s) for s in spare):
+            raise NearkinError(
+                f"--names gives {counted(len(given), 'name')}, but {self.where} has "
+                f"{counted(len(self.names), 'column')}.\nGive one name for each column."
+            )
+        names = unique_names(given + [""] * len(spare), self.notes)
+        return replace(self.renamed(names), named=True)
+
+    def place(self, line: int) -> str:
+        return f"{self.where}, {self.unit} {line}"
+
+    def no_rows(self) -> NearkinError:
+        return NearkinError(
+            f"{self.where} has column names but no rows.\n"
+            "Add rows, or pass --no-header if its first line is one."
+        )
+
+
+def unique_names(written: Sequence[str], notes: list[str]) -> list[str]:
+    """Names for the columns: its position for one with none, and "x.1" for a second "x"."""
+    tidied = [" ".join(tidy(text).splitlines()) for text in written]
+    wanted = [name or at for name, at in zip(tidied, positions(len(tidied)), strict=True)]
+    reserved = set(tidied)
+    names: dict[str, None] = {}
+    copies: dict[str, int] = {}
+    repeated = []
+    for given, base in zip(tidied, wanted, strict=True):
+        name = base
+        while name in names or (name != given and name in reserved):
+            copies[base] = copies.get(base, 0) + 1
+            name = f"{base}.{copies[base]}"
+        names[name] = None
+        if given and name != given:
+            repeated.append(name)
+    if repeated:
+        notes.append(f"Columns that repeat an earlier name are called {listed(repeated)}.")
+    return list(names)
+
+
+def check_size(where: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise NearkinError(
+            f"{where} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.\n"
+            "Keep only the columns that matter."
+        )
+    if rows * columns > MAX_CELLS:
+        raise NearkinError(
+            f"{where} holds more than {MAX_CELLS:,} cells, the limit for a table in memory.\n"
+            "Use a part of it."
+        )
+
+
+def text_frame(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pl.DataFrame:
+    """Rows of equal length as a frame of text, with null for an empty cell."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pl.DataFrame(
+        [
+            pl.Series(name, [cell or None for cell in column], dtype=pl.String)
+            for name, column in zip(names, columns, strict=True)
+        ]
+    )

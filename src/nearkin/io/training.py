@@ -1,0 +1,264 @@
+"""Turns a table into training rows: chooses the label, sets columns aside and types the rest."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Column, Dataset, Schema, Task
+from nearkin.errors import NearkinError
+from nearkin.io.cells import counted, key, listed, read_number, shown
+from nearkin.io.columns import Columns, as_argument
+from nearkin.io.labels import check_last_column, choose_task, named_label, training_labels
+from nearkin.io.notation import has_commas, plainly_numeric
+from nearkin.io.options import Col, ReadOptions, find_column
+from nearkin.io.series import as_strings, side_by_side, written
+from nearkin.io.survey import FEW_VALUES, Survey, has_id_name, survey
+from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
+
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|итого):?")
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The columns that the options name."""
+
+    label: str | None
+    id: str | None
+    group: str | None
+    ignore: list[str]
+    categorical: list[str]
+    numeric: list[str]
+
+    @classmethod
+    def of(cls, table: Table, options: ReadOptions) -> _Roles:
+        given: dict[str, list[str]] = {}
+
+        def find(option: str, column: Col) -> str:
+            name = find_column(column, table.names, table.where, option)
+            given.setdefault(name, []).append(option)
+            return name
+
+        def one(option: str, column: Col | None) -> str | None:
+            return None if column is None else find(option, column)
+
+        roles = cls(
+            one("--label", options.label),
+            one("--id", options.id),
+            one("--group", options.group),
+            [find("--ignore", column) for column in options.ignore],
+            [find("--categorical", column) for column in options.categorical],
+            [find("--numeric", column) for column in options.numeric],
+        )
+        for name, used in given.items():
+            for pair in (
+                *(("--label", o) for o in ("--id", "--group", "--ignore")),
+                ("--categorical", "--numeric"),
+            ):
+                if set(pair) <= set(used):
+                    raise NearkinError(
+                        f"Column {shown(name)} is given to both {pair[0]} and {pair[1]}.\n"
+                        "Give it to one of them."
+                    )
+        return roles
+
+
+def training_rows(table: Table, options: ReadOptions) -> Dataset:
+    roles = _Roles.of(table, options)
+    free = [name for name in table.names if name not in (roles.id, roles.group, *roles.ignore)]
+    decimal = options.decimal or table.decimal
+    mark = decimal or ("," if table.separator != "," and has_commas(table, free) else ".")
+    notes: list[str] = []
+    chunk = _without_totals(
+        _gather(table, _parsed_at_once(table, roles, free, decimal)), table, notes
+    )
+    surveys = {
+        name: survey(chunk.frame[name], at, mark, as_numbers=name in roles.numeric)
+        for at, name in enumerate(table.names)
+        if name in free
+    }
+    layout = list(table.names)
+    # A separator at the end of each line makes a last column with no name and no cells.
+    while layout[-1] == str(len(layout)) != roles.label and _is_void(chunk.frame[layout[-1]]):
+        surveys.pop(layout.pop(), None)
+    label, why = _choose_label(table, roles, surveys)
+    columns = Columns(table, chunk.lines, surveys, decimal, notes)
+    told = _told_task(label, roles, options, table)
+    task = told or choose_task(surveys[label])
+    y, labelled, what = training_labels(surveys[label], task, columns)
+    if not len(y):
+        raise NearkinError(
+            f"{table.where}: the label column {shown(label)} is empty.\nChoose another with --label."
+        )
+    opening = [f"The label is {shown(label)}{why}: {what}. To choose another, pass --label."]
+    if not told and surveys[label].kind == "number" and surveys[label].distinct > 2:
+        other = "regression" if task == "classification" else "classification"
+        opening.append(f"The task is {task}. For {other}, pass --task {other}.")
+
+    others = [found for name, found in surveys.items() if name != label]
+    aside = _set_aside(others, roles, table, notes)
+    chosen = {*roles.categorical, *table.categorical} - {*roles.numeric}
+    coded = [
+        columns.feature(s, as_category=s.name in chosen) for s in others if s.name not in aside
+    ]
+    features = tuple(column for column, _ in coded)
+    ids = [name for name, what in aside.items() if what != "free text"]
+    id_name = roles.id or min(ids, key=lambda name: not has_id_name(name), default=None)
+    used = {label, *(column.name for column in features)}
+    schema = Schema(
+        features,
+        label,
+        task,
+        id_name,
+        roles.group,
+        tuple(name for name in layout if name not in used),
+        tuple(layout),
+        table.named,
+    )
+    data = Dataset(
+        schema,
+        side_by_side([values for _, values in coded], len(chunk)),
+        ids=None if id_name is None else written(chunk.frame[id_name]),
+        groups=None if roles.group is None else written(chunk.frame[roles.group]),
+    )
+    if not labelled.all():
+        data = data.take(np.flatnonzero(labelled))
+        notes.append(unlabelled_note(table, chunk.lines[~labelled]))
+    notes += _type_notes(features, [s.name for s in others if s.kind == "empty"])
+    return replace(data, y=y, notes=(*opening, *table.notes, *notes))
+
+
+def unlabelled_note(table: Table, lines: np.ndarray[tuple[int, ...], np.dtype[np.int64]]) -> str:
+    return f"Left out {counted(len(lines), 'row')} with no label, the first on {table.unit} {lines[0]}."
+
+
+def _is_void(series: pl.Series) -> bool:
+    return series.null_count() == len(series)
+
+
+def _parsed_at_once(table: Table, roles: _Roles, free: list[str], decimal: str | None) -> list[str]:
+    """Columns of a long table that surely hold numbers, and whose spelling will not matter."""
+    if table.head.height < HEAD_ROWS // 2 or decimal == ",":
+        return []
+    if not decimal and (table.separator == ";" or has_commas(table, free)):
+        return []
+    labels = {
+        roles.label or named_label(free),
+        *[n for n in free if not _is_void(table.head[n])][-1:],
+    }
+    spelled = {*labels, *roles.categorical, *filter(has_id_name, free)}
+    return [
+        name
+        for name in plainly_numeric(table, (name for name in free if name not in spelled))
+        if not table.head[name].str.contains(r"^\s*(?:\+|0[0-9])").any()
+    ]
+
+
+def _gather(table: Table, numeric: list[str]) -> Chunk:
+    """Every row that is not blank, in one chunk."""
+    chunks, count = [], 0
+    for chunk in table.chunks(numeric):
+        if len(chunk := chunk.without_blank_rows()):
+            chunks.append(chunk)
+            check_size(table.where, count := count + len(chunk), len(table.names))
+    if not chunks:
+        raise table.no_rows()
+    frames = [chunk.frame for chunk in chunks]
+    schemas = [frame.schema for frame in frames]
+    for name in table.names if len(frames) > 1 else ():
+        types = {schema[name] for schema in schemas}
+        if len(types) > 1:
+            numbers = all(dtype.is_numeric() or dtype == pl.Null for dtype in types)
+            for at, frame in enumerate(frames):
+                series = frame[name].cast(pl.Float64) if numbers else as_strings(frame[name])
+                frames[at] = frame.with_columns(series)
+    return Chunk(pl.concat(frames, rechunk=False), np.concatenate([c.lines for c in chunks]))
+
+
+def _without_totals(chunk: Chunk, table: Table, notes: list[str]) -> Chunk:
+    """Leave out a last row that a spreadsheet's owner added to sum the others."""
+    last = chunk.frame.row(-1)
+    at = next((at for at, cell in enumerate(last) if cell is not None), 0)
+    word = last[at]
+    if len(chunk) < 3 or not isinstance(word, str) or not _TOTAL.fullmatch(key(word)):
+        return chunk
+    words = [cell for cell in last if isinstance(cell, str) and read_number(cell) is None]
+    if len(words) > 1 or (chunk.frame.to_series(at) == word).sum() > 1:
+        return chunk
+    notes.append(f"Left out the last row ({table.unit} {chunk.lines[-1]}), headed {shown(word)}.")
+    return Chunk(chunk.frame[:-1], chunk.lines[:-1])
+
+
+def _choose_label(table: Table, roles: _Roles, surveys: dict[str, Survey]) -> tuple[str, str]:
+    """The label column, and the reason for it as a part of a sentence."""
+    if len(surveys) < 2:
+        advice = "pass --delimiter" if len(table.names) == 1 else "leave out fewer columns"
+        raise NearkinError(
+            f"{table.where} has {counted(len(surveys), 'column')} to use, but it needs a label and "
+            f"at least one feature.\nCheck that it is a table, or {advice}."
+        )
+    if roles.label is not None:
+        return roles.label, ""
+    if name := named_label(list(surveys)):
+        return name, ", going by its name"
+    *others, last = surveys.values()
+    check_last_column(last, others, table.where)
+    return last.name, ", the last column"
+
+
+def _told_task(label: str, roles: _Roles, options: ReadOptions, table: Table) -> Task | None:
+    if options.task is None and label in roles.numeric:
+        return "regression"
+    if options.task is None and label in (*roles.categorical, *table.categorical):
+        return "classification"
+    return options.task
+
+
+def _set_aside(
+    others: list[Survey], roles: _Roles, table: Table, notes: list[str]
+) -> dict[str, str]:
+    """The columns that are no features, each with what it is."""
+    wanted = {*roles.categorical, *roles.numeric, *table.categorical}
+    aside = {s.name: what for s in others if s.name not in wanted and (what := s.aside())}
+    if (
+        len(aside) == len(others)
+        and (only := others[0]).kind == "number"
+        and len(others) == 1
+        and not has_id_name(only.name)
+    ):
+        return {}  # With nothing else to learn from, 1, 2, 3 is the measurement.
+    hints = []
+    for found in others:
+        name = as_argument(found.name)
+        option = "--numeric" if found.kind == "number" else "--categorical"
+        if found.name in aside:
+            hints.append(
+                f"Set aside {shown(found.name)} as {aside[found.name]}. To use it, pass {option} {name}."
+            )
+        elif found.name not in wanted and has_id_name(found.name) and found.distinct > FEW_VALUES:
+            hints.append(
+                f"{shown(found.name)} is a feature, but has the name of an id. If it is one, "
+                f"pass --group {name} or --ignore {name}."
+            )
+    if len(aside) == len(others):
+        raise NearkinError(f"{table.where} has no column to learn from.\n" + "\n".join(hints))
+    notes += hints
+    return aside
+
+
+def _type_notes(features: tuple[Column, ...], empty: list[str]) -> list[str]:
+    groups = {
+        "Read as categories": [c.name for c in features if c.kind == "category"],
+        "Read as dates": [c.name for c in features if c.kind == "date" and not c.notation],
+        "Read as dates, day first": [c.name for c in features if c.notation == "dmy"],
+        "Read as dates, month first": [c.name for c in features if c.notation == "mdy"],
+        "Read with a decimal comma": [c.name for c in features if c.notation[:1] == ","],
+        "Read as numbers with a unit": [
+            c.name for c in features if c.kind == "number" and c.notation[1:]
+        ],
+        "These columns have no values, and so no effect": empty,
+    }
+    return [f"{what}: {listed(names)}." for what, names in groups.items() if names]
