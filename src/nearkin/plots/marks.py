@@ -1,0 +1,150 @@
+"""Draws rows as points: a colour and a marker for each class, or a shade for a quantity."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from nearkin.data import Array, Floats, Ints
+from nearkin.model.training import as_text
+from nearkin.plots.study import Study
+from nearkin.plots.style import COLOURS, GREY, MARKERS, QUANTITY_MAP, short
+
+# Beyond this many classes, the smallest are drawn as one.
+MOST_CLASSES = 30
+LEGEND_ROWS = 16
+# A panel with more rows than this for each square inch draws one row to a spot,
+CROWDED, SPOTS_PER_INCH = 800, 55
+# and this many more of each class, so that a rare class still shows.
+KEPT_OF_EACH_CLASS = 100
+# More points than this go into an SVG or PDF as one picture, which keeps the file small.
+VECTOR_POINTS = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The label of each row in `values`: a position in `names`, or else the quantity itself."""
+
+    title: str
+    values: Floats
+    names: list[str]
+    merged: bool = False
+
+    @classmethod
+    def of(cls, study: Study, labels: Array | None = None) -> "Marks":
+        labels = study.data.labels if labels is None else labels
+        if study.regression:
+            return cls(study.label, labels.astype(np.float64), [])
+        sortable = as_text(labels) if labels.dtype == object else labels
+        classes, sizes = np.unique(sortable, return_counts=True)
+        codes, names = np.searchsorted(classes, sortable), as_text(classes).tolist()
+        if len(classes) <= MOST_CLASSES:
+            return cls(study.label, codes.astype(np.float64), names)
+        kept = np.sort(np.argsort(-sizes, kind="stable")[: MOST_CLASSES - 1])
+        place = np.full(len(classes), float(len(kept)))
+        place[kept] = np.arange(len(kept))
+        names = [*(names[c] for c in kept), f"{len(classes) - len(kept):,} other classes"]
+        return cls(study.label, place[codes], names, merged=True)
+
+    @property
+    def quantity(self) -> bool:
+        return not self.names
+
+    @cached_property
+    def colours(self) -> list[str]:
+        own = [COLOURS[c % len(COLOURS)] for c in range(len(self.names) - self.merged)]
+        return own + [GREY] * self.merged
+
+    @cached_property
+    def shades(self) -> dict[str, Any]:
+        return {"cmap": QUANTITY_MAP, "norm": Normalize(self.values.min(), self.values.max())}
+
+    @cached_property
+    def members(self) -> list[tuple[int, Ints]]:
+        """Each class with its rows in a seeded order, the largest first so that it hides none."""
+        order = np.random.default_rng(0).permutation(len(self.values))
+        shuffled = self.values[order]
+        rows = [order[shuffled == c] for c in range(len(self.names))] or [order]
+        return sorted(enumerate(rows), key=lambda pair: -len(pair[1]))
+
+    @cached_property
+    def _turns(self) -> Ints:
+        return np.random.default_rng(1).permutation(len(self.values))
+
+    @property
+    def key_width(self) -> float:
+        """Inches that `add_key` needs."""
+        letters = max(len(short(name)) for name in [*self.names, self.title])
+        columns = -(-len(self.names) // LEGEND_ROWS)
+        return 0.9 if self.quantity else columns * (0.55 + 0.075 * letters)
+
+    def is_crowded(self, inches: float) -> bool:
+        return len(self.values) > CROWDED * inches**2
+
+    def draw(self, axes: Axes, x: Floats, y: Floats, inches: float, faint: bool = False) -> None:
+        """Draw the rows on a panel of about this side, whose limits are already set."""
+        shown = ~np.isnan(x + y)
+        if self.is_crowded(inches):
+            shown &= self._thinned(axes, x, y, int(inches * SPOTS_PER_INCH))
+        count = int(shown.sum())
+        area = float(np.clip(170 * inches / np.sqrt(max(count, 1)), 2.5, 9 * inches))
+        look: dict[str, Any] = {
+            "s": area,
+            "alpha": 0.35 if faint else 0.85,
+            "edgecolors": "white",
+            "linewidths": 0.35 if area > 12 else 0,
+            "rasterized": count > VECTOR_POINTS or (inches < 3 and count > VECTOR_POINTS / 10),
+        }
+        for c, rows in self.members:
+            at = rows[shown[rows]]
+            if self.quantity:
+                axes.scatter(x[at], y[at], c=self.values[at], **self.shades, **look)
+            else:
+                axes.scatter(x[at], y[at], color=self.colours[c], marker=_marker(c), **look)
+
+    def add_key(self, figure: Figure, beside: Any, *extra: Line2D) -> None:
+        """Add the legend or colour bar, on the right of the axes `beside`."""
+        if self.quantity:
+            bar = figure.colorbar(ScalarMappable(**self.shades), ax=beside, shrink=0.7, aspect=28)
+            bar.set_label(short(self.title))
+            bar.ax.spines[:].set_visible(False)
+            return
+        handles = [
+            Line2D([], [], linestyle="", marker=_marker(c), color=colour, label=short(name))
+            for c, (name, colour) in enumerate(zip(self.names, self.colours, strict=True))
+        ]
+        handles += extra
+        figure.legend(
+            handles,
+            [str(handle.get_label()) for handle in handles],
+            title=short(self.title),
+            title_fontproperties={"weight": "bold"},
+            loc="outside right center",
+            alignment="left",
+            ncols=-(-len(self.names) // LEGEND_ROWS),
+            handletextpad=0.2,
+            columnspacing=0.8,
+        )
+
+    def _thinned(self, axes: Axes, x: Floats, y: Floats, spots: int) -> Array:
+        """One row, taken at random, from each spot that has any. Outliers are thus all kept."""
+        spot = np.zeros(len(x), dtype=np.int64)
+        for places, (low, high) in ((x, axes.get_xlim()), (y, axes.get_ylim())):
+            steps = np.fmin((places - low) * (spots / (high - low)), spots)
+            spot = spot * (spots + 1) + steps.astype(np.int64)
+        last = np.full((spots + 1) ** 2, -1)
+        np.maximum.at(last, spot, self._turns)
+        kept: Array = last[spot] == self._turns
+        for _, rows in self.members:
+            kept[rows[:KEPT_OF_EACH_CLASS]] = True
+        return kept
+
+
+def _marker(code: int) -> Any:
+    return MARKERS[code % len(MARKERS)]

@@ -1,0 +1,154 @@
+"""Lays the columns of a table along axes, and picks those worth showing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
+
+from nearkin.data import Column, Dataset, Floats, Ints
+from nearkin.errors import NearkinError
+from nearkin.io.cells import listed, shown
+from nearkin.io.options import Col, find_column
+from nearkin.plots.marks import Marks
+from nearkin.plots.study import column_title
+from nearkin.plots.style import short, slanted
+
+# Rows of one category are spread this far to each side, so that they do not hide each other.
+JITTER = 0.28
+PADDING = 0.04
+# Columns are ranked on this many rows, each cut into this many bands.
+RANKED_ROWS, RANK_BANDS = 5000, 8
+# The days of the years 1 and 9999, counted from 1970, beyond which no date can be named.
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A column on an axis. `feature` is its place among the features, or None for the label."""
+
+    column: Column
+    cells: Floats
+    feature: int | None
+
+    @classmethod
+    def of(cls, data: Dataset, feature: int) -> "Scale":
+        return cls(data.schema.columns[feature], np.array(data.rows[:, feature]), feature)
+
+    @classmethod
+    def of_label(cls, data: Dataset, marks: Marks) -> "Scale":
+        name = data.schema.label or "label"
+        if marks.quantity:
+            return cls(Column(name), marks.values, None)
+        return cls(Column(name, "category", tuple(marks.names)), marks.values, None)
+
+    @property
+    def title(self) -> str:
+        return column_title(self.column.name)
+
+    @cached_property
+    def places(self) -> Floats:
+        """Where each row is drawn."""
+        if self.column.kind != "category":
+            return self.cells
+        rng = np.random.default_rng(0 if self.feature is None else self.feature + 1)
+        return self.cells + rng.uniform(-JITTER, JITTER, len(self.cells))
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        if self.column.kind == "category":
+            return -0.5, max(1, len(self.column.categories)) - 0.5
+        low, high = (float(np.nan_to_num(end.reduce(self.cells))) for end in (np.fmin, np.fmax))
+        pad = (high - low) * PADDING or max(1.0, abs(low) * PADDING)
+        if self.column.kind == "date":
+            return max(low - pad, FIRST_DAY), min(high + pad, LAST_DAY)
+        return low - pad, high + pad
+
+    def steps(self, count: int) -> Floats:
+        """The cell at the middle of each of `count` equal parts of the axis."""
+        low, high = self.limits
+        middles = low + (np.arange(count) + 0.5) * (high - low) / count
+        return np.abs(middles.round()) if self.column.kind == "category" else middles
+
+    def dress(self, axis: Axis, inches: float, labelled: bool = True) -> None:
+        """Give an axis of this length its limits and ticks, and if `labelled` its text."""
+        level = axis is axis.axes.xaxis
+        (axis.axes.set_xlim if level else axis.axes.set_ylim)(*self.limits)
+        ticks = int(np.clip(inches * 1.6, 3, 7))
+        if self.column.kind == "category":
+            names = self.column.categories
+            at = range(0, len(names), 1 + len(names) // int(inches * 5.5))
+            texts = [short(names[code], 20 if inches > 3 else 12) for code in at]
+            axis.set_ticks(at, texts, **(slanted(texts, int(inches * 11)) if level else {}))
+        elif self.column.kind == "date":
+            locator = AutoDateLocator(minticks=2, maxticks=ticks + 2)  # type: ignore[no-untyped-call]
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        else:
+            whole = not (self.cells[:RANKED_ROWS] % 1 > 0).any()
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=whole))
+        if labelled:
+            axis.set_label_text(short(self.title, int(inches * 13)))
+        else:
+            axis.set_tick_params(label1On=False, length=0)
+            axis.get_offset_text().set_visible(False)
+
+
+def find_scale(data: Dataset, marks: Marks, col: Col, option: str) -> Scale:
+    """The feature or label with this name or, if none has it, at this position in the file."""
+    schema = data.schema
+    label = schema.label or "label"
+    names = list(dict.fromkeys([*schema.layout, *schema.features, label]))
+    name = find_column(col, names, "The data", option)
+    if name in schema.features:
+        return Scale.of(data, schema.features.index(name))
+    if name == label:
+        return Scale.of_label(data, marks)
+    raise NearkinError(
+        f"Column {shown(name)} was not read as a feature, so it cannot be plotted.\n"
+        f"Give {option} one of {listed(schema.features, 30)}."
+    )
+
+
+def two_scales(data: Dataset, marks: Marks, x: Col | None, y: Col | None) -> tuple[Scale, Scale]:
+    """The columns that were asked for, with the most telling ones in place of any that were not."""
+    asked = {"--x": x, "--y": y}
+    given = [None if c is None else find_scale(data, marks, c, o) for o, c in asked.items()]
+    spare: list[Scale] = []
+    if not all(given):
+        taken = {scale.feature for scale in given if scale}
+        free = [j for j in most_telling(data, marks) if j not in taken]
+        spare = [*(Scale.of(data, j) for j in free[:2]), Scale.of_label(data, marks)]
+    across, up = (scale or spare.pop(0) for scale in given)
+    return across, up
+
+
+def most_telling(data: Dataset, marks: Marks) -> list[int]:
+    """The features, ordered by how much of the label's variation each explains on its own."""
+    at = np.random.default_rng(0).permutation(len(data))[:RANKED_ROWS]
+    values = marks.values[at]
+    targets = values[:, None] if marks.quantity else np.eye(len(marks.names))[values.astype(int)]
+    targets = targets - targets.mean(axis=0)
+    by_chance = targets.var(axis=0).sum()
+
+    def explained(j: int) -> float:
+        cells = data.rows[at, j]
+        known = ~np.isnan(cells)
+        if not known.any():
+            return -np.inf
+        band = _bands(data.schema.columns[j], cells[known])
+        sizes = np.bincount(band)
+        sums = np.array([np.bincount(band, target) for target in targets[known].T])
+        # Each band explains a little by chance, which would favour columns of many categories.
+        return float((sums**2 / sizes).sum() - len(sizes) * by_chance)
+
+    return sorted(range(len(data.schema.columns)), key=explained, reverse=True)
+
+
+def _bands(column: Column, cells: Floats) -> Ints:
+    if column.kind != "category":
+        edges = np.quantile(cells, np.arange(1, RANK_BANDS) / RANK_BANDS)
+        cells = np.searchsorted(edges, cells) + np.searchsorted(edges, cells, "right") + 0.0
+    return np.unique(cells, return_inverse=True)[1]

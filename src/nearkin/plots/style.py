@@ -1,0 +1,93 @@
+"""The look that every figure shares."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib import style
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
+
+from nearkin.plots.fonts import families_for
+from nearkin.text import printable
+
+INK, MUTED, RULE, GREY = "#1b2430", "#566170", "#e4e8ed", "#b4bcc6"
+# Okabe and Ito's colours, which stay apart under each kind of colour blindness, with their pale
+# yellow replaced by Tol's indigo and wine.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
+    *("#d55e00", "#332288", "#222222", "#882255"),
+)
+ACCENT, ALERT = COLOURS[0], COLOURS[5]
+# Ten markers against nine colours, so that no two classes have both alike.
+MARKERS = "os^DvPX<*>"
+QUANTITY_MAP = "viridis"
+
+MARGIN, TITLE_BAND, NOTE_LINE = 0.16, 0.42, 0.17  # inches
+NOTE_LETTERS_PER_INCH = 14.5
+
+_SETTINGS: dict[str, Any] = {
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-5, 8),
+    "axes.formatter.useoffset": False,
+    "grid.color": RULE,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figure]:
+    """A figure to draw on in the block, with a heading above a body of this size in inches."""
+    lines = textwrap.wrap(
+        printable(" ".join(filter(None, notes))), int(width * NOTE_LETTERS_PER_INCH)
+    )
+    heading = TITLE_BAND + NOTE_LINE * len(lines)
+    total = height + heading
+    left = MARGIN / width
+    body = (left / 2, MARGIN / total / 2, 1 - left, (height - MARGIN) / total)
+    with style.context(["default", _SETTINGS]):
+        figure = Figure((width, total), layout=ConstrainedLayoutEngine(rect=body))
+        place: dict[str, Any] = {"ha": "left", "va": "top"}
+        title = short(title, int(width * 9.5))
+        figure.suptitle(title, x=left, y=1 - MARGIN / total, size=12.5, weight="bold", **place)
+        figure.text(left, 1 - TITLE_BAND / total, "\n".join(lines), size=9, color=MUTED, **place)
+        yield figure
+        texts = figure.findobj(Text)
+        families = families_for("".join(text.get_text() for text in texts))
+        for text in texts:
+            text.set_fontfamily(families)
+
+
+def short(value: object, most: int = 28) -> str:
+    """A user's text on one line, no wider than `most` Latin letters, cut in the middle."""
+    from rich.cells import cell_len
+
+    text = printable(str(value))
+    if cell_len(text) <= most:
+        return text
+    keep = min(most, len(text)) - 1
+    while cell_len(cut := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > most:
+        keep -= 1
+    return cut
+
+
+def slanted(names: list[str], room: int) -> dict[str, Any]:
+    """Text properties that tilt the labels of a level axis, if they need over `room` letters."""
+    if max(map(len, names), default=0) * len(names) <= room:
+        return {}
+    return {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}

@@ -1,0 +1,33 @@
+"""Small pictures for figures and pages."""
+
+import base64
+import io
+
+import numpy as np
+
+from nearkin.data import Pixels
+
+LARGEST_SIDE = 128
+
+
+def thumbnail(picture: Pixels) -> Pixels:
+    """The picture as dark ink on light paper, reduced if it is large."""
+    if (factor := -(-max(picture.shape) // LARGEST_SIDE)) > 1:
+        from PIL import Image
+
+        picture = np.asarray(Image.fromarray(picture).reduce(factor))
+    border = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+    return ~picture if np.median(border) <= picture.mean() < 160 else picture
+
+
+def thumbnail_uri(picture: Pixels) -> str:
+    """The thumbnail as a PNG that a page can hold in itself."""
+    from PIL import Image
+
+    buffer = io.BytesIO()
+    Image.fromarray(thumbnail(picture)).save(buffer, "PNG")
+    return data_uri(buffer.getvalue(), "image/png")
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
