@@ -1,0 +1,104 @@
+"""Asks for a row or a picture, answers, and shows why."""
+
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from os.path import lexists
+from typing import TypeVar
+
+import numpy as np
+
+from nearkin.cli.paths import one
+from nearkin.cli.terminal import note, say, some
+from nearkin.data import Column, Dataset
+from nearkin.errors import NearkinError
+from nearkin.io.pictures import read_pictures
+from nearkin.io.records import parse_cell
+from nearkin.model import storage
+from nearkin.model.core import Model
+from nearkin.model.describe import ColumnSummary, column_summaries
+from nearkin.model.explain import explain
+from nearkin.model.explanation import cell_text
+
+T = TypeVar("T")
+QUIT_WORDS = ("quit", "exit", "q")
+LISTED_CHOICES = 12
+
+
+def ask(args: Namespace) -> None:
+    model = storage.load(one(args.model), args.threads)
+    summaries = column_summaries(model)
+    if model.schema.pictures:
+        note("Give the path of a picture. Type quit to stop.")
+    else:
+        note(
+            f'Give each value to predict "{model.schema.label}". Press Enter if one is not known, '
+            "or type quit to stop."
+        )
+    with suppress(EOFError):
+        while True:
+            note("")
+            data = _pictures() if model.schema.pictures else _row(model, summaries)
+            say("")
+            show_answers(model, data)
+
+
+def show_answers(model: Model, data: Dataset) -> None:
+    """Print the answer for each row, with the neighbours behind it."""
+    for place, explanation in enumerate(explain(model, data)):
+        if len(data) > 1 and data.ids is not None:
+            say("", f"{data.ids[place]}:")
+        say(*str(explanation).split("\n"))
+    if not model.schema.pictures and (oddities := model.predict(data).oddities):
+        note(*oddities.notes())
+
+
+def _row(model: Model, summaries: list[ColumnSummary]) -> Dataset:
+    columns = zip(model.schema.columns, summaries, strict=True)
+    cells = np.array([[_cell(column, summary, model.schema.named) for column, summary in columns]])
+    if np.isnan(cells).all():
+        note("No value was given, so there is nothing to answer.")
+        raise EOFError
+    return Dataset(model.schema, cells)
+
+
+def _cell(column: Column, summary: ColumnSummary, named: bool) -> float:
+    hint = "always empty in training"
+    if summary.choices:
+        hint = some(summary.choices, LISTED_CHOICES)
+    elif summary.low is not None:
+        hint = f"usually {cell_text(summary.low)} to {cell_text(summary.high)}"
+    name = column.name if named else f"Column {column.name}"
+    return _until_good(f"{name} ({hint}): ", lambda text: parse_cell(column, text))
+
+
+def _pictures() -> Dataset:
+    def read(text: str) -> Dataset:
+        if not text:
+            raise EOFError
+        if not lexists(text) and not lexists(text := text.strip("\"'")):
+            # A file that is dragged into a terminal comes quoted or escaped.
+            with suppress(ValueError):
+                text = next(filter(lexists, shlex.split(text)), text)
+        return read_pictures(one(text), labelled=False)
+
+    return _until_good("Picture: ", read)
+
+
+def _until_good(prompt: str, parse: Callable[[str], T]) -> T:
+    """Ask until `parse` accepts the answer. A word for quitting counts only if it is no value."""
+    while True:
+        note(prompt, end="")
+        line = sys.stdin.readline()
+        if not line or not sys.stdin.isatty():
+            note(line.strip())
+        if not line:
+            raise EOFError
+        try:
+            return parse(line.strip())
+        except NearkinError as error:
+            if line.strip().lower() in QUIT_WORDS:
+                raise EOFError from None
+            note(*(f"  {part}" for part in str(error).split("\n")))

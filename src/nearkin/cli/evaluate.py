@@ -1,0 +1,43 @@
+"""Measures the error on rows that the model has not seen."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+from dataclasses import replace
+
+import polars as pl
+
+from nearkin.cli.given import model_options, split, training_data
+from nearkin.cli.inspect import facts, headline
+from nearkin.cli.reasons import beside
+from nearkin.cli.scores import report
+from nearkin.cli.terminal import note, say, say_json
+from nearkin.io.write import table_writer
+from nearkin.model import evaluate as evaluating
+from nearkin.model.predictions import label_series
+
+
+def evaluate(args: Namespace) -> None:
+    options = model_options(args)
+    with table_writer(args.predictions) if args.predictions else nullcontext() as writer:
+        data = training_data(args, args.predictions)
+        evaluation = evaluating.evaluate(data, options, **split(args, data), threads=args.threads)
+        if writer:
+            writer.write(answers(evaluation))
+    note(*evaluation.notes)
+    if args.predictions:
+        note(f"Wrote each tested row's answer to {args.predictions}.")
+    if args.json:
+        note(*(f"Warning: {warning}" for warning in evaluation.warnings))
+        say_json(facts(data) | evaluation.to_dict())
+    else:
+        say(headline(data), *report(evaluation))
+
+
+def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:
+    """Each tested row's number, id and true label, and then the columns that `predict` writes."""
+    tested = evaluation.tested
+    frame = evaluation.predictions.to_frame(replace(tested, kept=None))
+    first = frame.columns.index("prediction")
+    truth = [pl.Series("row", evaluation.positions + 1), label_series("actual", tested.labels)]
+    frame = beside(frame, pl.DataFrame(truth))
+    return frame.select("row", *frame[:, :first], "actual", *frame[:, first:-2])

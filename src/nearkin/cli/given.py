@@ -1,0 +1,65 @@
+"""Turns a command's arguments into what the library takes."""
+
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+from nearkin.cli.paths import STDIN, check_output, one
+from nearkin.cli.terminal import note
+from nearkin.data import Dataset
+from nearkin.errors import NearkinError
+from nearkin.io import ReadOptions, read, read_rows
+from nearkin.learn.settings import Options
+from nearkin.model.container import is_model_file
+
+
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(**_given(args, ReadOptions))
+
+
+def model_options(args: Namespace) -> Options:
+    given = _given(args, Options)
+    if args.p is not None and given.setdefault("metric", "minkowski") != "minkowski":
+        raise NearkinError(
+            f"--p is the power of the minkowski metric, and {args.metric} has none.\n"
+            "Leave out --p, or pass --metric minkowski."
+        )
+    return Options(**given)
+
+
+def training_data(args: Namespace, output: str | None = None) -> Dataset:
+    """Check that `output` can be written, then read DATA and say how it was read."""
+    source, test = one(args.data), getattr(args, "test", None)
+    if source == test == STDIN:
+        raise NearkinError("Standard input can be read only once.\nPut one of the two in a file.")
+    check_output(output, [source, test and one(test)])
+    refuse_model(source)
+    data = read(source, **vars(read_options(args)))
+    note(*data.notes)
+    return data
+
+
+def split(args: Namespace, data: Dataset) -> dict[str, Any]:
+    """Which rows to test on, as the keywords of `evaluate`."""
+    test = None
+    if args.test is not None:
+        classes = sorted(set(data.labels.tolist())) if data.schema.task != "regression" else []
+        test = read_rows(
+            one(args.test), data.schema, read_options(args), labelled=True, classes=classes
+        )
+        note(*(f"Test rows: {line}" for line in test.notes if line not in data.notes))
+    shuffle = not args.no_shuffle
+    return {"test": test, "holdout": args.holdout, "folds": args.folds, "shuffle": shuffle}
+
+
+def refuse_model(source: str) -> None:
+    if is_model_file(source):
+        raise NearkinError(
+            f"{source} is a model, and data is wanted here.\nGive a table or pictures."
+        )
+
+
+def _given(args: Namespace, record: Any) -> dict[str, Any]:
+    """The fields of a dataclass that have options of the same name, and were given."""
+    values = {field.name: getattr(args, field.name, None) for field in fields(record)}
+    return {name: value for name, value in values.items() if value is not None}

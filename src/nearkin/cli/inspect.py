@@ -1,0 +1,125 @@
+"""Shows how a file was read, or what a model holds."""
+
+from argparse import Namespace
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from nearkin.cli.given import read_options
+from nearkin.cli.paths import one
+from nearkin.cli.terminal import note, say, say_json, some, table
+from nearkin.data import Column, Dataset, Floats
+from nearkin.errors import NearkinError
+from nearkin.io import ReadOptions, read
+from nearkin.io.cells import counted
+from nearkin.model import storage
+from nearkin.model.container import is_model_file
+from nearkin.model.explanation import cell_text
+
+LISTED_CLASSES = 30
+LISTED_COLUMNS = 100
+LISTED_CATEGORIES = 5
+
+
+def inspect(args: Namespace) -> None:
+    source, options = one(args.data), read_options(args)
+    if not is_model_file(source):
+        data = read(source, **vars(options))
+        if args.json:
+            note(*data.notes)
+            say_json(facts(data))
+        else:
+            say(*data.notes, "", *contents(data))
+        return
+    if options != ReadOptions():
+        raise NearkinError(f"{source} is a model, so reading options do not apply. Leave them out.")
+    model = storage.load(source)
+    from nearkin.model.describe import settings_in_words, summary
+
+    data = model.training.dataset()
+    if args.json:
+        say_json(facts(data) | summary(model))
+    else:
+        say(f"{source} is a model.", "", *contents(data), "", *settings_in_words(model))
+
+
+def facts(data: Dataset) -> dict[str, Any]:
+    """What a data set holds, as plain values."""
+    schema, sizes = data.schema, class_sizes(data)
+    return {
+        "rows": len(data),
+        "features": schema.features,
+        "kinds": [column.kind for column in schema.columns],
+        "label": schema.label,
+        "classes": list(sizes),
+        "class_sizes": list(sizes.values()),
+        "id": schema.id,
+        "group": schema.group,
+        "ignored": list(schema.ignored),
+        "task": schema.task,
+        "pictures": schema.pictures,
+        "notes": list(data.notes),
+    }
+
+
+def class_sizes(data: Dataset) -> dict[Any, int]:
+    """The rows of each class, in the order of the labels. Empty in regression."""
+    if data.schema.task == "regression":
+        return {}
+    return dict(sorted(Counter(data.labels.tolist()).items()))
+
+
+def headline(data: Dataset) -> str:
+    """The size of a data set in one sentence."""
+    schema = data.schema
+    what = "a quantity"
+    if schema.task == "classification":
+        what = counted(len(class_sizes(data)), "class")
+    if not schema.pictures:
+        features = counted(len(schema.columns), "feature")
+        return f'{counted(len(data), "row")}, {features}; the label "{schema.label}" holds {what}.'
+    shapes = {picture.shape for picture in data.rows}
+    size = "several sizes" if len(shapes) > 1 else "{1} × {0} pixels".format(*shapes.pop())
+    return f"{counted(len(data), 'picture')} of {size}; the labels hold {what}."
+
+
+def contents(data: Dataset) -> list[str]:
+    """The size, the classes and the columns of a data set."""
+    schema = data.schema
+    lines = [headline(data), ""]
+    if sizes := list(class_sizes(data).items()):
+        rows = [[cell_text(name), f"{n:,}", f"{n / len(data):.1%}"] for name, n in sizes]
+        lines += _listed(["class", "rows", "share"], rows, "<>", LISTED_CLASSES)
+    else:
+        lines += [f"  The label runs from {_values(Column(''), data.labels.astype(np.float64))}."]
+    if not schema.pictures:
+        rows = [
+            [column.name, column.kind, f"{np.isnan(cells).sum():,}", _values(column, cells)]
+            for column, cells in zip(schema.columns, data.rows.T, strict=True)
+        ]
+        heading = ["feature", "type", "missing", "values"]
+        lines += ["", *_listed(heading, rows, "<<><", LISTED_COLUMNS)]
+    roles = {schema.id: " (the id)", schema.group: " (the group)"}
+    aside = dict.fromkeys(name for name in (*roles, *schema.ignored) if name is not None)
+    if aside:
+        names = [name + roles.get(name, "") for name in aside]
+        lines += ["", f"Not features: {some(names, LISTED_COLUMNS)}."]
+    return lines
+
+
+def _listed(heading: list[str], rows: list[list[str]], align: str, most: int) -> list[str]:
+    more = [f"  and {len(rows) - most:,} more; --json lists them all"] * (len(rows) > most)
+    return table([heading, *rows[:most]], align) + more
+
+
+def _values(column: Column, cells: Floats) -> str:
+    cells = cells[~np.isnan(cells)]
+    if len(cells) == 0:
+        return "none"
+    if column.kind != "category":
+        return " to ".join(cell_text(column.value(end)) for end in (cells.min(), cells.max()))
+    counts = np.bincount(cells.astype(np.int64))
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    names = some([column.categories[code] for code in commonest], LISTED_CATEGORIES)
+    return f"{len(commonest):,}: {names}"

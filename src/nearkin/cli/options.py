@@ -1,0 +1,150 @@
+"""The options that several commands share, each declared once."""
+
+from argparse import ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from nearkin.learn.settings import METRICS, PRESETS, SCALES, VOTES
+
+
+class Option:
+    """An option or a positional argument. `details` are those of argparse's `add_argument`."""
+
+    def __init__(self, usage: str, help: str, **details: Any) -> None:
+        """`usage` is as in the help, such as "-o --output FILE", "--json" or "DATA"."""
+        words = usage.split()
+        self.flags = [word for word in words if word.startswith("-")]
+        self.metavar = None if words[-1].startswith("-") else words[-1]
+        self.help, self.details = help, details
+
+
+class Group(NamedTuple):
+    """Options under one heading of the help."""
+
+    title: str
+    options: Sequence[Option]
+    about: str | None = None
+
+    def only(self, *flags: str) -> "Group":
+        return self._replace(options=[one for one in self.options if one.flags[0] in flags])
+
+
+def whole(text: str, least: int = 1, most: int | None = None) -> int:
+    if not text.isdecimal() or int(text) < least or (most is not None and int(text) > most):
+        limit = f"of {least} or more" if most is None else f"from {least} to {most}"
+        raise ArgumentTypeError(f'takes a whole number {limit}, not "{text}"')
+    return int(text)
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ArgumentTypeError(f'takes a number, not "{text}"') from None
+
+
+def share(text: str) -> float:
+    """A share written as 0.1 or as 10%."""
+    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
+    if not 0 < value < 1:
+        raise ArgumentTypeError(f'takes a share between 0 and 1, such as 0.5 or 50%, not "{text}"')
+    return value
+
+
+def class_weight(text: str) -> str | dict[str, float]:
+    """ "balanced", or weights such as a=2,b=1. A class's name may hold "=" or "," itself."""
+    if text == "balanced":
+        return text
+    weights, held = {}, ""
+    for piece in text.split(","):
+        label, equals, weight = (held + piece).rpartition("=")
+        try:
+            weights[label.strip()], held = float(weight if equals else ""), ""
+        except ValueError:
+            held += piece + ","
+    if held or "" in weights:
+        raise ArgumentTypeError(f'takes "balanced", or weights such as yes=2,no=1, not "{text}"')
+    return weights
+
+
+def _one_of(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}"
+
+
+def _columns(flag: str, help: str) -> Option:
+    return Option(f"{flag} COL", f"{help}; repeat it for several", action="append", default=[])
+
+
+DATA = Option("DATA", "a table, a picture, or a folder or zip of pictures; - is standard input")
+SEVERAL_DATA = Option("DATA", "tables, pictures, folders, zips or wildcards", nargs="+")
+MODEL = Option("MODEL", "a model file, as written by fit")
+JSON = Option("--json", "print the result as JSON")
+THREADS = Option("--threads N", "threads to use (default: one for each core)", type=whole)
+
+READING = Group(
+    "Reading the data",
+    [
+        Option(
+            "--label COL",
+            "the column to predict (default: the one named label, class or target, else the last)",
+        ),
+        Option("--id COL", "the column that names each row; it is not a feature"),
+        Option("--group COL", "rows with the same value stay together in tuning and testing"),
+        _columns("--ignore", "leave this column out"),
+        _columns("--categorical", "read this column as categories"),
+        _columns("--numeric", "read this column as numbers"),
+        Option("--names A,B,C", "names for all the columns, in order", default=()),
+        Option("--task TASK", "classification or regression"),
+        Option("--delimiter CHAR", "what separates the cells: one character, tab or space"),
+        Option("--decimal MARK", 'the decimal mark, "." or ","'),
+        Option("--encoding NAME", "the text encoding, such as utf-8, gbk or cp1252"),
+        Option("--header", "whether the first row names the columns", action=BooleanOptionalAction),
+        Option("--sheet NAME", "the sheet of a workbook, by name or position"),
+    ],
+    "What is not given is worked out from the file and printed. COL is a column's name or, "
+    "if none has that name, its position counted from 1.",
+)
+_FORM = ("--names", "--delimiter", "--decimal", "--encoding", "--header", "--sheet")
+_BY_MODEL = "The model knows its columns and finds them by name. These say how a file is written."
+READING_NEW = READING.only("--id", *_FORM)._replace(about=_BY_MODEL)
+READING_LABELLED = READING.only("--label", "--id", "--group", *_FORM)._replace(about=_BY_MODEL)
+
+SETTINGS = Group(
+    "Model settings",
+    [
+        Option("-k N", "how many neighbours vote", type=whole),
+        Option("--metric NAME", _one_of(METRICS)),
+        Option("--p POWER", "the power of the minkowski metric (default: 2)", type=number),
+        Option("--vote NAME", f"{_one_of(VOTES)} (falling to zero at the next neighbour)"),
+        Option("--scale NAME", _one_of(SCALES)),
+        Option(
+            "--class-weight WEIGHTS",
+            "balanced, or a weight for each class's votes, such as yes=2,no=1",
+            type=class_weight,
+        ),
+        Option(
+            "--preset NAME",
+            f"{PRESETS[0]}: k = 3, equal votes, Euclidean, min-max scaling or raw pixels",
+        ),
+        Option(
+            "--seed N",
+            "the seed of every random choice (default: 0)",
+            type=lambda text: whole(text, 0),
+            default=0,
+        ),
+        THREADS,
+    ],
+    "What is not given is chosen from the data and printed.",
+)
+
+TESTING = Group(
+    "Testing",
+    [
+        Option("--test DATA", "test on these labelled rows, and learn from all of the first DATA"),
+        Option("--holdout SHARE", "test on this share of the rows, such as 0.1", type=share),
+        Option("--no-shuffle", "hold out the first rows, as the textbook does"),
+        Option("--folds N", "cross-validate in this many folds", type=lambda text: whole(text, 2)),
+    ],
+    "The default is 5 folds or, from 100,000 rows, a fifth held out. Splits are stratified "
+    "and seeded.",
+)

@@ -1,0 +1,62 @@
+"""Explanations as columns of a table, with a cell's neighbours in the same order throughout."""
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Dataset
+from nearkin.model.core import Model
+from nearkin.model.explain import explain
+from nearkin.model.explanation import Explanation, cell_text
+
+# Any number of tied rows may vote, and a spreadsheet's cell holds 32,767 characters.
+LISTED_NEIGHBOURS = 100
+# An explanation takes far more memory than its line of text, so only so many are held at once.
+ROWS_AT_ONCE = 200
+BETWEEN_NEIGHBOURS, BETWEEN_DIGITS = "|", " / "
+
+_NEIGHBOUR_COLUMNS = ["neighbours", "neighbour_labels", "distances", "shares"]
+_TABLE_COLUMNS = ["near_in", "far_in", "neighbour_values"]
+
+
+def reasons(model: Model, data: Dataset) -> pl.DataFrame:
+    """A row of text for each row of `data`."""
+    names = _NEIGHBOUR_COLUMNS + ([] if model.schema.pictures else _TABLE_COLUMNS)
+    rows = []
+    for start in range(0, len(data), ROWS_AT_ONCE):
+        few = data.take(np.arange(start, min(start + ROWS_AT_ONCE, len(data))))
+        for whole in explain(model, few):
+            parts = [_cells(part) for part in whole.parts or [whole]]
+            cells = [BETWEEN_DIGITS.join(texts) or None for texts in zip(*parts, strict=True)]
+            rows.append(cells[: len(names)])
+    return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def beside(frame: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
+    """The two side by side. A user's column gives way to ours where they have one name."""
+    names = set(frame.columns) | set(ours.columns)
+    for name in set(frame.columns) & set(ours.columns):
+        other = name
+        while other in names:
+            other += "_input"
+        frame = frame.rename({name: other})
+    return frame.hstack(ours)
+
+
+def _cells(explanation: Explanation) -> list[str]:
+    listed = explanation.neighbours[:LISTED_NEIGHBOURS]
+    rest = explanation.neighbours[LISTED_NEIGHBOURS:]
+    ids, shares = [str(one.id) for one in listed], [one.share for one in listed]
+    if rest:
+        ids.append(f"{len(rest) + explanation.unlisted} more")
+        shares.append(sum(one.share for one in rest) + explanation.unlisted_share)
+    shown = explanation.shown_columns()
+    columns = [
+        ids,
+        [cell_text(one.label) for one in listed],
+        [f"{one.distance:.6g}" for one in listed],
+        [f"{share:.6g}" for share in shares],
+        explanation.near_in,
+        explanation.far_in,
+        ["; ".join(f"{name}={cell_text(one.values[name])}" for name in shown) for one in listed],
+    ]
+    return [BETWEEN_NEIGHBOURS.join(texts) for texts in columns]

@@ -1,0 +1,105 @@
+"""The scores of an evaluation, laid out for people."""
+
+import shutil
+from typing import Any
+
+from nearkin.cli.terminal import table, width
+from nearkin.io.cells import counted
+from nearkin.model.describe import settings, settings_in_words
+from nearkin.model.evaluate import Evaluation
+
+# With more classes than this a matrix is too big to read, so the commonest mix-ups are listed.
+MATRIX_CLASSES = 30
+LISTED_MIX_UPS = 15
+
+
+def report(evaluation: Evaluation) -> list[str]:
+    """The error beside the baseline, the detail by class, the settings and the warnings."""
+    scores = evaluation.scores
+    lines = [f"Tested by: {evaluation.method}.", ""]
+    if "rmse" in scores:
+        lines += _regression(scores)
+    else:
+        lines += [*_errors(scores), "", *_confusion(**scores["confusion"]), "", *_by_class(scores)]
+    lines += ["", *_settings(evaluation)]
+    for warning in evaluation.warnings:
+        lines += ["", f"Warning: {warning}"]
+    return lines
+
+
+def _errors(scores: dict[str, Any]) -> list[str]:
+    low, high = scores["error_interval"]
+    # A large test set earns a second decimal.
+    rate = ".2%" if scores["tested"] > 2000 else ".1%"
+    errors = f"{scores['errors']} error{'s' * (scores['errors'] != 1)} of {scores['tested']}"
+    return [
+        f"{errors}: {scores['error_rate']:{rate}} (95% interval {low:{rate}} to {high:{rate}})",
+        f"Baseline: {scores['baseline_error_rate']:{rate}}, by always guessing the commonest "
+        f'class, "{scores["baseline_class"]}"',
+        f"Balanced accuracy {scores['balanced_accuracy']:{rate}}, "
+        f"log loss {scores['log_loss']:.3f}, AUC {_figure(scores['auc'], '.3f')}",
+    ]
+
+
+def _regression(scores: dict[str, Any]) -> list[str]:
+    def row(name: str, prefix: str) -> list[str]:
+        errors = (scores[prefix + measure] for measure in ("rmse", "mae"))
+        sizes = [f"{error:,.0f}" if 1000 <= error < 1e15 else f"{error:.4g}" for error in errors]
+        return [name, *sizes, _figure(scores[prefix + "r2"], "z.3f")]
+
+    heading = [f"{counted(scores['tested'], 'row')} tested", "RMSE", "MAE", "R²"]
+    return table([heading, row("model", ""), row("baseline (the mean)", "baseline_")], "<>")
+
+
+def _confusion(labels: list[str], counts: list[list[int]]) -> list[str]:
+    """The matrix with its classes named or, if that is too wide, numbered; or else a list."""
+    room = shutil.get_terminal_size((120, 24)).columns
+    if len(labels) <= MATRIX_CLASSES:
+        numbers = [str(place + 1) for place in range(len(labels))]
+        numbered = [f"{label} ({n})" for label, n in zip(labels, numbers, strict=True)]
+        for tops, sides in ((labels, labels), (numbers, numbered)):
+            rows = [
+                [side, *(str(count or ".") for count in row)]
+                for side, row in zip(sides, counts, strict=True)
+            ]
+            lines = table([["", *tops], *rows], "<>")
+            if width(lines[0]) <= room:
+                return ["Confusion matrix (true classes down, answers across):", *lines]
+    mix_ups = sorted(
+        (-count, true, said)
+        for true, row in enumerate(counts)
+        for said, count in enumerate(row)
+        if count and true != said
+    )
+    if not mix_ups:
+        return ["Confusion: no class was taken for another."]
+    rows = [[labels[true], labels[said], str(-n)] for n, true, said in mix_ups[:LISTED_MIX_UPS]]
+    return [
+        "Confusion, the commonest mix-ups (--json has the whole matrix):",
+        *table([["true class", "answer", "rows"], *rows], "<<>"),
+    ]
+
+
+def _by_class(scores: dict[str, Any]) -> list[str]:
+    entries, rest = scores["by_class"], []
+    if len(entries) > MATRIX_CLASSES:
+        rest = [f"  and {len(entries) - MATRIX_CLASSES:,} more with no lower recall; see --json"]
+        entries = sorted(entries, key=lambda entry: entry["recall"])[:MATRIX_CLASSES]
+    rows = [
+        [e["class"], str(e["rows"]), f"{e['recall']:.1%}", _figure(e["precision"], ".1%")]
+        for e in entries
+    ]
+    return table([["class", "rows", "recall", "precision"], *rows], "<>") + rest
+
+
+def _settings(evaluation: Evaluation) -> list[str]:
+    first, *others = evaluation.models
+    lines = settings_in_words(first)
+    if all(settings(model) == settings(first) for model in others):
+        return lines
+    ks = ", ".join(str(model.rule.k) for model in evaluation.models)
+    return [f"Each fold chose its own settings (k = {ks}). These are the first fold's:", *lines]
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "n/a" if value is None else format(value, form)

@@ -1,0 +1,109 @@
+"""All that the commands print. Text goes out as text: never as markup or control codes."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from time import monotonic
+from typing import TextIO
+
+from nearkin.text import printable
+
+# A job that ends sooner shows no bar, and does not pay for importing one.
+BAR_AFTER_SECONDS = 0.5
+WIDEST_CELL = 60
+
+
+def say(*lines: str) -> None:
+    """Print lines of the result."""
+    for line in lines:
+        print(printable(line))
+
+
+def say_json(result: object) -> None:
+    import json
+
+    print(json.dumps(result, indent=2, default=str))
+
+
+def note(*lines: str, end: str = "\n") -> None:
+    """Print lines that are not the result. The work goes on even if nobody reads them."""
+    sys.stdout.flush()
+    with suppress(BrokenPipeError):
+        for line in lines:
+            print(printable(line), end=end, file=sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """The lines of a table. `align` has "<" or ">" for each column; its last sign repeats."""
+    cells = [[_clipped(printable(cell)) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        gap = " " * (widths[place] - width(cell))
+        return cell + gap if align[min(place, len(align) - 1)] == "<" else gap + cell
+
+    return ["".join(f"  {padded(*cell)}" for cell in enumerate(row)).rstrip() for row in cells]
+
+
+def width(text: str) -> int:
+    """The terminal cells that the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def some(texts: Sequence[str], most: int = 8) -> str:
+    """The first few of a list, and how many more there are."""
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+@contextmanager
+def progress(printing: bool) -> Iterator[Callable[[int, float | None], None]]:
+    """Give `show(rows done, share done)`, which draws a bar on a terminal only.
+
+    A share of None leaves it as it was. There is no bar among results that a command is
+    `printing`, unless they go to a file: a pipe may well end on the same screen.
+    """
+    began = monotonic()
+    draw: Callable[[int, float | None], None] | None = None
+    wanted = sys.stderr.isatty() and (not printing or _is_file(sys.stdout))
+    with ExitStack() as stack:
+
+        def show(rows: int, done: float | None) -> None:
+            nonlocal draw
+            if wanted and done != 1 and monotonic() - began > BAR_AFTER_SECONDS:
+                draw = draw or stack.enter_context(_bar())
+            if draw:
+                draw(rows, done)
+
+        yield show
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[int, float | None], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda rows, done: bar.update(
+            task, description=f"{rows:,} rows", completed=done, total=None if done is None else 1
+        )
+
+
+def _is_file(stream: TextIO) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."
