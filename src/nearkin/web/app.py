@@ -1,0 +1,175 @@
+"""The routes of the server."""
+
+from collections.abc import AsyncIterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import numpy as np
+from anyio import CapacityLimiter
+from anyio.to_thread import run_sync
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from starlette.requests import ClientDisconnect
+
+from nearkin import __version__
+from nearkin.data import Dataset
+from nearkin.errors import NearkinError
+from nearkin.io.pictures import decode_picture
+from nearkin.io.records import from_records
+from nearkin.model.core import Model
+from nearkin.web import contract, site, uploads
+from nearkin.web.answers import about, answers
+from nearkin.web.guard import Guard, is_loopback, reply
+
+# A question this small is answered on the event loop, where it costs less than a hand-over to a
+# thread would: a few rows, against a model whose scan takes about a millisecond at most.
+QUICK_ROWS, QUICK_BYTES, QUICK_CELLS = 4, 32_768, 4_000_000
+# Long jobs take turns, so that however many arrive, they leave room for the short ones.
+LONG_JOBS, SHORT_JOBS = 1, 4
+
+FileName = Annotated[str, Query(description="The file's name, if the file is the whole body.")]
+
+
+def build(model: Model, name: str, host: str, neighbours: bool | None) -> FastAPI:
+    local = is_loopback(host)
+    service = Service(model, local if neighbours is None else neighbours)
+    service.warm()
+    facts = about(model, name, service.neighbours)
+    app = FastAPI(title="nearkin", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, local=local)
+    for kind in (NearkinError, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refusal)
+
+    def post(path: str, endpoint: Any, body: dict[str, Any], success: dict[str, Any]) -> None:
+        responses = {200: success} | contract.PROBLEMS
+        app.post(path, openapi_extra=body, responses=responses)(endpoint)
+
+    answered = {"model": contract.Answers}
+    if model.schema.pictures:
+        post("/predict/image", service.predict_image, contract.file_body(), answered)
+        app.post("/predict", include_in_schema=False)(_wrong_door("a picture", "/predict/image"))
+    else:
+        post("/predict", service.predict, contract.rows_body(model.schema), answered)
+        app.post("/predict/image", include_in_schema=False)(_wrong_door("rows", "/predict"))
+    table = {"content": {"text/csv": {"schema": {"type": "string"}}}}
+    post("/predict/file", service.predict_file, contract.file_body(), table)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers once the model is ready."""
+        return {"status": "ok"}
+
+    @app.get("/model")
+    async def describe_model() -> Response:
+        """The model's columns, classes and settings."""
+        return reply(facts)
+
+    site.add_pages(app, model, facts)
+    return app
+
+
+async def _scratch() -> AsyncIterator[Path]:
+    """A private folder that lasts until the reply has been sent."""
+    with TemporaryDirectory(prefix="nearkin-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+class Service:
+    """The routes that predict. Their docstrings are published in the OpenAPI description."""
+
+    def __init__(self, model: Model, neighbours: bool) -> None:
+        self.model, self.neighbours = model, neighbours
+        self.long_jobs, self.short_jobs = CapacityLimiter(LONG_JOBS), CapacityLimiter(SHORT_JOBS)
+
+    def warm(self) -> None:
+        model = self.model
+        model.warm()
+        data = model.training.dataset().take([0])
+        if model.schema.pictures:
+            # A large drawing, which also takes the path of a photo.
+            drawing = np.full((1, 200, 200), 255, np.uint8)
+            drawing[0, 40:160, 94:106] = 0
+            data = Dataset(model.schema, drawing)
+        answers(model, data, self.neighbours)
+
+    async def predict(self, request: Request) -> Response:
+        """An answer for each row. Give every column, with null for a value that is not known."""
+        body = await request.body()
+        if len(body) > QUICK_BYTES:
+            question = await run_sync(contract.Question.read, body, limiter=self.short_jobs)
+        else:
+            question = contract.Question.read(body)
+        self._check_explain(question.explain)
+
+        def work() -> Response:
+            data = from_records(question.rows, self.model.schema)
+            return reply(answers(self.model, data, question.explain, question.coverage))
+
+        if len(question.rows) > QUICK_ROWS:
+            long = len(question.rows) > contract.MOST_EXPLAINED_ROWS
+            return await run_sync(work, limiter=self.long_jobs if long else self.short_jobs)
+        slow = len(body) > QUICK_BYTES or self.model.space.points.size > QUICK_CELLS
+        if slow or question.explain or question.coverage:
+            return await run_sync(work, limiter=self.short_jobs)
+        return work()
+
+    async def predict_image(
+        self,
+        request: Request,
+        name: FileName = "upload",
+        explain: Annotated[bool, Query(description="Add the neighbours.")] = False,
+        coverage: Annotated[float | None, Query(gt=0, lt=1)] = None,
+    ) -> Response:
+        """The answer for one photo, drawing or text bitmap."""
+        self._check_explain(explain)
+        async with uploads.upload(request, name) as (name, pieces):
+            content = b"".join([piece async for piece in pieces])
+
+        def work() -> Response:
+            data = Dataset(self.model.schema, decode_picture(content, name)[None])
+            return reply(answers(self.model, data, explain, coverage))
+
+        return await run_sync(work, limiter=self.short_jobs)
+
+    async def predict_file(
+        self,
+        request: Request,
+        folder: Annotated[Path, Depends(_scratch)],
+        name: FileName = "upload",
+        summary: Annotated[bool, Query(description="Reply in JSON, with notes.")] = False,
+    ) -> Response:
+        """The CSV that `nearkin predict` would write for a table, or for a zip of pictures."""
+        async with uploads.upload(request, name) as (name, pieces):
+            source = await uploads.store(name, pieces, folder)
+        output = folder / "predictions.csv"
+
+        def work() -> Response:
+            found = uploads.predict_file(self.model, source, name, output)
+            if summary:
+                return reply(found | {"csv": output.read_bytes().decode()})
+            return FileResponse(output, media_type="text/csv", filename=output.name)
+
+        return await run_sync(work, limiter=self.long_jobs)
+
+    def _check_explain(self, explain: bool) -> None:
+        if explain and not self.neighbours:
+            raise HTTPException(
+                403,
+                '"explain" would show training rows, which this server keeps to itself.\n'
+                "Leave it out, or start the server with --show-neighbours.",
+            )
+
+
+def _wrong_door(wanted: str, path: str) -> Any:
+    async def refuse() -> Response:
+        raise NearkinError(f"This model takes {wanted}.\nPost to {path} instead.")
+
+    return refuse
+
+
+async def _refusal(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return reply({"detail": contract.complaint(error.errors()[0])}, 422)
+    return reply({"detail": str(error)}, 422)

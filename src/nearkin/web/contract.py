@@ -1,0 +1,111 @@
+"""The shapes of the API's requests and replies, for checking and for OpenAPI."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nearkin.data import Schema
+from nearkin.errors import NearkinError
+from nearkin.text import printable
+
+MOST_ROWS = 100_000
+# An explanation holds every cell of every neighbour, so it is far larger than an answer.
+MOST_EXPLAINED_ROWS = 100
+LISTED_NEIGHBOURS = 100
+
+Label = str | int | float | bool
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    rows: list[dict[str, Any]] = Field(max_length=MOST_ROWS, fail_fast=True)
+    explain: bool = Field(False, description="Add the neighbours behind each answer.")
+    coverage: float | None = Field(
+        None, gt=0, lt=1, description="Add a set or interval that holds the truth this often."
+    )
+
+    @classmethod
+    def read(cls, body: bytes) -> "Question":
+        try:
+            question = cls.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+        except ValidationError as error:
+            raise NearkinError(
+                f'{complaint(error.errors()[0])}\nSend {{"rows": [{{"column": value, ...}}]}}.'
+            ) from None
+        if question.explain and len(question.rows) > MOST_EXPLAINED_ROWS:
+            raise NearkinError(
+                f'With "explain", "rows" holds up to {MOST_EXPLAINED_ROWS} rows.\n'
+                "Send fewer at a time."
+            )
+        return question
+
+
+class Neighbour(BaseModel):
+    id: str | int
+    label: Label
+    distance: float
+    share: float = Field(description="Its share of the vote.")
+    values: dict[str, Label | None] | None = Field(None, description="Its cells, for a table.")
+    picture: str | None = Field(None, description="A PNG data URI, for pictures.")
+
+
+class Answer(BaseModel):
+    prediction: Label = Field(description='A class or a quantity; "blank" for an empty picture.')
+    probabilities: dict[str, float] = Field(description="By class; empty for a quantity.")
+    unfamiliar: bool = Field(description="Whether the input is unlike the training rows.")
+    set: list[Label] | None = Field(None, description="The classes kept, given a coverage.")
+    interval: list[float | None] | None = Field(None, description="Low and high; null: no bound.")
+    neighbours: list[Neighbour] | None = Field(None, description="The voters, nearest first.")
+    voters: int | None = Field(None, description="How many rows voted, listed or not.")
+    values: dict[str, Label | None] | None = Field(None, description="The row as it was read.")
+    near_in: list[str] | None = Field(None, description="Columns that make the neighbours near.")
+    far_in: list[str] | None = Field(None, description="Columns in which they differ most.")
+    parts: list["Answer"] | None = Field(None, description="Each digit of a longer number.")
+
+
+class Answers(BaseModel):
+    predictions: list[Answer]
+    notes: list[str] = Field(description="Unseen categories, and values far out of range.")
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="What is wrong, and what to do.")
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    413: {"model": Problem, "description": "The body is over the limit."},
+    422: {"model": Problem, "description": "The input cannot be read."},
+}
+
+
+def complaint(error: Any) -> str:
+    """One of Pydantic's errors as a sentence that names the field."""
+    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:60]}" for p in error["loc"])
+    field = place.removeprefix(".query").removeprefix(".")
+    where = f'Field "{field}"' if field else "The body"
+    return printable(f"{where}: {error['msg']}.")
+
+
+def rows_body(schema: Schema) -> dict[str, Any]:
+    """The OpenAPI description of a question, with this model's own columns."""
+    types = {"number": ["number", "string", "null"], "date": ["string", "null"]}
+    cells = {
+        column.name: {"type": types.get(column.kind, ["string", "number", "boolean", "null"])}
+        for column in schema.columns
+    }
+    shape = Question.model_json_schema()
+    row = {"type": "object", "properties": cells, "required": schema.features}
+    shape["properties"]["rows"]["items"] = row
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": shape}}}}
+
+
+def file_body() -> dict[str, Any]:
+    """The OpenAPI description of an upload: a form with one file, or the file as the body."""
+    file = {"type": "string", "format": "binary"}
+    form = {"type": "object", "properties": {"file": file}, "required": ["file"]}
+    content = {
+        "multipart/form-data": {"schema": form},
+        "application/octet-stream": {"schema": file},
+    }
+    return {"requestBody": {"required": True, "content": content}}

@@ -1,0 +1,134 @@
+// Shows one answer: the prediction, its probabilities and its neighbours.
+
+import { byId, cellText, counted, element, fillList, percent, table, tell } from "./common.js";
+
+const SHOWN_CLASSES = 5;
+const SHOWN_ROWS = 10;
+const SHOWN_PICTURES = 6;
+const SHOWN_COLUMNS = 30;
+
+const model = byId("model").dataset;
+export const explain = "neighbours" in model;
+
+let latest = 0;
+
+/**
+ * Show the reply that `request` promises, unless a newer question or a clearing has overtaken it.
+ * Resolves to the message of a refusal that was shown.
+ */
+export async function present(request, { columns = [], notes = [] } = {}) {
+  const turn = ++latest;
+  try {
+    const reply = await request;
+    if (turn === latest) show(reply.predictions[0], columns, [...notes, ...reply.notes]);
+  } catch (error) {
+    if (turn === latest) {
+      clear(error.message.replace(/^Row 1: (.)/, (_, first) => first.toUpperCase()));
+      return error.message;
+    }
+  }
+  return "";
+}
+
+export function clear(problem = "") {
+  latest += 1;
+  tell(byId("problem"), problem);
+  byId("waiting").hidden = Boolean(problem);
+  byId("answer").hidden = byId("neighbours").hidden = true;
+}
+
+function show(answer, columns, notes) {
+  const chances = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
+  const blank = !chances.length && answer.prediction === "blank";
+  const headline = chances.length ? chances[0][0] : cellText(answer.prediction);
+  tell(byId("problem"), "");
+  byId("waiting").hidden = true;
+  byId("answer").hidden = false;
+  byId("prediction").textContent = headline;
+  byId("prediction").classList.toggle("wordy", headline.length > 16);
+  byId("sureness").textContent = blank ? "No writing was found." : sureness(answer, chances);
+  byId("unfamiliar").hidden = !answer.unfamiliar || blank;
+  byId("probabilities").replaceChildren(...bars(answer, chances));
+  fillList(byId("notes"), notes);
+
+  const parts = answer.parts ?? [answer];
+  byId("neighbours").hidden = !parts[0].neighbours?.length;
+  if (byId("neighbours").hidden) return;
+  if (answer.values) showRows(answer, columns);
+  else showPictures(parts);
+}
+
+function sureness(answer, chances) {
+  if (chances.length) return `${percent(chances[0][1])} likely`;
+  return typeof answer.prediction === "number" ? model.label : "read one digit at a time";
+}
+
+/** A bar for each likely class or, in a longer number, for each of its digits. */
+function bars(answer, chances) {
+  let shown = chances.slice(0, SHOWN_CLASSES + 1);
+  if (chances.length > shown.length) {
+    const rest = chances.slice(SHOWN_CLASSES);
+    shown[SHOWN_CLASSES] = [`${rest.length} others`, rest.reduce((sum, [, p]) => sum + p, 0)];
+  }
+  if (answer.parts) {
+    shown = answer.parts.map((p) => [p.prediction, Math.max(...Object.values(p.probabilities))]);
+  }
+  return shown.flatMap(([name, chance], place) => {
+    const filled = element("span", "");
+    filled.style.width = `${100 * chance}%`;
+    const bar = element("span", place && !answer.parts ? "bar quiet" : "bar", filled);
+    return [element("span", "", name), bar, element("span", "number", percent(chance))];
+  });
+}
+
+/** A neighbour's label, marked if it is not the answer. */
+function vote(neighbour, answer) {
+  const text = cellText(neighbour.label);
+  if (!Object.keys(answer.probabilities).length) return text;
+  return element("span", neighbour.label === answer.prediction ? "tag" : "tag other", text);
+}
+
+function showRows(answer, columns) {
+  const { near_in: near, far_in: far } = answer;
+  const names = [...new Set([...near, ...far, ...columns])].slice(0, SHOWN_COLUMNS);
+  const cells = (values) => names.map((name) => cellText(values[name]));
+  const shown = answer.neighbours.slice(0, SHOWN_ROWS);
+  const rows = shown.map((one) => [
+    cellText(one.id),
+    vote(one, answer),
+    `${(100 * one.share).toFixed(1)}%`,
+    one.distance.toPrecision(3),
+    ...cells(one.values),
+  ]);
+  const own = ["yours", "", "", "", ...cells(answer.values)];
+  const made = table(["Row", model.label, "Vote", "Distance", ...names], [own, ...rows], 2);
+  made.tBodies[0].rows[0].className = "own";
+  byId("voters").replaceChildren(made);
+  byId("voters-note").textContent = [
+    tally(shown.length, answer.voters, "row"),
+    near.length ? `They are most alike in ${near.join(", ")}.` : "",
+    far.length ? `What distance is left comes mostly from ${far.join(", ")}.` : "",
+    names.length < columns.length ? `${names.length} of ${columns.length} columns are shown.` : "",
+  ].join(" ");
+}
+
+function showPictures(parts) {
+  const strips = parts.map((part) => {
+    const tiles = part.neighbours.slice(0, SHOWN_PICTURES).map((one) => {
+      const picture = Object.assign(new Image(), { src: one.picture, alt: `Picture ${one.id}` });
+      const share = element("span", "muted", percent(one.share));
+      return Object.assign(element("li", "tile", picture, vote(one, part), share), { title: one.id });
+    });
+    return element("ul", "tiles", ...tiles);
+  });
+  byId("voters").replaceChildren(...strips);
+  byId("voters-note").textContent =
+    parts.length > 1
+      ? "A line for each digit, with each picture’s label and share of the vote."
+      : tally(strips[0].children.length, parts[0].voters, "picture");
+}
+
+function tally(shown, voters, noun) {
+  const all = counted(voters, `training ${noun}`);
+  return shown < voters ? `The nearest ${shown} of the ${all} that voted.` : `The ${all} that voted.`;
+}
