@@ -26,7 +26,7 @@ def demo(args: Namespace) -> None:
     say("1. The data", "", *data.notes, *contents(data), "")
 
     say("2. Choose the settings, and test them on rows that had no part in that", "")
-    note("Working. The first run compiles the search for this machine; later runs start at once.")
+    note("Working. The first run compiles the search, so it takes longer.")
     evaluation = evaluate(data, Options(), holdout=HOLDOUT, threads=args.threads)
     say(*report(evaluation), "")
 

@@ -40,4 +40,5 @@ def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:
     first = frame.columns.index("prediction")
     truth = [pl.Series("row", evaluation.positions + 1), label_series("actual", tested.labels)]
     frame = beside(frame, pl.DataFrame(truth))
-    return frame.select("row", *frame[:, :first], "actual", *frame[:, first:-2])
+    names = frame.columns[: -len(truth)]
+    return frame[["row", *names[:first], "actual", *names[first:]]]

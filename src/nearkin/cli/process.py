@@ -5,10 +5,12 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from types import ModuleType
 
 from nearkin.cli.parser import parse
+from nearkin.cli.startup import import_quickly
 from nearkin.cli.terminal import note
 from nearkin.errors import NearkinError
 
@@ -18,24 +20,28 @@ MISTAKE, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 130, 141, 143
 
 def main() -> None:
     """Run the command in `sys.argv`, and end the process."""
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        # Under PYTHONUNBUFFERED, a write may stop short without an error.
+        buffer = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace" if stream is sys.stdin else "backslashreplace")
     # Unwinding, unlike the default, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
-    status = run(sys.argv[1:])
+    status = run(sys.argv[1:], import_quickly)
     if status:
         _drop_unwritable_output()
-    gc.freeze()
+    gc.freeze()  # Collecting at exit took a fifth of a small job.
     sys.exit(status)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], load: Callable[[str], ModuleType] = import_module) -> int:
     """Run a command in this process, and give its exit status."""
     try:
         if asked := parse(arguments):
             command, args = asked
-            getattr(import_module(f"nearkin.cli.{command.module}"), command.name)(args)
+            getattr(load(f"nearkin.cli.{command.module}"), command.name)(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("")
