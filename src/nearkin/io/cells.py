@@ -13,9 +13,11 @@ from nearkin.data import EPOCH, fold
 # Always a missing value.
 BLANKS = frozenset({"", "?"})
 # A missing value among numbers and dates. Among words, each may be a real category.
-MARKERS = frozenset({"na", "n/a", "#n/a", "<na>", "n.a.", "nan", "nat", "null", "\\n"})
+MARKERS = frozenset({"na", "n/a", "#n/a", "<na>", "n.a", "n.a.", "nan", "nat", "null", "\\n"})
 MISSING = BLANKS | MARKERS | {"none", "-", "--", "—", "–", ".", "-nan"}
 
+# The notation of a column that had no values in training, and so takes any cell in new rows.
+NEVER_FILLED = "?"
 MILLISECONDS_A_DAY = 86_400_000
 CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
@@ -64,6 +66,8 @@ def _plain(text: str) -> str:
 def key(text: str) -> str:
     """The form that two spellings of one category, label or name share."""
     text = fold(_plain(text))
+    if text.endswith(".") and text[-2:-1].isalnum():
+        text = text[:-1]
     whole = _WHOLE_WITH_POINT.fullmatch(text) if text.endswith("0") else None
     return whole[1] if whole else text
 

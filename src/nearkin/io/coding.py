@@ -121,7 +121,9 @@ def read_value(column: Column, text: str) -> float | None:
     """A cell of a number or date column: NaN if it is missing, None if it is neither."""
     read = cells.read_date if column.kind == "date" else cells.read_number
     value = read(text, column.notation)
-    return math.nan if value is None and cells.is_missing(text) else value
+    if value is None and (column.notation == cells.NEVER_FILLED or cells.is_missing(text)):
+        return math.nan
+    return value
 
 
 def complaint(column: Column, text: str) -> str:

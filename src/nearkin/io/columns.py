@@ -8,14 +8,15 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
-from nearkin.data import Column, Floats, Ints
+from nearkin.data import Column, Ints
 from nearkin.errors import NearkinError
 from nearkin.io import cells
 from nearkin.io.cells import BLANKS, MARKERS, key, listed, shown
 from nearkin.io.coding import BadCell, category_column, encode, spellings
-from nearkin.io.notation import EITHER_WAY, only, orders_shown
+from nearkin.io.notation import EITHER_WAY, either_way, only, orders_shown
 from nearkin.io.series import as_strings, encode_series, is_date
 from nearkin.io.survey import Survey
 from nearkin.io.table import Table
@@ -67,7 +68,7 @@ class Columns:
                 _add_plain_marks(found)
         self._mark = only(mark for s in self._numbers for mark in s.marks)
 
-    def feature(self, found: Survey, *, as_category: bool) -> tuple[Column, Floats]:
+    def feature(self, found: Survey, *, as_category: bool) -> tuple[Column, pl.Series]:
         if as_category or found.kind == "text":
             spelled = spellings(found.texts, self.missing_words(found, label=False))
             self.notes += merged_note(found.name, spelled)
@@ -76,7 +77,11 @@ class Columns:
                     f"Read {shown(found.name)} as categories, because it has "
                     f"{shown(found.odd_word)} among its numbers."
                 )
-            return encode(category_column(found.name, spelled), found.texts)
+            column, values = encode(category_column(found.name, spelled), found.texts)
+            return column, pl.Series(values)
+        if found.kind == "empty":
+            gaps = pl.Series(np.full(len(self.lines), np.nan))
+            return Column(found.name, notation=cells.NEVER_FILLED), gaps
         advice = f"Correct the cell, or pass --categorical {as_argument(found.name)}."
         return self.dates(found, advice) if found.kind == "date" else self.numbers(found, advice)
 
@@ -94,7 +99,7 @@ class Columns:
         others = [t.strip() for t in found.texts.distinct if key(t) not in BLANKS | MARKERS]
         codes = all(map(_CODE.fullmatch, others)) and any(len(t) == 2 for t in others)
         codes = codes and not {key(t) for t in others} <= {"yes", "no"}
-        has_blanks = len(found.present) < len(found.series)
+        has_blanks = found.present < len(found.series)
         missing = {
             word
             for word in found.markers
@@ -110,7 +115,7 @@ class Columns:
                 self.notes.append(f"In {shown(found.name)}, {listed(spelt)} is {meaning or kept}.")
         return BLANKS | missing
 
-    def numbers(self, found: Survey, advice: str) -> tuple[Column, Floats]:
+    def numbers(self, found: Survey, advice: str) -> tuple[Column, pl.Series]:
         mark = self._decimal_mark(found)
         column = Column(
             found.name, "number", notation=(mark or ".") + found.unit if found.unit else mark
@@ -141,13 +146,9 @@ class Columns:
                     "If they are decimal marks, pass --decimal ,"
                 )
             return "."
-        raise NearkinError(
-            f"{self._place(found, cell)}: in column {shown(found.name)}, the mark in {shown(cell)} "
-            "may start decimals or separate thousands.\n"
-            'Give the decimal mark of this file: --decimal "." or --decimal ",".'
-        )
+        raise either_way(self._place(found, cell), found.name, cell)
 
-    def dates(self, found: Survey, advice: str) -> tuple[Column, Floats]:
+    def dates(self, found: Survey, advice: str) -> tuple[Column, pl.Series]:
         order = ""
         if not is_date(found.series):
             texts = [t for t in found.texts.distinct if t.strip()[4:5] != "-"]

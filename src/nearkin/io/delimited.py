@@ -9,8 +9,10 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -154,14 +156,15 @@ class _Splitter:
         self, blocks: Iterator[bytes], line: int, header: Header, numeric: set[str], stream: Stream
     ) -> Iterator[Chunk]:
         carried = b""
+        parse = partial(self.regular, names=header.names, numeric=numeric)
         try:
-            for block in blocks:
-                block, carried = carried + block, b""
-                frame = self.regular(block, header.names, numeric)
+            for block, frame, done in _one_ahead(blocks, parse, stream):
+                if carried:
+                    block, frame, carried = carried + block, None, b""
                 if frame is not None:
                     lines = np.arange(line, line + frame.height)
                     line += frame.height
-                    yield Chunk(frame, lines, stream.done)
+                    yield Chunk(frame, lines, done)
                     continue
                 rows, starts, after = [], [], line
                 try:
@@ -173,7 +176,7 @@ class _Splitter:
                 except _OpenQuote:
                     carried = block.split(b"\n", after - line)[-1]
                 line = after
-                yield Chunk(text_frame(rows, header.names), np.array(starts, np.int64), stream.done)
+                yield Chunk(text_frame(rows, header.names), np.array(starts, np.int64), done)
         except Undecodable as error:
             raise undecodable(self.where, line + carried.count(b"\n"), error) from None
         if carried:
@@ -208,6 +211,25 @@ class _Splitter:
             return pl.read_csv(block, has_header=False, separator=self.separator, schema=types)
         except pl.exceptions.PolarsError:
             return None
+
+
+def _one_ahead(
+    blocks: Iterator[bytes], parse: Callable[[bytes], pl.DataFrame | None], stream: Stream
+) -> Iterator[tuple[bytes, pl.DataFrame | None, float | None]]:
+    """Each block, its frame and the share done. A block is parsed while the next one is read."""
+    with ThreadPoolExecutor(2) as pool:
+        waiting = []
+        try:
+            for block in blocks:
+                waiting.append((block, pool.submit(parse, block), stream.done))
+                if len(waiting) > 1:
+                    block, frame, done = waiting.pop(0)
+                    yield block, frame.result(), done
+        except Undecodable:
+            # The caller counts the lines before the fault.
+            yield from ((block, frame.result(), done) for block, frame, done in waiting)
+            raise
+        yield from ((block, frame.result(), done) for block, frame, done in waiting)
 
 
 def _count(block: bytes, byte: bytes) -> int:

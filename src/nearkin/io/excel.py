@@ -57,17 +57,24 @@ def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | N
 def _sheet(
     book: fastexcel.ExcelReader, where: str, options: ReadOptions
 ) -> tuple[str, pl.DataFrame]:
-    """The chosen sheet, or the first visible one that is not empty, with every cell as text."""
+    """The chosen sheet, or the first visible one that holds a table, with every cell as text."""
     names = book.sheet_names
     if options.sheet is not None:
         names = [find_column(options.sheet, names, where, "--sheet")]
+    sheets = []
     for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.width and (sheet.visible == "visible" or len(names) == 1):
-            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-            pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
-            return name, pl.DataFrame([_exact(text, number) for text, number in pairs])
-    return (names or [""])[0], pl.DataFrame()
+        sheets.append(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string"))
+        if _rank(sheets[-1]) == (True, True, True):
+            break
+    if not sheets or not (sheet := max(sheets, key=_rank)).width:
+        return (names or [""])[0], pl.DataFrame()
+    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float")
+    pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
+    return sheet.name, pl.DataFrame([_exact(text, number) for text, number in pairs])
+
+
+def _rank(sheet: fastexcel.ExcelSheet) -> tuple[bool, bool, bool]:
+    return sheet.width > 0, sheet.visible == "visible", min(sheet.width, sheet.height) > 1
 
 
 def _exact(text: pl.Series, number: pl.Series) -> pl.Series:

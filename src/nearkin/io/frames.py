@@ -66,7 +66,8 @@ def _as_array(X: Any) -> Array:
     if hasattr(X, "toarray"):
         raise NearkinError("X is a sparse matrix, which is not supported.\nPass X.toarray().")
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in _NUMERIC else None, X.data)
+        gap = np.array(np.nan if X.dtype.kind in _NUMERIC else None)
+        X = np.where(np.ma.getmaskarray(X), gap, X.data)
     try:
         array = np.asarray(X)
     except ValueError:

@@ -45,7 +45,9 @@ def find_header(
     full = [row for row in rows if len(row) >= width]
     valued = _valued_columns(full[len(full) // 2 :][-_PROFILE_ROWS:], width)
     titles = next((at for at, row in enumerate(rows) if not _is_title(row, width, schema)), 0)
-    top = _likeliest_header(rows, titles, width, valued)
+    top = _row_of_features(rows, schema)
+    if top is None:
+        top = _likeliest_header(rows, titles, width, valued)
     first, body = rows[top], rows[top + 1 :]
     named = options.header
     if named is None:
@@ -71,7 +73,10 @@ def find_header(
         notes.append("Took the first row as the header. If it is data, pass --no-header.")
     written = _written_names(first, body, width)
     required = max((at + 1 for at, name in enumerate(written) if name.strip()), default=1)
-    return Header(unique_names(written, notes), True, top + 1, required, notes)
+    ruled = bool(valued and body) and not "".join(body[0]).strip("-=+ ")
+    if ruled:
+        notes.append("Skipped the row of dashes below the header.")
+    return Header(unique_names(written, notes), True, top + 1 + ruled, required, notes)
 
 
 def _filled(row: Row) -> int:
@@ -98,6 +103,15 @@ def _is_title(row: Row, width: int, schema: Schema | None) -> bool:
     lone = width > 1 and _filled(row) == 1 and _is_word(row[0])
     # Among new rows, one that has every separator is a row with a single known value.
     return lone and (len(row) < width or schema is None)
+
+
+def _row_of_features(rows: list[Row], schema: Schema | None) -> int | None:
+    """The first row that has the name of each of a model's features."""
+    if schema is not None and schema.named and any(map(_is_word, schema.features)):
+        for at, row in enumerate(rows[:_PROFILE_ROWS]):
+            if len(match_names(schema.features, row)) == len(schema.columns):
+                return at
+    return None
 
 
 def _likeliest_header(rows: list[Row], titles: int, width: int, valued: set[int]) -> int:

@@ -35,7 +35,7 @@ def _gaps(found: Survey) -> int:
         return sum(
             n for t, n in zip(texts.distinct, texts.counts(), strict=True) if cells.is_missing(t)
         )
-    return len(found.series) - len(found.present)
+    return len(found.series) - found.present
 
 
 def check_last_column(last: Survey, others: list[Survey], where: str) -> None:
@@ -114,7 +114,7 @@ def read_classes(
     at_form = {form: at for at, form in enumerate(spelled)}
     codes = np.array([at_form.get(key(text), -1) for text in texts.distinct])[texts.codes]
     labelled = codes >= 0
-    return classes[codes[labelled]], labelled, spelled
+    return classes.take(codes if labelled.all() else codes[labelled]), labelled, spelled
 
 
 def _typed(labels: list[str], known: list[Any]) -> Array:
@@ -131,7 +131,8 @@ def _typed(labels: list[str], known: list[Any]) -> Array:
 def training_labels(found: Survey, task: Task, columns: Columns) -> tuple[Array, Bools, str]:
     """The labels, which rows have one, and a few words on what they are."""
     if task == "regression":
-        _, values = columns.numbers(found, "Correct the cell, or pass --task classification.")
+        advice = "Correct the cell, or pass --task classification."
+        values = columns.numbers(found, advice)[1].to_numpy()
         labelled = ~np.isnan(values)
         return values[labelled], labelled, "a number to predict"
     missing = columns.missing_words(found, label=True)

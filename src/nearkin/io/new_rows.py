@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,15 @@ from nearkin.io.cells import BLANKS, MARKERS, as_text, counted, key, listed, sho
 from nearkin.io.coding import find_categories, read_value
 from nearkin.io.columns import located
 from nearkin.io.labels import named_label, read_classes
-from nearkin.io.notation import head_texts, marks_shown, only, orders_shown, plainly_numeric
+from nearkin.io.notation import (
+    EITHER_WAY,
+    either_way,
+    head_texts,
+    marks_shown,
+    only,
+    orders_shown,
+    plainly_numeric,
+)
 from nearkin.io.options import (
     Col,
     ReadOptions,
@@ -111,9 +120,21 @@ class NewRows:
             if column.kind == "date":
                 order = only(orders_shown(head_texts(table, column.name)))
                 columns[at] = replace(column, notation=order or column.notation)
-            elif column.kind == "number" and (mark := given or only(marks[column.name]) or shared):
+            elif column.kind == "number" and column.notation != cells.NEVER_FILLED:
+                mark = given or only(marks[column.name]) or shared
+                mark = mark or self._usual_mark(column, texts[column.name])
                 columns[at] = replace(column, notation=mark + column.notation[1:])
         return columns
+
+    def _usual_mark(self, column: Column, texts: list[str]) -> str:
+        """The decimal mark of a column whose first cells could be read with either."""
+        separator = self.table.separator
+        commas = [text for text in texts if "," in text and re.match(EITHER_WAY, text)]
+        if not commas and separator in (",", ""):
+            return "."
+        if commas and not column.notation and separator != ",":
+            raise either_way(self.table.where, column.name, commas[0])
+        return column.notation[:1]
 
     def datasets(self, batch_rows: int | None) -> Iterator[tuple[Dataset, float | None]]:
         """Batches of at most `batch_rows` rows, each with the share of the source that is done."""
@@ -155,7 +176,7 @@ class NewRows:
         )
         data = Dataset(
             replace(schema, columns=columns),
-            side_by_side([values for _, values in features], len(chunk)),
+            side_by_side([values for _, values in features]),
             ids=None if self.id is None else written(frame[self.id]),
             groups=None if self.group is None else written(frame[self.group]),
             kept=pl.DataFrame([frame[name] for name in self.kept]) if self.kept else None,
@@ -163,8 +184,9 @@ class NewRows:
         if self.label is None:
             return data
         if schema.task == "regression":
-            labelled: Bools = ~np.isnan(coded[-1][1])
-            y = coded[-1][1][labelled]
+            y = coded[-1][1].to_numpy()
+            labelled: Bools = ~np.isnan(y)
+            y = y[labelled]
         else:
             missing = BLANKS | (
                 MARKERS - {key(as_text(c)) for c in np.asarray(self.classes).tolist()}

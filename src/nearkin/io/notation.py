@@ -6,11 +6,20 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from nearkin.errors import NearkinError
 from nearkin.io import cells
 from nearkin.io.table import Table
 
 # 1.234 or 1,234: three digits after one mark, which may as well separate thousands.
 EITHER_WAY = r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
+
+
+def either_way(place: str, name: str, cell: str) -> NearkinError:
+    return NearkinError(
+        f"{place}: in column {cells.shown(name)}, the mark in {cells.shown(cell)} may start "
+        "decimals or separate thousands.\n"
+        'Give the decimal mark of this file: --decimal "." or --decimal ",".'
+    )
 
 
 def marks_shown(texts: Iterable[str]) -> dict[str, str]:

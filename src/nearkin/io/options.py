@@ -91,7 +91,7 @@ def positions(count: int) -> list[str]:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_.\-]+", " ", key(name)).strip()
+    return re.sub(r"[\s_.\-]+", "", key(name))
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +33,17 @@ def as_strings(series: pl.Series) -> pl.Series:
 def texts_of(series: pl.Series) -> Texts:
     if series.dtype.is_float():
         return Texts.of_numbers(series.cast(pl.Float64).to_numpy())
-    text = as_strings(series).fill_null("")
+    text = as_strings(series)
+    if text.null_count():
+        text = text.fill_null("")
     if len(text) <= _FEW_CELLS:
         return Texts.of(text.to_list())
-    distinct = text.unique()
-    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-    return Texts(distinct.to_list(), codes)
+    # A sample usually has every value, which saves a pass over the column.
+    distinct = text.gather_every(len(text) // _FEW_CELLS).unique()
+    if (codes := text.cast(pl.Enum(distinct), strict=False)).null_count():
+        distinct = pl.concat([distinct, text.filter(codes.is_null()).unique()])
+        codes = text.cast(pl.Enum(distinct))
+    return Texts(distinct.to_list(), codes.to_physical().to_numpy().astype(np.int64))
 
 
 def written(series: pl.Series) -> Array:
@@ -84,30 +90,28 @@ def is_date(series: pl.Series) -> bool:
 
 def encode_series(
     column: Column, series: pl.Series, plain: Plain | None = None
-) -> tuple[Column, Floats]:
-    """The values of a table's column, and the column with any unseen categories added."""
+) -> tuple[Column, pl.Series]:
+    """The float64 values of a table's column, and the column with any unseen categories added."""
     if column.kind == "date" and is_date(series):
-        moments = series.dt.epoch("ms").cast(pl.Float64).to_numpy()
-        return column, moments / MILLISECONDS_A_DAY
-    if column.kind != "number":
-        return encode(column, texts_of(series))
-    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        return encode_numbers(column, series.cast(pl.Float64).to_numpy())
-    values, rows, others = plain or plain_numbers(as_strings(series), column.notation[:1])
-    if len(rows):
+        values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
+    elif column.kind != "number":
+        column, values = encode(column, texts_of(series))
+    elif series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        numbers = series.cast(pl.Float64)
+        if not math.isfinite(numbers.sum()):
+            encode_numbers(column, numbers.to_numpy())
+        return column, numbers
+    else:
+        values, rows, others = plain or plain_numbers(as_strings(series), column.notation[:1])
         try:
-            values[rows] = encode(column, texts_of(others))[1]
+            if len(rows):
+                values[rows] = encode(column, texts_of(others))[1]
         except BadCell as bad:
             raise BadCell(int(rows[bad.row]), bad.problem) from None
-    return column, values
+    return column, pl.Series(values)
 
 
-def side_by_side(columns: list[Floats], count: int) -> Floats:
-    """Columns as one C-ordered array, copied in runs of rows that stay in the cache."""
-    rows = np.empty((count, len(columns)))
-    step = max(256, 32_768 // max(1, len(columns)))
-    for start in range(0, count, step):
-        run = rows[start : start + step]
-        for at, column in enumerate(columns):
-            run[:, at] = column[start : start + step]
-    return rows
+def side_by_side(columns: list[pl.Series]) -> Floats:
+    """Columns of float64 as one C-ordered array, with NaN for null."""
+    frame = pl.DataFrame({str(at): series for at, series in enumerate(columns)})
+    return frame.to_numpy(order="c", writable=True)

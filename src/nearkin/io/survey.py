@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from nearkin.data import Floats
 from nearkin.io import cells
 from nearkin.io.cells import BLANKS, MARKERS, key
 from nearkin.io.coding import Texts
@@ -21,7 +22,11 @@ from nearkin.io.series import Plain, as_strings, is_date, plain_numbers, texts_o
 FEW_VALUES = 20
 # So many distinct cells are enough to tell what a column with far more of them holds.
 _PROBE = 500
-_ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$|(?:编号|序号)$")
+_ID_WORD = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:Id|ID)$|(?:编号|序号|学号)$"
+    r"|(?i:^(?:user|customer|client|patient|student|employee|account|order|sample|serial|record)"
+    r"[ _]?(?:id|no\.?|number)$)"
+)
 _ROW_NUMBER_NAME = re.compile(
     r"#|no\.?|nr\.?|s\.? ?no\.?|index|idx|row[ _]?(?:number|num|no|names?)?|unnamed: ?0"
     r"|__index_level_0__|__null_dask_index__"
@@ -51,6 +56,8 @@ class Survey:
     # A word in a column of text whose cells are otherwise mostly numbers.
     odd_word: str = ""
     mark: str = "."
+    # A first column that the header leaves blank, as pandas and R do above their row names.
+    nameless: bool = False
 
     @property
     def name(self) -> str:
@@ -61,55 +68,74 @@ class Survey:
         return texts_of(self.series)
 
     @cached_property
-    def present(self) -> pl.Series:
-        """The cells that are not blank, as text."""
+    def _tally(self) -> tuple[int, int]:
+        if self.series.dtype.is_numeric():
+            numbers = self.series.drop_nulls().drop_nans()
+            return len(numbers), numbers.n_unique()
+        if self.repetitive:
+            pairs = zip(self.texts.distinct, self.texts.counts(), strict=True)
+            kept = [(text.strip(), count) for text, count in pairs if text.strip() not in BLANKS]
+            return sum(count for _, count in kept), len({text for text, _ in kept})
         text = as_strings(self.series).str.strip_chars().drop_nulls()
-        return text.filter(~text.is_in(list(BLANKS)))
+        text = text.filter(~text.is_in(list(BLANKS)))
+        return len(text), text.n_unique()
+
+    @property
+    def present(self) -> int:
+        """How many cells are not blank."""
+        return self._tally[0]
+
+    @property
+    def distinct(self) -> int:
+        return self._tally[1]
 
     @cached_property
-    def distinct(self) -> int:
-        if self.series.dtype.is_numeric():
-            return self.series.drop_nulls().n_unique()
-        return self.present.n_unique()
+    def repetitive(self) -> bool:
+        """Whether it is quicker to look at each distinct cell than at each cell."""
+        sample = self.series.gather_every(max(1, len(self.series) // _PROBE))
+        return len(self.series) > 4 * _PROBE and 5 * as_strings(sample).n_unique() < len(sample)
 
     def aside(self) -> str:
         """What the column is, if it is no feature: "a row number", "an id" or "free text"."""
-        named = has_id_name(self.name)
+        named = self.nameless or has_id_name(self.name)
         if self.kind == "number" and (named or not self._repeats_or_has_fractions()):
             values = self._values()
             values = values[~np.isnan(values)]
-            if not len(values) or (values % 1).any():
+            if not len(values) or (values != np.floor(values)).any():
                 return ""
             if self._counts_rows(values):
                 return "a row number"
         if self.kind not in ("number", "text") or not (named or self.kind == "text"):
             return ""
-        count, distinct = len(self.present), self.distinct
+        count, distinct = self.present, self.distinct
         if named and (2 * distinct > count or key(self.name) == "id"):
             # A bare "index" may be a measurement, unless no two rows share one.
             return "an id" if _ID_WORD.search(self.name) or distinct == count else ""
         if self.kind == "number":
             return ""
-        if distinct == len(self.series) >= 6 and not self.present.str.contains(" ").any():
-            return "an id"
-        mostly_unique = distinct > FEW_VALUES and 2 * distinct > count
-        return "free text" if mostly_unique or distinct == len(self.series) >= 6 else ""
+        if distinct == len(self.series) >= 6:
+            return "free text" if as_strings(self.series).str.contains(r"\S \S").any() else "an id"
+        return "free text" if distinct > FEW_VALUES and 2 * distinct > count else ""
 
-    def _values(self) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
+    def _values(self) -> Floats:
         return self.plain.values if self.plain else self.series.cast(pl.Float64).to_numpy()
 
     def _repeats_or_has_fractions(self) -> bool:
         """A quick look, which rules most columns out as row numbers."""
         first = (
-            self.plain.values[:100] if self.plain else self.series[:100].cast(pl.Float64).to_numpy()
+            self.plain.values[:_PROBE]
+            if self.plain
+            else self.series[:_PROBE].cast(pl.Float64).to_numpy()
         )
         with np.errstate(invalid="ignore"):
             return bool((first % 1 != 0).any()) or len(set(first.tolist())) < len(first)
 
-    def _counts_rows(self, values: np.ndarray[tuple[int, ...], np.dtype[np.float64]]) -> bool:
+    def _counts_rows(self, values: Floats) -> bool:
         """Whole numbers that never repeat and leave few gaps, as no measurement does."""
         count, low, span = len(values), values.min(), np.ptp(values) + 1
-        if count < len(self.series) or span > 2 * count or len(np.unique(values)) < count:
+        if count < len(self.series) or not span <= 2 * count:
+            return False
+        if np.bincount((values - low).astype(np.int64)).max() > 1:
             return False
         if _MEASURE_NAME.search(key(self.name)):
             return False
@@ -130,26 +156,33 @@ def survey(series: pl.Series, position: int, mark: str, *, as_numbers: bool = Fa
     if is_date(series) or series.dtype == pl.Boolean:
         found.kind = "date" if is_date(series) else "number" if as_numbers else "text"
         return found
-    text = as_strings(series)
-    plain = found.plain = plain_numbers(text, mark)
-    numbers = int(np.count_nonzero(~np.isnan(plain.values)))
-    _judge_others(found, plain, numbers)
+    if found.repetitive:
+        # Most such columns hold only words, and so need no value for each row.
+        texts = found.texts
+        if np.isnan(plain_numbers(pl.Series(texts.distinct), mark).values).all():
+            _judge(found, list(zip(texts.distinct, texts.counts(), strict=True)), np.empty(0))
+            if found.kind == "text" and not as_numbers:
+                return found
+    plain = found.plain = plain_numbers(as_strings(series), mark)
+    values = plain.values[~np.isnan(plain.values)]
+    tally = plain.others.alias("text").value_counts() if len(plain.others) else pl.DataFrame()
+    if tally.height > 4 * _PROBE and len(values) < len(plain.others) and _mostly_words(tally):
+        found.kind = "text"
+    else:
+        _judge(found, tally.rows(), values)
     if as_numbers:
         found.kind = "number"
     return found
 
 
-def _judge_others(found: Survey, plain: Plain, numbers: int) -> None:
-    """Settle the kind from the cells that are not plain numbers."""
-    tally = plain.others.alias("text").value_counts() if len(plain.others) else None
-    others: list[tuple[str, int]] = []
-    if tally is not None:
-        if tally.height > 4 * _PROBE:
-            probe = tally["text"].sort().gather_every(tally.height // _PROBE).to_list()
-            if 4 * sum(map(cells.is_value, probe)) < len(probe) and numbers < len(plain.others):
-                found.kind = "text"
-                return
-        others = tally.rows()
+def _mostly_words(tally: pl.DataFrame) -> bool:
+    probe = tally["text"].sort().gather_every(tally.height // _PROBE).to_list()
+    return 4 * sum(map(cells.is_value, probe)) < len(probe)
+
+
+def _judge(found: Survey, others: list[tuple[str, int]], values: Floats) -> None:
+    """Settle the kind from the plain numbers, and from each other text with its count."""
+    numbers = len(values)
     units: dict[str, Counter[str]] = {}
     dates: Counter[str] = Counter()
     words: Counter[str] = Counter()
@@ -165,8 +198,9 @@ def _judge_others(found: Survey, plain: Plain, numbers: int) -> None:
     bare = units.pop("", Counter())
     if units:
         unit = max(sorted(units), key=lambda unit: units[unit].total())
-        # A unit is one that most cells have. "12k" among plain numbers is a stray word.
-        if units[unit].total() > numbers + bare.total() and len(units[unit]) > 2:
+        # A unit is one that most cells have. "12k" among plain numbers is a stray word,
+        # and a few such as 3G, 4G and 5G are categories.
+        if units[unit].total() > numbers + bare.total() and len(units[unit]) > 5 * unit.isalpha():
             found.unit = unit
             bare += units.pop(unit)
         for rest in units.values():
@@ -179,10 +213,8 @@ def _judge_others(found: Survey, plain: Plain, numbers: int) -> None:
         found.kind = "text" if words or found.markers - BLANKS - MARKERS else "empty"
     else:
         words += dates
-        distinct = len(bare) + (
-            len(np.unique(plain.values[~np.isnan(plain.values)])) if words else 0
-        )
-        fractions = bool(words) and bool((plain.values % 1 > 0).any())
+        distinct = len(bare) + (len(np.unique(values)) if words else 0)
+        fractions = bool(words) and bool((values % 1).any() or marks_shown(bare))
         is_number = not words or _are_strays(words, numbers, distinct, fractions)
         found.kind = "number" if is_number else "text"
         if not is_number and numbers > words.total():

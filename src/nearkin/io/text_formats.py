@@ -18,7 +18,8 @@ from nearkin.io.cells import as_text, counted, number, shown
 from nearkin.io.options import positions
 from nearkin.io.table import Table, check_size, text_frame, unique_names
 
-JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_JSON_COMMENTS = ("#", "//", "```")
+JSON_START = re.compile(rb'\s*+(?:(?:#|//|```)[^\n]*\s*)*+(\[\s*)?\{\s*"')
 ARFF_START = re.compile(rb"(?:[ \t]*(?:%[^\n]*)?\n)*+[ \t]*@relation\s", re.IGNORECASE)
 LIBSVM_START = re.compile(
     rb"(?:[ \t]*(?:#[^\n]*|[+-]?\d+[ \t]*)?\n)*+[ \t]*(?:[+-]?[\d.]+(?:[eE][+-]?\d+)?[ \t]+)?"
@@ -30,7 +31,7 @@ _ARFF_CELL = re.compile(rf"[ \t]*({_QUOTED}|[^,]*?)[ \t]*(?:,|(?=%)(?<=\s)|$)")
 _SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]+)")
 
 
-def _numbered(text: str, comment: str | tuple[()] = ()) -> Iterator[tuple[int, str]]:
+def _numbered(text: str, comment: str | tuple[str, ...]) -> Iterator[tuple[int, str]]:
     for line, content in enumerate(text.split("\n"), 1):
         if (content := content.strip()) and not content.startswith(comment):
             yield line, content
@@ -44,7 +45,7 @@ def read_json(text: str, where: str) -> Table:
     unit = "row" if array else "line"
     records: list[Any] = []
     lines = []
-    for line, content in [(1, text)] if array else _numbered(text):
+    for line, content in [(1, text)] if array else _numbered(text, _JSON_COMMENTS):
         try:
             records.append(decoder.decode(content))
         except (json.JSONDecodeError, RecursionError) as error:
@@ -140,7 +141,7 @@ def read_arff(text: str, where: str) -> Table:
 
 
 def read_libsvm(text: str, where: str, schema: Schema | None) -> Table:
-    """Rows such as "+1 1:0.7 3:-1". Columns are named by their indices, and the label is "label"."""
+    """Rows such as "+1 1:0.7 3:-1". Columns are named by index, and the label is "label"."""
     from sklearn.datasets import load_svmlight_file
 
     lines, labels, rows = [], [], []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nearkin.data import Column, Dataset, Schema, Task
+from nearkin.data import Column, Dataset, Ints, Schema, Task
 from nearkin.errors import NearkinError
 from nearkin.io.cells import counted, key, listed, read_number, shown
 from nearkin.io.columns import Columns, as_argument
@@ -18,7 +18,10 @@ from nearkin.io.options import Col, ReadOptions, find_column
 from nearkin.io.series import as_strings, side_by_side, written
 from nearkin.io.survey import FEW_VALUES, Survey, has_id_name, survey
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
+from nearkin.threads import map_chunks
 
+# Below this, starting threads costs more than surveying the columns.
+_MANY_ROWS = 50_000
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|итого):?")
 
 
@@ -75,15 +78,8 @@ def training_rows(table: Table, options: ReadOptions) -> Dataset:
     chunk = _without_totals(
         _gather(table, _parsed_at_once(table, roles, free, decimal)), table, notes
     )
-    surveys = {
-        name: survey(chunk.frame[name], at, mark, as_numbers=name in roles.numeric)
-        for at, name in enumerate(table.names)
-        if name in free
-    }
-    layout = list(table.names)
-    # A separator at the end of each line makes a last column with no name and no cells.
-    while layout[-1] == str(len(layout)) != roles.label and _is_void(chunk.frame[layout[-1]]):
-        surveys.pop(layout.pop(), None)
+    surveys = _surveys(chunk.frame, free, mark, roles)
+    layout = _layout(table, chunk.frame, surveys, roles)
     label, why = _choose_label(table, roles, surveys)
     columns = Columns(table, chunk.lines, surveys, decimal, notes)
     told = _told_task(label, roles, options, table)
@@ -91,7 +87,8 @@ def training_rows(table: Table, options: ReadOptions) -> Dataset:
     y, labelled, what = training_labels(surveys[label], task, columns)
     if not len(y):
         raise NearkinError(
-            f"{table.where}: the label column {shown(label)} is empty.\nChoose another with --label."
+            f"{table.where}: the label column {shown(label)} is empty.\n"
+            "Choose another with --label."
         )
     opening = [f"The label is {shown(label)}{why}: {what}. To choose another, pass --label."]
     if not told and surveys[label].kind == "number" and surveys[label].distinct > 2:
@@ -120,7 +117,7 @@ def training_rows(table: Table, options: ReadOptions) -> Dataset:
     )
     data = Dataset(
         schema,
-        side_by_side([values for _, values in coded], len(chunk)),
+        side_by_side([values for _, values in coded]),
         ids=None if id_name is None else written(chunk.frame[id_name]),
         groups=None if roles.group is None else written(chunk.frame[roles.group]),
     )
@@ -131,8 +128,37 @@ def training_rows(table: Table, options: ReadOptions) -> Dataset:
     return replace(data, y=y, notes=(*opening, *table.notes, *notes))
 
 
-def unlabelled_note(table: Table, lines: np.ndarray[tuple[int, ...], np.dtype[np.int64]]) -> str:
-    return f"Left out {counted(len(lines), 'row')} with no label, the first on {table.unit} {lines[0]}."
+def unlabelled_note(table: Table, lines: Ints) -> str:
+    rows = counted(len(lines), "row")
+    return f"Left out {rows} with no label, the first on {table.unit} {lines[0]}."
+
+
+def _surveys(frame: pl.DataFrame, names: list[str], mark: str, roles: _Roles) -> dict[str, Survey]:
+    def look(at: int, _: int) -> Survey:
+        name = names[at]
+        position = frame.get_column_index(name)
+        return survey(frame[name], position, mark, as_numbers=name in roles.numeric)
+
+    threads = pl.thread_pool_size() if frame.height > _MANY_ROWS else 1
+    return dict(zip(names, map_chunks(look, len(names), 1, threads), strict=True))
+
+
+def _layout(
+    table: Table, frame: pl.DataFrame, surveys: dict[str, Survey], roles: _Roles
+) -> list[str]:
+    """The columns in order. Those with neither a name nor a cell are taken out of `surveys`."""
+    layout = list(table.names)
+    nameless = [name for at, name in enumerate(layout, 1) if name == str(at) != roles.label]
+    if table.named and len(nameless) < len(layout) - 1:
+        for name in nameless:
+            if _is_void(frame[name]):
+                surveys.pop(name, None)
+        if "1" in surveys and "1" in nameless:
+            surveys["1"].nameless = True
+    # A separator at each line's end makes a last column with no name and no cells.
+    while layout[-1] in nameless and _is_void(frame[layout[-1]]):
+        surveys.pop(layout.pop(), None)
+    return layout
 
 
 def _is_void(series: pl.Series) -> bool:
@@ -236,7 +262,8 @@ def _set_aside(
         option = "--numeric" if found.kind == "number" else "--categorical"
         if found.name in aside:
             hints.append(
-                f"Set aside {shown(found.name)} as {aside[found.name]}. To use it, pass {option} {name}."
+                f"Set aside {shown(found.name)} as {aside[found.name]}. "
+                f"To use it, pass {option} {name}."
             )
         elif found.name not in wanted and has_id_name(found.name) and found.distinct > FEW_VALUES:
             hints.append(
