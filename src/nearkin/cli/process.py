@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 from nearkin.cli.parser import parse
@@ -20,13 +21,7 @@ MISTAKE, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 130, 141, 143
 
 def main() -> None:
     """Run the command in `sys.argv`, and end the process."""
-    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
-        # Under PYTHONUNBUFFERED, a write may stop short without an error.
-        buffer = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace" if stream is sys.stdin else "backslashreplace")
+    _prepare_streams()
     # Unwinding, unlike the default, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     status = run(sys.argv[1:], import_quickly)
@@ -58,6 +53,20 @@ def run(arguments: Sequence[str], load: Callable[[str], ModuleType] = import_mod
         return 0
     note(*f"Error: {message}".split("\n"))
     return MISTAKE
+
+
+def _prepare_streams() -> None:
+    """Make the standard streams take any text, whatever the console's encoding."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the caller, or never there, as in pythonw.
+            setattr(sys, name, Path(os.devnull).open("r+", encoding="utf-8"))  # noqa: SIM115
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        # Under PYTHONUNBUFFERED, a write may stop short without an error.
+        buffer = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace" if stream is sys.stdin else "backslashreplace")
 
 
 def _drop_unwritable_output() -> None:

@@ -37,12 +37,12 @@ def _load_kernels_without_the_compiler() -> None:
     from numba.core.runtime.nrt import rtsys
 
     def load_overload(cache: Any, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # type: ignore[no-untyped-call]
+        rtsys.initialize(context)
         with cache._guard_against_spurious_io_errors():
             return cache._load_overload(signature, context)
 
     if hasattr(Cache, "_load_overload") and hasattr(Cache, "_guard_against_spurious_io_errors"):
-        Cache.load_overload = load_overload  # type: ignore[method-assign,assignment]
+        Cache.load_overload = load_overload  # type: ignore[method-assign]
 
 
 def _announce_compiling() -> None:

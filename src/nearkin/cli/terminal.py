@@ -29,8 +29,9 @@ def say_json(result: object) -> None:
 
 def note(*lines: str, end: str = "\n") -> None:
     """Print lines that are not the result. The work goes on even if nobody reads them."""
-    sys.stdout.flush()
-    with suppress(BrokenPipeError):
+    with suppress(OSError):  # The next write, or the flush at the end, reports it.
+        sys.stdout.flush()
+    with suppress(OSError):
         for line in lines:
             print(printable(line), end=end, file=sys.stderr, flush=True)
 

@@ -1,0 +1,1 @@
+"""Turns columns or pictures into numeric rows. Knows no files."""
