@@ -18,13 +18,19 @@ def test_each_row_gets_its_id_its_answer_and_its_probabilities(nearkin, model):
 def test_several_files_share_one_layout_in_their_order(nearkin, model, write):
     write("n1.csv", "height,team,age\n151,red,007\n")
     pl.DataFrame({"age": [30], "name": [7], "team": ["red"], "height": [208]}).write_parquet(
-        "n2.pq.parquet"
+        "n2.parquet"
     )
-    rows = nearkin("predict m.nearkin n?.csv --keep age n2.pq.parquet").rows
+    rows = nearkin("predict m.nearkin n?.csv --keep age n2.parquet").rows
     assert [(row["name"], row["age"], row["prediction"]) for row in rows] == [
         ("", "007", "no"),
         ("7", "30", "yes"),
     ]
+
+
+def test_a_bracket_in_a_wildcard_path_is_a_bracket(nearkin, model):
+    Path("rows [1]").mkdir()
+    Path("new.csv").rename("rows [1]/new.csv")
+    assert len(nearkin("predict m.nearkin", "rows [1]/*.csv").rows) == 2
 
 
 def test_odd_cells_are_counted_once_over_all_files(nearkin, model, write):

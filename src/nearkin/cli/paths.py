@@ -26,7 +26,8 @@ def expand(arguments: Iterable[str]) -> list[str]:
         path = given if os.path.lexists(given) else os.path.expanduser(given)  # noqa: PTH111
         if os.path.lexists(path) or not {"*", "?"} & set(path):
             paths.append(path)
-        elif found := glob.glob(path, recursive=True):  # noqa: PTH207 (Path.glob is relative)
+        # Only * and ? are wildcards: a bracket is far more often part of a folder's name.
+        elif found := glob.glob(path.replace("[", "[[]"), recursive=True):  # noqa: PTH207
             paths += sorted(found, key=natural_order)
         else:
             raise NearkinError(f"No file matches {given}.\nCheck the folder and the spelling.")

@@ -51,7 +51,6 @@ def batches(
 ) -> Iterator[Dataset]:
     """The rows of every source in order. `report` gets the share done after each batch."""
     options, several = read_options(args), len(sources) > 1
-    said: set[str] = set()
     for place, source in enumerate(sources):
         refuse_model(source)
 
@@ -59,8 +58,7 @@ def batches(
             report((place + share) / len(sources))
 
         for data in read_batches(source, model.schema, options, keep=args.keep, progress=advance):
-            note(*(f"{source}: " * several + line for line in data.notes if line not in said))
-            said = set(data.notes) or said
+            note(*(f"{source}: " * several + line for line in data.notes))
             yield named_by_path(data, source, several)
             report(None)
         advance(1.0)
