@@ -154,7 +154,7 @@ def _opaque(colour: Pixels, alpha: Pixels) -> Pixels:
     if len(seen) > 0.7 * box and np.ptp(seen, axis=0).max() > 64:
         backdrop = np.median(seen, axis=0).astype(np.float32)
     else:
-        backdrop = np.float32(0 if seen.mean() > 160 else 255)
+        backdrop = np.array(0 if seen.mean() > 160 else 255, np.float32)
     cover = alpha[..., None] / np.float32(255)
     laid: Pixels = np.rint(colour * cover + backdrop * (1 - cover)).astype(np.uint8)
     return laid

@@ -25,7 +25,9 @@ _OFFSETS = (np.arange(PLANE)[:, None] + 0.5) * CELLS / PLANE - (np.arange(LANES)
 _WINDOWS = np.exp(-0.5 * (_OFFSETS / BLUR) ** 2).astype(np.float32)
 
 
-def edge_features(stack: Pixels, *, strokes: bool, mix: Array | None, threads: int | None) -> Floats:
+def edge_features(
+    stack: Pixels, *, strokes: bool, mix: Array | None, threads: int | None
+) -> Floats:
     """A row of FEATURES values and unit length for each picture, times `mix` if there is one.
 
     With `strokes`, the pictures are light glyphs on black, and where a glyph lies, how it leans and
@@ -59,10 +61,13 @@ def edge_features(stack: Pixels, *, strokes: bool, mix: Array | None, threads: i
 
 def ink_moments(stack: Pixels) -> Floats:
     """The centre x and y, and the variances xx, xy and yy, of each picture's ink: shape (5, n)."""
-    y, x = np.indices(stack.shape[1:], dtype=np.float64).reshape(2, -1)
-    powers = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y])
-    # Whole numbers far below 2⁵³ add up exactly in any order.
-    sums = np.einsum("kp,np->kn", powers, stack.reshape(len(stack), -1).astype(np.float64))
+    y, x = (np.arange(side) for side in stack.shape[1:])
+    ink = stack.astype(np.int32)  # Whole numbers add up exactly in any order.
+    rows, columns = np.einsum("nyx->ny", ink), np.einsum("nyx->nx", ink)
+    leaning = np.einsum("nyx,x->ny", ink, x.astype(np.int32))
+    sums = np.stack(
+        [rows.sum(axis=1), columns @ x, rows @ y, columns @ x**2, leaning @ y, rows @ y**2]
+    )
     x, y, xx, xy, yy = sums[1:] / sums[0].clip(min=1)
     return np.stack([x, y, xx - x * x, xy - x * y, yy - y * y])
 

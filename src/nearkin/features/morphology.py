@@ -15,6 +15,17 @@ def dilate(picture: Pixels, reach: int, axes: tuple[int, ...] = (0, 1)) -> Pixel
     return picture
 
 
+def erode(picture: Pixels, reach: int) -> Pixels:
+    """The least value within `reach` pixels."""
+    return ~dilate(~picture, reach)
+
+
+def excess(picture: Pixels, over: Pixels | int) -> Pixels:
+    """How far each pixel is above a level, or 0 where it is not."""
+    above: Pixels = np.maximum(picture, over) - over
+    return above
+
+
 def close(picture: Pixels, reach: int, axes: tuple[int, ...] = (0, 1)) -> Pixels:
     """Fill in whatever is dark and at most twice `reach` wide.
 

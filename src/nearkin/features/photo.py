@@ -9,16 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from nearkin.data import Pixels
+from nearkin.data import Array, Pixels
 from nearkin.features.paper import find_ink
 from nearkin.features.scans import centre, resize, stroke_width
 
 # A mark is a connected run of pixels above WEAK, some of which are above STRONG.
 WEAK, STRONG = 70, 140
 MAX_MARKS = 300  # The heaviest are kept, which bounds the work on a picture of clutter.
-SMALLEST = 0.015  # Of the picture's shorter side. Writing below this is dust.
-NEAR = 0.3  # A mark this near belongs to the same writing.
-TALL = 0.55  # A mark this tall can be a glyph of its own.
+FEW = 8  # Only so many of the heaviest can be a frame, or be framed.
+# Of the picture's shorter side. Anything below the first is dust, as is a blot below the second.
+SMALLEST, SMALLEST_BLOT = 0.015, 0.06
+NEAR = 0.4  # A mark this near belongs to the same writing.
+TALL = 0.55  # A mark this tall can be a glyph of its own,
+SHORT = 0.35  # and so can one this tall that does not fit with another.
+PEN = 0.13  # Data sets have 0.12 to 0.19; drawings are read equally well from 0.09 to 0.16.
 WORKING_SIDE = 96  # Pixels, at which a stroke is thickened.
 
 
@@ -27,7 +31,8 @@ class Mark:
     """Some connected runs of ink, and the box around them."""
 
     labels: tuple[int, ...]
-    mass: float
+    area: int
+    mass: float  # The area, with faint ink counting for less.
     top: int
     bottom: int
     left: int
@@ -45,10 +50,25 @@ class Mark:
     def size(self) -> int:
         return max(self.height, self.width)
 
+    @property
+    def box(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def blot(self) -> bool:
+        """Whether it is a dot and no stroke."""
+        return self.area > 0.6 * self.size**2
+
     def __add__(self, other: "Mark") -> "Mark":
         rows = min(self.top, other.top), max(self.bottom, other.bottom)
         columns = min(self.left, other.left), max(self.right, other.right)
-        return Mark(self.labels + other.labels, self.mass + other.mass, *rows, *columns)
+        return Mark(
+            self.labels + other.labels,
+            self.area + other.area,
+            self.mass + other.mass,
+            *rows,
+            *columns,
+        )
 
     def across(self, other: "Mark") -> int:
         """The gap between the boxes from left to right; negative where they overlap."""
@@ -69,20 +89,22 @@ def find_glyphs(picture: Pixels, *, split: bool) -> list[Pixels]:
     """
     ink = find_ink(picture)
     labels, marks = _marks(ink)
-    glyphs = _glyphs(_writing(marks, ink.shape)) if marks else []
+    glyphs = _glyphs(_writing(marks, ink.shape)) if (marks := _unframed(marks, labels)) else []
     if glyphs and not split:
         glyphs = [sum(glyphs[1:], glyphs[0])]
     crops = []
     for glyph in glyphs:
-        box = np.s_[max(glyph.top - 1, 0) : glyph.bottom + 1, max(glyph.left - 1, 0) : glyph.right + 1]
-        if glyph.size >= max(3, SMALLEST * min(ink.shape)):
+        box = np.s_[
+            max(glyph.top - 1, 0) : glyph.bottom + 1, max(glyph.left - 1, 0) : glyph.right + 1
+        ]
+        if glyph.size >= max(3, (SMALLEST_BLOT if glyph.blot else SMALLEST) * min(picture.shape)):
             own = ndimage.binary_dilation(np.isin(labels[box], glyph.labels))
             crops.append(ink[box] * own)
     return crops
 
 
-def redraw(crop: Pixels, shape: tuple[int, int], extent: int, pen: float) -> Pixels:
-    """A glyph `extent` pixels large in a black frame, with strokes at least `pen` of that wide."""
+def redraw(crop: Pixels, shape: tuple[int, int], extent: int) -> Pixels:
+    """A glyph `extent` pixels large in a black frame, with strokes at least PEN of that wide."""
     scale = WORKING_SIDE / max(crop.shape)
     large = resize(crop, *(max(1, round(side * scale)) for side in crop.shape))
     # Each part of a stroke is judged against the strongest ink near it, as pressure varies.
@@ -91,7 +113,7 @@ def redraw(crop: Pixels, shape: tuple[int, int], extent: int, pen: float) -> Pix
     if not solid.any():
         return np.zeros(shape, np.uint8)
     drawn = solid * np.uint8(255)
-    missing = (pen * WORKING_SIDE - stroke_width(drawn[None])[0]) / (1 - pen)
+    missing = (PEN * WORKING_SIDE - stroke_width(drawn[None])[0]) / (1 - PEN)
     if missing > 1:
         beyond = ndimage.distance_transform_edt(~solid) - missing / 2
         drawn = ((1 - beyond).clip(0, 1) * 255).astype(np.uint8)
@@ -106,51 +128,92 @@ def _framed(glyph: Pixels, shape: tuple[int, int], extent: int) -> Pixels:
     return (small * np.uint16(255) // max(1, small.max())).astype(np.uint8)
 
 
-def _marks(ink: Pixels) -> tuple[np.ndarray, list[Mark]]:
+def _marks(ink: Pixels) -> tuple[Array, list[Mark]]:
     inked = ink > WEAK
     labels, count = ndimage.label(inked, np.ones((3, 3)))
+    if not count:
+        return labels, []
     owners, levels = labels[inked], ink[inked]
     masses = np.bincount(owners, np.square(levels / 255), count + 1)
     masses[np.bincount(owners[levels > STRONG], minlength=count + 1) == 0] *= 0.25
-    boxes = ndimage.find_objects(labels)
+    areas, boxes = np.bincount(owners).tolist(), ndimage.find_objects(labels)
     marks = []
     for label in np.argsort(-masses, kind="stable")[: min(count, MAX_MARKS)].tolist():
         rows, columns = boxes[label - 1]
-        marks.append(Mark((label,), masses[label], rows.start, rows.stop, columns.start, columns.stop))
+        marks.append(
+            Mark(
+                (label,),
+                areas[label],
+                masses[label],
+                rows.start,
+                rows.stop,
+                columns.start,
+                columns.stop,
+            )
+        )
     return labels, marks
+
+
+def _unframed(marks: list[Mark], labels: Array) -> list[Mark]:
+    """The marks, less any box or ring around the writing and any long, straight line beside it."""
+
+    def frames(outer: Mark) -> bool:
+        others = [
+            m for m in marks[:FEW] if m is not outer and m.size > 0.12 * outer.size and not m.blot
+        ]
+        long = outer.height > 0.75 * labels.shape[0] or outer.width > 0.75 * labels.shape[1]
+        if (
+            long
+            and outer.mass < 0.02 * outer.size**2
+            and min(outer.height, outer.width) < 0.08 * outer.size
+        ):
+            return any(
+                min(m.height, m.width) > 0.15 * m.size and m.size < 0.7 * outer.size for m in others
+            )
+        inner = [m for m in others if (m + outer).box == outer.box]
+        if not inner:
+            return False
+        within = ndimage.binary_fill_holes(labels[outer.box] == outer.labels[0])
+        return bool(np.isin([m.labels[0] for m in inner], labels[outer.box][within]).any())
+
+    return [mark for mark in marks[:FEW] if not frames(mark)] + marks[FEW:]
 
 
 def _writing(marks: list[Mark], shape: tuple[int, ...]) -> list[Mark]:
     """The marks of the line of writing that the weightiest mark is in."""
 
     def weight(mark: Mark) -> float:
-        """Mass, of which little counts at the picture's edge, where the desk and the binding are."""
-        edges = (mark.top == 0) + (mark.left == 0) + (mark.bottom == shape[0]) + (mark.right == shape[1])
+        """Mass, of which little counts at the edge, where the desk and the binding are."""
+        if mark.top > 0 and mark.left > 0 and mark.bottom < shape[0] and mark.right < shape[1]:
+            return mark.mass
         central = mark.left < shape[1] / 2 < mark.right and mark.top < shape[0] / 2 < mark.bottom
-        return mark.mass * (0.5 if central else 0.1) ** min(edges, 1)
+        return mark.mass * (0.5 if central else 0.1)
+
+    def belongs(mark: Mark) -> bool:
+        size = max(line.height, main.size // 2)
+        if mark.mass < 0.02 * main.mass:  # A crumb of a broken stroke, or dust.
+            return mark.mass > 0.004 * main.mass and any(mark.gap(c) < 0.08 * size for c in chosen)
+        if mark.height > 3 * size:
+            return False
+        level = -mark.down(line) > 0.5 * min(mark.height, line.height)
+        fills = main.height > 0.5 * shape[0]  # Then the edge is no sign of clutter.
+        if (
+            level
+            and mark.height > SHORT * size
+            and (mark.mass if fills else weight(mark)) > 0.06 * main.mass
+        ):
+            return True
+        upright = all(0.3 * m.height < m.width < m.height for m in (mark, main))
+        if mark.down(line) > 0.1 * size and upright and mark.height > 0.7 * size:
+            return False  # Another line of writing.
+        return any(mark.gap(other) < NEAR * size for other in chosen)
 
     line = main = max(marks, key=weight)
-    chosen, rest = [main], [mark for mark in marks if mark is not main]
-    while True:
-        size = max(line.height, min(main.size, 2 * line.height), main.size // 2)
-
-        def belongs(mark: Mark, line: Mark = line, size: int = size) -> bool:
-            if mark.mass < 0.02 * main.mass:
-                return mark.mass > 0.004 * main.mass and any(mark.gap(c) < 0.08 * size for c in chosen)
-            if mark.height > 3 * size:
-                return False
-            level = -mark.down(line) > 0.5 * min(mark.height, line.height)
-            if level and mark.height > TALL * size and weight(mark) > 0.08 * main.mass:
-                return True
-            if mark.down(line) > 0 and mark.height > 0.7 * size and (mark + line).height > 2.2 * max(mark.width, main.width) and min(mark.width, main.width) > 0.3 * size:
-                return False  # Another line of writing.
-            return any(mark.gap(other) < NEAR * size for other in chosen)
-
-        if not (more := [mark for mark in rest if belongs(mark)]):
-            return chosen
-        chosen += more
-        rest = [mark for mark in rest if mark not in more]
+    chosen, rest = [main], {mark.labels: mark for mark in marks if mark is not main}
+    while more := [mark for mark in rest.values() if belongs(mark)]:
+        chosen += [rest.pop(mark.labels) for mark in more]
         line = sum(more, line)
+    return chosen
 
 
 def _glyphs(marks: list[Mark]) -> list[Mark]:
@@ -167,7 +230,11 @@ def _glyphs(marks: list[Mark]) -> list[Mark]:
     whole = [glyph for glyph in glyphs if glyph.height >= TALL * height]
     for part in (glyph for glyph in glyphs if glyph.height < TALL * height):
         home = min(whole, key=part.gap)
-        if part.gap(home) < NEAR * height:
+        near = part.gap(home) < NEAR * height
+        fits = near and (home + part).width < 1.2 * height
+        if part.height > SHORT * height and not fits:
+            whole.append(part)
+        elif near:
             whole[whole.index(home)] = home + part
     return sorted(whole, key=lambda glyph: glyph.left + glyph.right)
 
@@ -177,5 +244,7 @@ def _one_glyph(a: Mark, b: Mark) -> bool:
     both = a + b
     if -a.across(b) > 0.6 * min(a.width, b.width):
         return True
+    if a.across(b) < 0.1 * both.height and -a.down(b) < 0.35 * min(a.height, b.height):
+        return True  # The bar of a 5, set above and to the side.
     uneven = min(a.height, b.height) < 0.75 * both.height
     return a.across(b) < 0.1 * both.height and both.width < (1.0 if uneven else 0.7) * both.height

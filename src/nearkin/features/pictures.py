@@ -9,18 +9,21 @@ from xxhash import xxh3_64_intdigest
 
 from nearkin.data import Array, Floats, Ints, Pixels
 from nearkin.features import whitening
-from nearkin.features.digits import edge_features
+from nearkin.features.digits import FEATURES, edge_features
 from nearkin.features.scans import SIDE, border, enlarge, resize, survey
-from nearkin.pixels import as_pictures, by_shape
+from nearkin.features.styles import as_scans, extent_on_black, style_of
+from nearkin.pixels import as_pictures, by_shape, gather
 
 __all__ = ["PictureRecipe", "as_pictures", "clean_digits"]
 
 # On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
 # A sample that holds a handful of errors could only choose among them by chance.
 STROKE_K = 6
-PEN = 0.12  # The median stroke width of MNIST and of USPS, as a share of a digit's size.
+# A scan with a thinner pen than 99% of training digits have, as a share of its size, is redrawn.
+THIN_PEN = 0.07
 EXTENT = 26
-THIN = 0.55  # A scan whose pen is below this share of the training set's is redrawn.
+# Whitening that is learned from coarser scans makes 8% more errors on drawings.
+MIN_WHITENED_SIDE = 16
 MAX_RAW_SIDE = 64  # Pictures that differ in size, or are over twice this, are reduced to it.
 BLOCK = 2048
 
@@ -29,43 +32,60 @@ BLOCK = 2048
 class PictureRecipe:
     """How pictures become rows: by their "strokes", their "edges" as they stand, or their "pixels".
 
-    Standard pictures have the shape (height, width). Where `pen` is not 0, photos and drawings are
-    cleaned and redrawn `extent` pixels large, with strokes at least `pen` of that wide, to look
-    like the training pictures. `k` and `vote` are None where they should be tuned.
+    Standard pictures have the shape (height, width). Unless `extent` is 0, photos and drawings are
+    cleaned and redrawn that many pixels large, like the training pictures. `k` and `vote` are None
+    where they should be tuned. `mix` is the learned whitening, if there is one.
     """
 
     kind: str = "strokes"
     height: int = SIDE
     width: int = SIDE
     extent: int = EXTENT
-    pen: float = PEN
-    # The side of the training pictures, where they are much coarser than a standard one.
-    detail: int = SIDE
     k: int | None = STROKE_K
     vote: str | None = "linear"
     mix: str = field(default="", repr=False)
 
+    def __post_init__(self) -> None:
+        """A recipe comes from a model file too, so its parts are checked."""
+        sizes = (self.height, self.width, self.extent + 1)
+        if (
+            self.kind not in ("strokes", "edges", "pixels")
+            or not all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes)
+            or (self.kind == "strokes" and sizes[:2] != (SIDE, SIDE))
+        ):
+            raise ValueError(f"{self} is not a recipe for pictures")
+        whitening.mix_matrix(self.mix)
+
     @classmethod
     def candidates(cls, pictures: Array, raw_pixels: bool) -> list["PictureRecipe"]:
         """The recipes worth trying on these training pictures, best guess first."""
-        from nearkin.features.styles import style_of
-
         sample = _sample(pictures, whitening.SAMPLE)
-        style = style_of(sample)
-        height, width = _raw_shape(sample)
-        raw = cls("pixels", height, width, pen=0, k=None, vote=None)
+        raw = cls("pixels", *_raw_shape(sample), extent=0, k=None, vote=None)
         if raw_pixels:
-            return [replace(raw, extent=style.extent, pen=style.pen) if style.light_scans else raw]
-        strokes = cls()
-        if style.side:
-            extent = style.extent * (SIDE // style.side)
-            strokes = cls(extent=extent, pen=style.pen, detail=min(SIDE, style.side * 2 if style.side > 12 else style.side))
-        if style.strokes and style.side:
-            strokes = replace(strokes, mix=whitening.learn_mix(strokes.standardise(sample)))
+            return [replace(raw, extent=extent_on_black(sample))]
+        style = style_of(sample)
+        strokes = cls.for_strokes(sample) if style.strokes else cls()
         if style.plain:
             return [strokes]
         edges = replace(raw, kind="edges", height=SIDE, width=SIDE)
-        return [strokes, edges, raw] if style.strokes else [raw, edges, strokes]
+        if style.strokes:
+            return [strokes, edges, raw]
+        return [raw, edges, strokes] if style.scans else [raw, edges]
+
+    @classmethod
+    def for_strokes(cls, pictures: Array) -> "PictureRecipe":
+        """The recipe for handwriting, whitened for these pictures if they are scans."""
+        sample = _sample(pictures, whitening.SAMPLE)
+        if as_scans(sample) is None or max(sample.shape[1:]) < MIN_WHITENED_SIDE:
+            return cls()
+        return cls(mix=whitening.learn_mix(cls().standardise(sample)))
+
+    @property
+    def columns(self) -> int:
+        """The length of a row."""
+        if self.kind == "pixels":
+            return self.height * self.width
+        return FEATURES if (mix := whitening.mix_matrix(self.mix)) is None else int(mix.shape[1])
 
     def standardise(self, pictures: Array) -> Pixels:
         """One standard picture for each training picture; a blank one is black."""
@@ -80,14 +100,16 @@ class PictureRecipe:
         A blank picture has none, and a number has several, from left to right.
         """
         nothing = np.zeros((0, self.height, self.width), np.uint8), np.zeros(0, np.int64)
-        stack, owner = map(np.concatenate, zip(nothing, *self._found(pictures, split=True), strict=True))
+        stack, owner = map(
+            np.concatenate, zip(nothing, *self._found(pictures, split=True), strict=True)
+        )
         order = np.argsort(owner, kind="stable")
         return stack[order], owner[order]
 
     def transform(self, stack: Pixels, threads: int | None) -> Floats:
         """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
         if self.kind == "pixels":
-            return stack.reshape(len(stack), self.height * self.width).astype(np.float64, order="C")
+            return stack.reshape(len(stack), self.columns).astype(np.float64, order="C")
         mix = whitening.mix_matrix(self.mix)
         return edge_features(stack, strokes=self.kind == "strokes", mix=mix, threads=threads)
 
@@ -97,7 +119,9 @@ class PictureRecipe:
             return f"raw pixels, {self.width} × {self.height}"
         if self.kind == "edges":
             return "edge directions over the whole picture"
-        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * bool(self.mix)
+        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * bool(
+            self.mix
+        )
 
     def _found(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
         for positions, alike in by_shape(pictures):
@@ -106,15 +130,24 @@ class PictureRecipe:
                 ready, glyphs = self._ready(stack)
                 yield glyphs, at[ready]
                 for n in np.flatnonzero(~ready):
-                    if cleaned := self._cleaned(stack[n], split):
-                        yield np.stack(cleaned), np.full(len(cleaned), at[n])
+                    glyphs = self._cleaned(stack[n], split)
+                    yield glyphs, np.full(len(glyphs), at[n])
+
+    def _cleaned(self, picture: Pixels, split: bool) -> Pixels:
+        from nearkin.features.photo import find_glyphs, redraw  # Scans need no SciPy.
+
+        shape = self.height, self.width
+        glyphs = [redraw(crop, shape, self.extent) for crop in find_glyphs(picture, split=split)]
+        return np.array(glyphs, np.uint8).reshape(-1, *shape)
 
     def _ready(self, stack: Pixels) -> tuple[Array, Pixels]:
         """Which pictures of one size need no clean-up, and their standard pictures."""
         shape, every = (self.height, self.width), np.ones(len(stack), bool)
-        if not self.pen:
+        if not self.extent:
             same = stack.shape[1:] == shape
-            return every, stack if same else np.stack([resize(picture, *shape) for picture in stack])
+            return every, stack if same else np.stack(
+                [resize(picture, *shape) for picture in stack]
+            )
         if self.kind == "pixels" and stack.shape[1:] == shape:
             # Raw pixels stay as they are if they lie on black like the training pictures.
             ready = (np.median(border(stack), axis=1) < 128) & (np.ptp(stack, axis=(1, 2)) > 0)
@@ -122,32 +155,17 @@ class PictureRecipe:
         if self.kind == "pixels" or max(stack.shape[1:]) > SIDE:
             return ~every, np.zeros((0, *shape), np.uint8)
         scans = survey(stack)
-        ready = scans.clean & ~scans.parted & (scans.pen >= THIN * self.pen)
-        if max(stack.shape[1:]) > 2 * self.detail:
-            ready[:] = False
+        ready = scans.clean & ~scans.parted & (scans.pen >= THIN_PEN)
         return ready, enlarge(scans.ink[ready])
-
-    def _cleaned(self, picture: Pixels, split: bool) -> list[Pixels]:
-        from nearkin.features.photo import find_glyphs, redraw
-
-        crops = find_glyphs(picture, split=split)
-        if self.detail == SIDE:
-            return [redraw(crop, (self.height, self.width), self.extent, self.pen) for crop in crops]
-        shape, extent = (self.detail, self.detail), self.extent // (SIDE // self.detail)
-        return [enlarge(redraw(crop, shape, extent, self.pen)[None])[0] for crop in crops]
 
 
 def clean_digits(picture: Any) -> Pixels:
     """The digits in one photo or drawing, from left to right, as an array of shape (n, 32, 32).
 
     `picture` is a Pillow image or an array, grey or in colour. Each digit comes out white on
-    black, centred, and free of shadows and ruled lines. A blank picture gives none.
+    black, and free of shadows and ruled lines. A blank picture gives none.
     """
-    from nearkin.features.photo import find_glyphs, redraw
-
-    crops = find_glyphs(as_pictures([picture])[0], split=True)
-    glyphs = [redraw(crop, (SIDE, SIDE), EXTENT, PEN) for crop in crops]
-    return np.array(glyphs, np.uint8).reshape(-1, SIDE, SIDE)
+    return PictureRecipe().glyphs(as_pictures([picture]))[0]
 
 
 def _sample(pictures: Array, count: int) -> Array:
@@ -156,7 +174,7 @@ def _sample(pictures: Array, count: int) -> Array:
         (xxh3_64_intdigest(picture.tobytes()), picture.shape): place
         for place, picture in enumerate(pictures)
     }
-    return pictures[[places[key] for key in sorted(places)[:count]]]
+    return gather([pictures[places[key]] for key in sorted(places)[:count]])
 
 
 def _raw_shape(sample: Array) -> tuple[int, int]:

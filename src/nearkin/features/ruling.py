@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from nearkin.data import Pixels
+from nearkin.data import Bools, Pixels
 from nearkin.features.morphology import close, dilate
+from nearkin.features.scans import span
 
 # A line may drift by one pixel in this many: 14°, which allows for tilt, perspective and curl.
 STRIDE = 4
 # What counts as ruling, as (share of the picture that the lines cross, least number of lines):
 # a few that cross it all, or many on a sheet that fills part of it.
-KINDS = ((0.4, 5), (0.92, 1))
+KINDS = ((0.85, 1), (0.4, 5))
+MANY = 4
+DARK = 0.7  # Of the strongest ink. Fainter lines are never taken for strokes.
 MAX_THICKNESS = 0.03  # Of the picture's longer side.
 MIN_SIDE = 48
 
@@ -24,34 +27,42 @@ def remove_ruling(ink: Pixels, floor: int) -> Pixels:
 def _without_lines(ink: Pixels, floor: int) -> Pixels:
     """Remove lines that run down the picture, keeping the strokes that cross them."""
     bands = np.maximum.reduce([np.roll(ink, -n, axis=0)[::STRIDE] for n in range(STRIDE)])
+    strong = ink > int(DARK * ink.max())
     for share, least in KINDS:
         lines = _long_paths(bands, int(share * len(bands)))
-        if (strongest := int(lines.max())) <= floor:
+        if not (found := lines > floor).any():
             continue
-        found = lines > floor
         count = np.sort((found[:, 1:] > found[:, :-1]).sum(axis=1))[len(found) * 3 // 4]
-        # A lone line as dark as the ink is the stem of a closely cropped digit.
-        if count < least or (count == 1 and strongest > 0.75 * ink.max() and _cropped(ink)):
-            continue
         level = dilate(lines, 1).repeat(STRIDE, axis=0)[: len(ink)]
         core = (level > floor) & (ink > level // 2)
-        starts = np.flatnonzero(np.diff(core, axis=1, prepend=False, append=False))
-        thickness = np.median(starts[1::2] - starts[::2])
-        if thickness > max(3, MAX_THICKNESS * max(ink.shape)):
+        ends = np.flatnonzero(np.diff(core, axis=1, prepend=False, append=False))
+        thickness = np.median(ends[1::2] - ends[::2]) if len(ends) else np.inf
+        if count < least or thickness > max(3, MAX_THICKNESS * max(ink.shape)):
             continue
         # Where a stroke crosses a line, the ink is wider than the line, or darker.
         wide = ~close(~ink, int(thickness * 0.75) + 1, axes=(1,))
-        return np.where((level > floor) & (ink <= 1.5 * level + floor), wide, ink)
+        rest = np.where((level > floor) & (ink <= 1.5 * level + floor), wide, ink)
+        kept = rest > ink // 2
+        if strong[core].mean() < 0.25 or _surely_ruling(kept, strong, count, share):
+            return rest
     return ink
 
 
-def _cropped(ink: Pixels) -> bool:
-    """Whether strong ink reaches most of the way across the picture."""
-    return bool((ink.max(axis=0) > ink.max() // 2).mean() > 0.8)
+def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float) -> bool:
+    """Whether lines as dark as the ink are too long or too many to be the stems of digits."""
+    height, width = kept.shape
+    left = strong & kept
+    if count >= MANY and left.sum() < 0.05 * strong.sum():
+        return bool(share * height > 0.4 * width)
+    if share * height < 0.55 * max(height, width):
+        return False
+    # A few lines are stems if they are all that there is, or if the rest of the ink is as long.
+    spread = max(span(left.any(axis=axis).reshape(1, -1))[0] for axis in (0, 1))
+    return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < 0.8 * height)
 
 
 def _long_paths(bands: Pixels, length: int) -> Pixels:
-    """For each pixel, the level that a downward path of `length` pixels through it never falls below.
+    """For each pixel, the least level on the best downward path of `length` pixels through it.
 
     The first pass leaves that level at the top of each path, and the second spreads it back down.
     """

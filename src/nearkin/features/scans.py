@@ -1,4 +1,4 @@
-"""Small, clean pictures as data sets hold them, which are measured and readied a stack at a time."""
+"""Small, clean pictures as data sets hold them, measured and readied a stack at a time."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ SIDE = 32  # The largest scan, and the side of a standard glyph.
 # At least 48% of the border is bare in every training digit of MNIST, USPS and optdigits.
 BARE_BORDER = 0.4
 MIN_CONTRAST = 8  # Grey levels below which a picture is blank.
+FULL_HEIGHT = 0.7  # The pieces of a broken training digit are hardly ever both this tall.
 INKED = 64  # The level from which a pixel counts towards a glyph's outline.
 
 
@@ -20,7 +21,7 @@ class Scans(NamedTuple):
     clean: Bools  # The border is bare, so `ink` is right.
     extent: Ints  # The longer side of the ink's box.
     pen: Floats  # The width of the strokes, as a share of the extent.
-    parted: Bools  # Wider than tall with an empty column inside: perhaps several glyphs.
+    parted: Bools  # Empty columns part marks of nearly full height: perhaps several glyphs.
 
 
 def survey(stack: Pixels) -> Scans:
@@ -34,14 +35,19 @@ def survey(stack: Pixels) -> Scans:
         ink[faint] = ink[faint] * np.uint16(255) // contrast[faint, None].clip(min=1)
     inked = ink >= INKED
     columns = inked.any(axis=1)
-    width, height = _span(columns), _span(inked.any(axis=2))
+    width, height = span(columns), span(inked.any(axis=2))
     extent = np.maximum(width, height)
     clean = (np.maximum(dark, light) >= BARE_BORDER) & (contrast[:, 0] >= MIN_CONTRAST)
-    parted = (columns.sum(axis=1) < width) & (width > height)
+    parted = clean & (columns.sum(axis=1) < width)
+    for n in np.flatnonzero(parted):
+        runs = np.logical_or.reduceat(
+            inked[n], np.flatnonzero(~columns[n] | (np.arange(columns.shape[1]) == 0)), axis=1
+        )
+        parted[n] = (runs.sum(axis=0) >= FULL_HEIGHT * height[n]).sum() > 1
     return Scans(ink, clean, extent, stroke_width(ink) / extent, parted)
 
 
-def border(pictures: Pixels) -> Pixels:
+def border(pictures: Array) -> Array:
     """The outermost pixels of a picture, or of each picture in a stack."""
     sides = pictures[..., 0, :], pictures[..., -1, :], pictures[..., 0], pictures[..., -1]
     return np.concatenate(sides, axis=-1)
@@ -78,7 +84,7 @@ def centre(stack: Pixels, height: int, width: int) -> Pixels:
     return np.pad(stack, margins)
 
 
-def _span(used: Array) -> Ints:
+def span(used: Array) -> Ints:
     """The distance from the first True of each row to its last, both included."""
-    span: Ints = used.shape[1] - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)
-    return span
+    length: Ints = used.shape[1] - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)
+    return length

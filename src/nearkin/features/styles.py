@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.data import Array, Pixels
 from nearkin.features.digits import ink_moments
-from nearkin.features.scans import INKED, SIDE, border, stroke_width, survey
+from nearkin.features.scans import INKED, SIDE, Scans, border, stroke_width, survey
 
 # 99% of the training digits of MNIST, USPS and optdigits have a thinner pen, as a share of size.
 MAX_PEN = 0.28
@@ -22,42 +22,48 @@ MIN_BREADTH = 0.25
 
 
 class Style(NamedTuple):
-    """What a training set looks like. The last four are set only for small, clean scans."""
+    """What a training set looks like."""
 
-    strokes: bool  # Probably strokes on a background.
+    strokes: bool  # It may well be strokes on a background.
     plain: bool  # So plainly that nothing else is worth trying.
-    side: int = 0
-    extent: int = 0
-    pen: float = 0.0
-    light_scans: bool = False
+    scans: bool  # Its pictures are small, of one size, and on a bare ground.
 
 
 def style_of(sample: Array) -> Style:
     """The style of these distinct pictures."""
     few = len(sample) < TOO_FEW_TO_COMPARE
-    if sample.dtype == object and len({picture.shape for picture in sample}) == 1:
-        sample = np.stack(list(sample))
-    if sample.dtype != object and (side := max(sample.shape[1:])) <= SIDE:
-        scans = survey(sample)
-        if scans.clean.mean() >= MOST:
-            # A solid shape with a pattern on it would pass for thin strokes by its grey levels.
-            outline = stroke_width((scans.ink >= INKED) * np.uint8(255)) / scans.extent
-            thin = np.median(outline) < 0.7 * MAX_PEN + 1 / side  # An outline adds about a pixel.
-            strokes = bool(thin and (scans.pen < MAX_PEN).mean() >= MOST)
-            return Style(
-                strokes,
-                strokes and (few or _only_shape_varies(scans.ink)),
-                side,
-                int(np.median(scans.extent)),
-                round(min(float(np.median(scans.pen)), MAX_PEN), 3),
-                strokes and bool(np.median(border(sample)) == 0),
-            )
-    strokes = bool(np.mean([_shows_strokes(picture) for picture in sample[:PHOTOS]]) >= MOST)
-    return Style(strokes, strokes and few)
+    if (scans := _stroke_scans(sample)) is not None:
+        return Style(True, few or _only_shape_varies(scans.ink), True)
+    if as_scans(sample) is not None:
+        return Style(False, False, True)
+    share = float(np.mean([_shows_strokes(picture) for picture in sample[:PHOTOS]]))
+    return Style(share >= 0.5, few and share >= MOST, False)
+
+
+def extent_on_black(sample: Array) -> int:
+    """The usual size of the glyphs in scans of light strokes on black; 0 for other pictures."""
+    scans = _stroke_scans(sample)
+    return 0 if scans is None or np.median(border(sample)) else int(np.median(scans.extent))
+
+
+def as_scans(sample: Array) -> Scans | None:
+    """The survey of pictures that are small, of one size and mostly on a bare ground; else None."""
+    if sample.dtype == object or max(sample.shape[1:]) > SIDE:
+        return None
+    return scans if (scans := survey(sample)).clean.mean() >= MOST else None
+
+
+def _stroke_scans(sample: Array) -> Scans | None:
+    if (scans := as_scans(sample)) is None:
+        return None
+    # A solid shape with a pattern on it would pass for thin strokes by its grey levels.
+    outline = stroke_width((scans.ink >= INKED) * np.uint8(255)) / scans.extent
+    thin = np.median(outline) < 0.7 * MAX_PEN + 1 / max(sample.shape[1:])  # It adds about a pixel.
+    return scans if thin and (scans.pen < MAX_PEN).mean() >= MOST else None
 
 
 def _only_shape_varies(ink: Pixels) -> bool:
-    """False where the class may lie in what the stroke features take out: place, or a line's lean."""
+    """False where the class may lie in what stroke features take out: place, or a line's lean."""
     x, y, xx, xy, yy = ink_moments(ink)
     wander = max(x.std() / ink.shape[2], y.std() / ink.shape[1])
     mean, swing = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
@@ -75,5 +81,5 @@ def _shows_strokes(picture: Pixels) -> bool:
         return False
     extent = max(inked.any(axis=0).sum(), inked.any(axis=1).sum())
     thin = stroke_width(inked[None] * np.uint8(255))[0] < MAX_PEN * extent
-    # Natural pictures have as many middling marks as strong ones.
-    return bool(thin and (ink >= 2 * INKED).sum() > 0.4 * (ink >= INKED // 2).sum() - 0.1 * inked.sum())
+    # A stroke is mostly at full strength, where a scene has more middling marks than strong ones.
+    return bool(thin and (ink >= 2 * INKED).sum() > 0.5 * inked.sum())

@@ -29,13 +29,16 @@ def learn_mix(glyphs: Pixels) -> str:
     from PIL import Image
     from threadpoolctl import threadpool_limits
 
+    bicubic = Image.Resampling.BICUBIC
     turned = np.stack(
         [
-            Image.fromarray(glyph).rotate(TURN_DEGREES * (-1) ** n, Image.Resampling.BICUBIC)
+            np.asarray(Image.fromarray(glyph).rotate(TURN_DEGREES * (-1) ** n, bicubic))
             for n, glyph in enumerate(glyphs)
         ]
     )
-    rows, turned_rows = (edge_features(s, strokes=True, mix=None, threads=1) for s in (glyphs, turned))
+    rows, turned_rows = (
+        edge_features(s, strokes=True, mix=None, threads=1) for s in (glyphs, turned)
+    )
     with threadpool_limits(1, "blas"):
         centred = rows - rows.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, : -AXES - 1 : -1]
@@ -44,7 +47,9 @@ def learn_mix(glyphs: Pixels) -> str:
         np.fill_diagonal(apart, np.inf)
         nearest = np.argpartition(apart, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
         steps = (points[:, None] - points[nearest]).reshape(-1, AXES)
-        variances, directions = np.linalg.eigh(_scatter(steps) + _scatter((turned_rows - rows) @ axes))
+        variances, directions = np.linalg.eigh(
+            _scatter(steps) + _scatter((turned_rows - rows) @ axes)
+        )
         mix = axes @ directions / np.sqrt(variances / 2 + FLOOR)
     return base64.b64encode(mix.astype("<f2").tobytes()).decode()
 

@@ -155,8 +155,7 @@ def _loops(parent: Path, name: str) -> bool:
     """Whether a folder is a link back to one that the walk is already inside."""
     link = parent / name
     return link.is_symlink() and any(
-        above.resolve().is_relative_to(link.resolve())
-        for above in (parent, *parent.parents)[:-1] or (parent,)
+        above.resolve().is_relative_to(link.resolve()) for above in (parent, *parent.parents)
     )
 
 

@@ -69,7 +69,7 @@ def read_npz(file: Path, part: str, labelled: bool) -> Stack:
         if not parts:
             raise NearkinError(
                 f"{file}: has no array of pictures called X or images (it holds "
-                f"{', '.join(keys) or 'nothing'}).\nSave it as np.savez(file, X=pictures, y=labels)."
+                f"{', '.join(keys) or 'nothing'}).\nUse np.savez(file, X=pictures, y=labels)."
             )
         part = part.lower() or (next(iter(parts)) if len(parts) == 1 else "")
         if part not in parts:

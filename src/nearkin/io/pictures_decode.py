@@ -36,7 +36,7 @@ def decode_picture(data: bytes, name: str) -> Pixels:
         raise NearkinError(f"{name}: the file is empty.\nReplace it or remove it.")
     if starts_like_bitmap(data) or name.lower().endswith(".txt"):
         return _text_bitmap(data, name)
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         # Pillow warns of sizes that have their own limit here.
@@ -50,7 +50,7 @@ def decode_picture(data: bytes, name: str) -> Pixels:
             f"{name}: has more pixels than the limit of {MAX_PIXELS // 10**6} megapixels.\n"
             "Save a smaller copy."
         ) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise NearkinError(
             f"{name}: is not a picture that nearkin can read.\n"
             "Save it as PNG, JPEG, BMP or WebP, or remove it."
@@ -81,8 +81,8 @@ def _text_bitmap(data: bytes, name: str) -> Pixels:
     # Only a square shows that no line was lost.
     if len(rows) != width or not rows:
         raise NearkinError(
-            f"{name}, line {max(rows, default=1)}: a text bitmap is a square of 0s and 1s, but this "
-            f"one ends after {len(rows)} lines of {width}.\nComplete the file, or remove it."
+            f"{name}, line {max(rows, default=1)}: a text bitmap is a square of 0s and 1s, but "
+            f"this one ends after {len(rows)} lines of {width}.\nComplete the file, or remove it."
         )
     bits = np.frombuffer(b"".join(rows.values()), np.uint8).reshape(1, width, width) & 1
     picture: Pixels = as_pictures(bits)[0]
