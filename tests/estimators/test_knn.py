@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from tables import noisy, people, textbook
+
+from nearkin import KNNClassifier, KNNRegressor, NearkinError
+
+
+@parametrize_with_checks([KNNClassifier(), KNNRegressor()])
+def test_scikit_learns_own_checks_pass(estimator, check):
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_under_a_grid_search():
+    pipeline = make_pipeline(StandardScaler(), textbook())
+    search = GridSearchCV(pipeline, {"knnclassifier__n_neighbors": [1, 25]}).fit(*noisy())
+    assert search.best_params_ == {"knnclassifier__n_neighbors": 25}
+    assert not hasattr(clone(search.best_estimator_[-1]), "classes_")
+
+
+def test_groups_reach_fit_through_metadata_routing():
+    X, y = noisy(90)
+    with sklearn.config_context(enable_metadata_routing=True):
+        estimator = KNNClassifier().set_fit_request(groups=True)
+        scores = cross_val_score(
+            estimator, X, y, cv=GroupKFold(2), params={"groups": np.arange(90) // 3}
+        )
+    assert scores.mean() > 0.7
+
+
+def test_pandas_and_polars_frames_agree_in_any_column_order():
+    X, y = people()
+    expected = KNNClassifier().fit(X, y).predict_proba(X)
+    fitted = KNNClassifier().fit(X.to_pandas(), pd.Series(y, dtype="category"))
+    assert fitted.feature_names_in_.tolist() == ["age", "town", "member"]
+    np.testing.assert_array_equal(fitted.predict_proba(X[["town", "member", "age"]]), expected)
+    with pytest.raises(NearkinError, match="town"):
+        fitted.predict(X.drop("town"))
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "string", "category", object])
+def test_labels_of_any_pandas_type_come_back_as_they_were(dtype):
+    y = pd.Series([0, 1]).astype(dtype)
+    assert textbook(1).fit([[0], [1]], y).predict([[0], [1]]).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("y", [["a", None], pd.Series(["a", None]), [1.0, np.nan]])
+def test_a_missing_label_is_refused(y):
+    with pytest.raises(ValueError, match=r"missing|NaN"):
+        textbook(1).fit([[0], [1]], y)
+
+
+def test_sparse_input_gets_a_clear_refusal():
+    with pytest.raises(TypeError, match=r"sparse.*toarray"):
+        KNNClassifier().fit(sparse.eye(3), [0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"n_neighbors": 0},
+        {"n_neighbors": 2.5},
+        {"n_neighbors": 99},
+        {"metric": "x"},
+        {"weights": len},
+        {"p": 0.5},
+        {"n_jobs": 0},
+    ],
+)
+def test_a_bad_parameter_is_refused_at_fit(wrong):
+    with pytest.raises(NearkinError):
+        KNNClassifier(**wrong).fit(*noisy(20))
+
+
+def test_the_model_does_not_import_scikit_learn():
+    program = (
+        "import sys, nearkin.model.evaluate, nearkin.learn.select; print('sklearn' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from tables import noisy, people, textbook
+
+from nearkin import KNNClassifier, KNNRegressor
+
+
+def error(fitted, X, y):
+    return np.mean(fitted.predict(X) != y)
+
+
+def test_the_learned_distance_sees_past_noise_columns():
+    (X, y), test = noisy(400, noise=30), noisy(1000, noise=30, seed=1)
+    fitted = KNNClassifier().fit(X, y)
+    assert error(fitted, *test) < 0.19 < 0.25 < error(textbook(9).fit(X, y), *test)
+    assert set(np.argsort(fitted.feature_importances_)[-2:]) == {0, 1}
+
+
+def test_it_learns_a_rule_that_no_line_can_draw():
+    X = np.random.default_rng(0).uniform(-1, 1, (1500, 10))
+    y = X[:, 0] * X[:, 1] > 0
+    assert error(KNNClassifier().fit(X[:600], y[:600]), X[600:], y[600:]) < 0.1
+
+
+def test_regression_learns_a_distance_too():
+    X = np.random.default_rng(0).uniform(-1, 1, (900, 12))
+    y = np.sin(3 * X[:, 0]) + X[:, 1] ** 2
+    assert KNNRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("given", "setting"),
+    [
+        ({"n_neighbors": 6}, {"k": 6}),
+        ({"metric": "chebyshev"}, {"metric": "chebyshev", "learned": "none"}),
+        ({"metric": "euclidean"}, {"metric": "euclidean"}),
+        ({"metric": "hamming"}, {"metric": "hamming"}),
+        ({"weights": "distance"}, {"vote": "distance"}),
+        ({"scale": "minmax"}, {"scale": "minmax", "learned": "none"}),
+    ],
+)
+def test_what_the_user_fixes_stays_fixed(given, setting):
+    assert KNNClassifier(**given).fit(*people()).settings_.items() >= setting.items()
+
+
+def test_copied_rows_do_not_flatter_a_small_k():
+    (X, y), test = noisy(), noisy(1000, seed=1)
+    once = KNNClassifier().fit(X, y)
+    twice = KNNClassifier().fit(np.vstack([X, X]), np.append(y, y))
+    assert twice.settings_["k"] >= once.settings_["k"] > 5
+    assert error(twice, *test) < error(once, *test) + 0.01
+
+
+def test_true_repeats_count_as_evidence():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 40, (600, 1))
+    y = random.integers(0, 2, 40)[X[:, 0]]
+    assert error(KNNClassifier().fit(X, y), X, y) == 0
+
+
+def test_rows_of_a_group_do_not_vouch_for_each_other():
+    X, y = noisy(80)
+    groups = np.repeat(np.arange(80), 5)
+    X = X[groups] + np.random.default_rng(0).normal(0, 0.001, (400, 6))
+    assert KNNClassifier(weights="uniform").fit(X, y[groups]).settings_["k"] < 5
+    assert KNNClassifier(weights="uniform").fit(X, y[groups], groups=groups).settings_["k"] > 10
+
+
+def test_weights_that_sum_to_one_work_like_equal_weights():
+    X, y = noisy()
+    tiny = KNNClassifier().fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
+    np.testing.assert_allclose(tiny.predict_proba(X), KNNClassifier().fit(X, y).predict_proba(X))
+
+
+def test_automatic_probabilities_are_never_flat():
+    X = np.append(np.arange(50.0), np.arange(50.0) + 1000)[:, None]
+    chances = KNNClassifier().fit(X, X[:, 0] > 500).predict_proba(X)
+    assert 0 < chances.min() < chances.max() < 1
+
+
+def test_a_category_outside_the_tuning_sample_still_counts(monkeypatch):
+    monkeypatch.setattr("nearkin.model.settle.SAMPLE_CASES", 40)
+    X, y = people(400)
+    X[7, "town"] = "Lima"
+    fitted = KNNClassifier().fit(X, y)
+    seen, unseen = X[7], X[7].with_columns(town=np.array(["Quito"]))
+    assert fitted.kneighbors(seen, 1)[0] == 0 < fitted.kneighbors(unseen, 1)[0]
+
+
+@pytest.mark.parametrize("estimator", [KNNClassifier, KNNRegressor])
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.zeros((1, 2)), [1]),
+        (np.zeros((30, 2)), [1] * 20 + [0] * 10),
+        (np.full((30, 2), np.nan), [1] * 20 + [0] * 10),
+        (np.arange(30.0)[:, None], [1] * 30),
+        (np.arange(30.0)[:, None] * 1e140, [1] * 15 + [0] * 15),
+        (np.arange(30.0)[:, None] * 1e-200, [1] * 15 + [0] * 15),
+        (np.eye(30), range(1, 31)),
+    ],
+    ids=["one row", "constant", "empty", "one label", "huge", "tiny", "all labels differ"],
+)
+def test_degenerate_tables_give_sound_answers(estimator, X, y):
+    fitted = estimator().fit(X, list(y))
+    assert min(y) <= fitted.predict(X[:1])[0] <= max(y)
+    assert sum(one.share for one in fitted.explain(X[:1])[0].neighbours) == pytest.approx(1)
+    assert fitted.model_.calibration.threshold(0.5) >= 0

@@ -1,0 +1,72 @@
+import numpy as np
+import polars as pl
+import pytest
+from tables import noisy, people, textbook
+
+from nearkin import KNNClassifier, KNNRegressor, NearkinError
+from nearkin.io.frames import from_frame
+
+
+def coverage(fitted, X, y, level=0.9):
+    return fitted.predict_set(X, level)[
+        np.arange(len(y)), np.searchsorted(fitted.classes_, y)
+    ].mean()
+
+
+def test_sets_cover_where_the_learned_distance_could_flatter_itself():
+    test = noisy(1000, noise=60, seed=99)
+    found = [coverage(KNNClassifier().fit(*noisy(120, 60, seed)), *test) for seed in range(4)]
+    assert 0.88 < np.mean(found) < 0.95
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_sets_cover_on_a_table_larger_than_the_tuning_sample(level, monkeypatch):
+    monkeypatch.setattr("nearkin.model.settle.SAMPLE_CASES", 300)
+    fitted = KNNClassifier().fit(*noisy(2500))
+    assert coverage(fitted, *noisy(3000, seed=1), level) == pytest.approx(level, abs=0.025)
+
+
+def test_sets_still_cover_after_add_and_remove():
+    fitted = KNNClassifier().fit(*noisy(100))
+    fitted.predict_set(noisy(1)[0])
+    fitted.add(*noisy(900, seed=1)).remove(range(1, 51))
+    assert coverage(fitted, *noisy(3000, seed=2)) == pytest.approx(0.9, abs=0.03)
+
+
+def test_intervals_cover_in_regression():
+    X, _ = noisy(2500)
+    y = X[:, 0] ** 2 + X[:, 5] * 0.3 + np.random.default_rng(1).normal(0, 0.3, 2500)
+    low, high = KNNRegressor().fit(X[:500], y[:500]).predict_interval(X[500:]).T
+    assert np.mean((low <= y[500:]) & (y[500:] <= high)) == pytest.approx(0.9, abs=0.035)
+
+
+def test_too_few_rows_for_the_coverage_give_every_class():
+    assert textbook(1).fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict_set([[0]], 0.99).all()
+
+
+@pytest.mark.parametrize("level", [0, 1, 90, float("nan")])
+def test_a_coverage_outside_0_to_1_is_refused(level):
+    with pytest.raises(NearkinError, match="between 0 and 1"):
+        textbook().fit(*noisy()).predict_set(noisy(1)[0], level)
+
+
+def test_ordinary_rows_are_familiar_and_a_wild_value_in_any_column_is_not():
+    fitted = KNNClassifier().fit(*noisy(800))
+    assert fitted.unfamiliar(noisy(1000, seed=1)[0]).mean() < 0.03
+    assert fitted.unfamiliar(np.eye(6) * 50).all()
+
+
+def test_a_row_between_clusters_is_unfamiliar_until_such_rows_are_added():
+    X, y = noisy(noise=0)
+    fitted = textbook().fit(X + 40 * y[:, None], y)
+    assert fitted.unfamiliar([[20, 20]])[0]
+    assert not fitted.add(X[:30] + 20, y[:30]).unfamiliar([[20, 20]])[0]
+
+
+def test_unseen_categories_and_far_values_are_counted():
+    model = textbook(scale="minmax").fit(*people()).model_
+    rows = pl.DataFrame({"age": [30, 900, None], "town": ["Lima", "Lima", None], "member": True})
+    assert model.predict(from_frame(rows, model.schema)).oddities.notes() == [
+        'Column "town": 2 rows have a category that the training rows do not have.',
+        'Column "age": 1 row has a value far outside the training range.',
+    ]
