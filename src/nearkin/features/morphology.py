@@ -22,8 +22,7 @@ def erode(picture: Pixels, reach: int) -> Pixels:
 
 def excess(picture: Pixels, over: Pixels | int) -> Pixels:
     """How far each pixel is above a level, or 0 where it is not."""
-    above: Pixels = np.maximum(picture, over) - over
-    return above
+    return np.asarray(np.maximum(picture, over) - over, np.uint8)
 
 
 def close(picture: Pixels, reach: int, axes: tuple[int, ...] = (0, 1)) -> Pixels:

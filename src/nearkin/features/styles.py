@@ -8,8 +8,8 @@ from nearkin.data import Array, Pixels
 from nearkin.features.digits import ink_moments
 from nearkin.features.scans import INKED, SIDE, Scans, border, stroke_width, survey
 
-# 99% of the training digits of MNIST, USPS and optdigits have a thinner pen, as a share of size.
-MAX_PEN = 0.28
+# As a share of a glyph's size: 99% of the training digits of MNIST and optdigits have thinner pens.
+MAX_PEN = 0.3
 MOST = 0.85
 MAX_INKED_SHARE = 0.5
 # Photos are judged from this many, as each takes some milliseconds.
@@ -58,8 +58,7 @@ def _stroke_scans(sample: Array) -> Scans | None:
         return None
     # A solid shape with a pattern on it would pass for thin strokes by its grey levels.
     outline = stroke_width((scans.ink >= INKED) * np.uint8(255)) / scans.extent
-    thin = np.median(outline) < 0.7 * MAX_PEN + 1 / max(sample.shape[1:])  # It adds about a pixel.
-    return scans if thin and (scans.pen < MAX_PEN).mean() >= MOST else None
+    return scans if np.median(outline) < MAX_PEN and (scans.pen < MAX_PEN).mean() >= MOST else None
 
 
 def _only_shape_varies(ink: Pixels) -> bool:

@@ -78,7 +78,9 @@ def _from_stack(stack: Stack) -> Dataset:
     ids = np.array([f"{stack.name}#{index}" for index in range(len(stack.pictures))])
     y, merged = stack.labels, list[str]()
     if y is not None and y.dtype.kind == "U":
-        y, merged = label_array(y.tolist())
+        if "" in (labels := [label.strip() for label in y.tolist()]):
+            raise NearkinError(f"{ids[labels.index('')]}: its label is empty.\nGive it one.")
+        y, merged = label_array(labels)
     return Dataset(SCHEMA, stack.pictures, y, ids, notes=(stack.note, *merged))
 
 

@@ -4,13 +4,11 @@ import csv
 import io
 import posixpath
 import re
-from collections import Counter
-
-import numpy as np
 
 from nearkin.data import Array, fold
 from nearkin.errors import NearkinError
 from nearkin.io.archive import Folder
+from nearkin.io.stream import Stream, text_blocks, whole_text
 
 LIST_NAME = "labels.csv"
 FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "picture", "name", "id")
@@ -59,18 +57,11 @@ def find_labels(folder: Folder, names: list[str], single: bool) -> tuple[dict[st
 
 def label_array(labels: list[str]) -> tuple[Array, list[str]]:
     """int64 where every label is a plain integer, else text; and notes on merged spellings."""
-    counts = Counter(labels)
-    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in counts):
-        return np.array([int(label) for label in labels], dtype=np.int64), []
-    spelling: dict[str, str] = {}
-    for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        spelling.setdefault(fold(label), label)
-    notes = [
-        f'The label "{label}" is taken as "{spelling[fold(label)]}".'
-        for label in sorted(counts)
-        if label != spelling[fold(label)]
-    ]
-    return np.array([spelling[fold(label)] for label in labels]), notes
+    from nearkin.io.labels import match_labels
+
+    y = match_labels(labels, ())
+    merged = {pair for pair in zip(labels, map(str, y.tolist()), strict=True) if pair[0] != pair[1]}
+    return y, [f'The label "{written}" is taken as "{taken}".' for written, taken in sorted(merged)]
 
 
 def _from_name(name: str) -> str:
@@ -135,7 +126,9 @@ def _from_list(folder: Folder, listing: str, names: list[str], single: bool) -> 
 
 def _list_rows(folder: Folder, listing: str) -> list[tuple[int, str, str]]:
     """The line number, file and label of each row."""
-    where, text = folder.where(listing), folder.read(listing).decode("utf-8-sig", "replace")
+    where = folder.where(listing)
+    stream = Stream(io.BytesIO(folder.read(listing)), where, None)
+    text = whole_text(text_blocks(stream, None, []), where)
     first = text.lstrip().partition("\n")[0]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count))
     try:
