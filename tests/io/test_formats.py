@@ -135,6 +135,9 @@ def test_given_names_replace_a_header_and_must_fit(saved):
         ('"x","y"\n"1",1.5,"a"\n"2",2.5,"b"\n"3",2.5,"a"\n', ["x"], 3),
         (",x,y\n0,1.5,a\n1,2.5,b\n2,2.5,a\n", ["x"], 3),
         ("Size,,\nx,x,y\n1,2,a\n3,4,b\n", ["x", "x.1"], 2),
+        ("100m,400m,won\n11,50,a\n12,55,b\n", ["100m", "400m"], 2),
+        ("2019,2020,2021,region\n" + "5,3,4,a\n1,2,2,b\n" * 4, ["2019", "2020", "2021"], 8),
+        ("*,^a$,y\n1,2,a\n3,4,b\n", ["[*]", "[^a$]"], 2),
     ],
 )
 def test_the_header_is_told_from_the_rows(saved, content, features, rows):
@@ -338,3 +341,10 @@ def test_a_parquet_file_past_the_cell_limit_is_refused(tmp_path, monkeypatch):
     pl.DataFrame(ROWS, NAMES, orient="row").write_parquet(tmp_path / "a.parquet")
     with pytest.raises(NearkinError, match="limit"):
         read(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
+@pytest.mark.parametrize("padding", ["", "0", "00"])
+def test_a_character_may_straddle_two_blocks(saved, small_blocks, encoding, padding):
+    content = f"里程{padding},标签\n" + "1,非常喜欢这个人\n2,不喜欢这个人\n" * 300
+    assert set(read(saved(content.encode(encoding))).y) == {"非常喜欢这个人", "不喜欢这个人"}

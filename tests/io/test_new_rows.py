@@ -294,3 +294,9 @@ def test_a_doubtful_comma_that_nothing_settles_names_the_option(saved):
     schema = read(saved("x,z,y\n1.5,1,a\n2.5,1,b\n")).schema
     with pytest.raises(NearkinError, match="--decimal"):
         read_rows(saved("x;z\n1,234;1\n"), schema)
+
+
+def test_a_late_date_in_the_other_order_stops_the_run(saved):
+    schema = read(saved("when,z,y\n13/02/2024,1,a\n14/02/2024,1,b\n")).schema
+    with pytest.raises(NearkinError, match=r"line 302.*the other way round"):
+        read_rows(saved("when,z\n" + "02/01/2024,1\n" * 300 + "02/13/2024,1\n"), schema)

@@ -184,8 +184,8 @@ def test_dates_that_could_be_read_in_two_ways_stop(table, written, message):
 def test_row_order_changes_no_judgement(saved, small_blocks, count):
     words, doors = ["red", "Red", "RED ", "blue"], ["2", "4", "4", "5more"]
     rows = [
-        f"{at},{words[at % 4]},{doors[4 * at // count]},{'NA' if at > count - 3 else at / 8},{at % 3}\n"
-        for at in range(count)
+        f"{at},{words[at % 4]},{doors[4 * at // count]},{x},{at % 3}\n"
+        for at, x in enumerate([*np.arange(count - 2) / 8, "NA", "NA"])
     ]
     first = read(saved("".join(["n,colour,doors,x,y\n", *rows])))
     second = read(saved("".join(["n,colour,doors,x,y\n", *rows[::-1]])))

@@ -18,6 +18,8 @@ from nearkin.data import Column, Floats, Ints, fold
 from nearkin.io import cells
 from nearkin.io.cells import BLANKS, MARKERS, key, shown
 
+_OTHER_ORDER = {"dmy": "mdy", "mdy": "dmy"}
+
 
 class BadCell(Exception):
     """A cell that its column cannot hold. The caller knows where the row came from."""
@@ -121,6 +123,9 @@ def read_value(column: Column, text: str) -> float | None:
     """A cell of a number or date column: NaN if it is missing, None if it is neither."""
     read = cells.read_date if column.kind == "date" else cells.read_number
     value = read(text, column.notation)
+    other_order = _OTHER_ORDER.get(column.notation)
+    if other_order and cells.date_readings(text).keys() == {other_order}:
+        return None  # It contradicts the order in which the rest of its column is read.
     if value is None and (column.notation == cells.NEVER_FILLED or cells.is_missing(text)):
         return math.nan
     return value
@@ -130,7 +135,8 @@ def complaint(column: Column, text: str) -> str:
     """Why a number or date column cannot hold `text`."""
     start = f"column {shown(column.name)} holds {column.kind}s, but this cell is {shown(text)}"
     if column.kind == "date" and cells.date_readings(text):
-        return f"{start}, whose day and month could be either way round (write year-month-day)"
+        fault = "are the other" if column.notation else "could be either"
+        return f"{start}, whose day and month {fault} way round (write year-month-day)"
     if key(text).lstrip("+-") in ("inf", "infinity", "∞"):
         return f"{start}, and infinity has no distance"
     return start

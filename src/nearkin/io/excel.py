@@ -98,7 +98,7 @@ def _check_workbook(data: bytes, where: str) -> None:
             )
         try:
             largest = max(_rectangle(archive, member) for member in members)
-        except (*DAMAGE, RuntimeError):
+        except (*DAMAGE, RuntimeError, ValueError):
             raise NearkinError(f"{where} is damaged.\nSave or copy it again.") from None
     if largest > MAX_SHEET_CELLS:
         raise NearkinError(

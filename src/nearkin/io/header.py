@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted, is_missing, is_value, key, shown
+from nearkin.io.cells import counted, is_missing, is_value, key, shown, split_unit
 from nearkin.io.coding import find_categories
 from nearkin.io.options import ReadOptions, layouts, match_names, positions
 from nearkin.io.table import check_size, unique_names
@@ -53,7 +54,7 @@ def find_header(
     if named is None:
         named = _names_columns(first, body, width, options, schema)
     if named is None:
-        word = next(cell for at, cell in enumerate(first) if at in valued and _is_word(cell))
+        word = first[max(range(len(first)), key=lambda at: (_is_word(first[at]), at in valued))]
         raise NearkinError(
             f"{where}, line {lines[top]}: this has both numbers and the word {shown(word)} above "
             "columns of numbers, so it may be a header or a row.\n"
@@ -85,6 +86,17 @@ def _filled(row: Row) -> int:
 
 def _is_word(cell: str) -> bool:
     return not is_missing(cell) and not is_value(cell)
+
+
+def _has_unit(cell: str) -> bool:
+    return bool(split_unit(cell)[1]) and is_value(cell)
+
+
+def _even_steps(cells: list[str]) -> bool:
+    if len(cells) < 3 or not all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    return len(steps) == 1 and min(steps) > 0
 
 
 def _valued_columns(rows: list[Row], width: int) -> set[int]:
@@ -144,8 +156,15 @@ def _names_columns(
     if schema is not None and (verdict := _names_features(cells, schema)) is not None:
         return verdict
     valued = _valued_columns(body[:_PROFILE_ROWS], len(cells))
-    words = sum(_is_word(cells[at]) for at in valued)
-    numbers = sum(is_value(cells[at]) for at in valued)
+    # "100m" is a name unless the cells below it have a unit too.
+    names = {
+        at
+        for at in valued
+        if _has_unit(cells[at])
+        and not any(_has_unit(row[at]) for row in body[:_PROFILE_ROWS] if at < len(row))
+    }
+    words = sum(at in names or _is_word(cells[at]) for at in valued)
+    numbers = sum(at not in names and is_value(cells[at]) for at in valued)
     if words and not numbers:
         return True
     below = {
@@ -164,7 +183,9 @@ def _names_columns(
     if words:
         return False if recurring else True if words > numbers else None
     if numbers or any(map(is_value, cells)):
-        return False
+        # Years or wavelengths in even steps, beside a word that its repetitive column never has.
+        repetitive = any(4 * len(values) <= len(body) for values in below.values())
+        return repetitive and not recurring and _even_steps([cells[at] for at in sorted(valued)])
     present = [key(cells[at]) for at in below]
     if 2 * len(recurring) >= max(1, len(present)) or len(set(present)) <= len(present) / 2:
         return False

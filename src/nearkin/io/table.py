@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -116,6 +117,8 @@ class Table:
 def unique_names(written: Sequence[str], notes: list[str]) -> list[str]:
     """Names for the columns: its position for one with none, and "x.1" for a second "x"."""
     tidied = [" ".join(tidy(text).splitlines()) for text in written]
+    # Polars would take these names for patterns that match other columns.
+    tidied = [f"[{name}]" if re.fullmatch(r"\*|\^.*\$", name) else name for name in tidied]
     wanted = [name or at for name, at in zip(tidied, positions(len(tidied)), strict=True)]
     reserved = set(tidied)
     names: dict[str, None] = {}

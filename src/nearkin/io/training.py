@@ -13,7 +13,7 @@ from nearkin.errors import NearkinError
 from nearkin.io.cells import counted, key, listed, read_number, shown
 from nearkin.io.columns import Columns, as_argument
 from nearkin.io.labels import check_last_column, choose_task, named_label, training_labels
-from nearkin.io.notation import has_commas, plainly_numeric
+from nearkin.io.notation import has_commas, head_texts, marks_shown, plainly_numeric
 from nearkin.io.options import Col, ReadOptions, find_column
 from nearkin.io.series import as_strings, side_by_side, written
 from nearkin.io.survey import FEW_VALUES, Survey, has_id_name, survey
@@ -169,13 +169,20 @@ def _parsed_at_once(table: Table, roles: _Roles, free: list[str], decimal: str |
     """Columns of a long table that surely hold numbers, and whose spelling will not matter."""
     if table.head.height < HEAD_ROWS // 2 or decimal == ",":
         return []
-    if not decimal and (table.separator == ";" or has_commas(table, free)):
+    if not decimal and has_commas(table, free):
         return []
+    if not decimal and table.separator == ";":
+        # Points may separate thousands here, unless a column shows otherwise. That one stays text.
+        proof = next((name for name in free if "." in marks_shown(head_texts(table, name))), None)
+        if proof is None:
+            return []
+    else:
+        proof = None
     labels = {
         roles.label or named_label(free),
         *[n for n in free if not _is_void(table.head[n])][-1:],
     }
-    spelled = {*labels, *roles.categorical, *filter(has_id_name, free)}
+    spelled = {proof, *labels, *roles.categorical, *filter(has_id_name, free)}
     return [
         name
         for name in plainly_numeric(table, (name for name in free if name not in spelled))
