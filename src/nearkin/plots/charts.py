@@ -14,7 +14,7 @@ from nearkin.model import describe, diagnose
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import Scale
 from nearkin.plots.study import How, Source, Study, column_title
-from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, RULE, sheet, short, slanted
+from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, sheet, short, slanted
 
 WIDTH = 6.0  # inches
 MOST_BARS = 25
@@ -41,11 +41,12 @@ def error_by_k(source: Source, **how: Unpack[How]) -> Figure:
         axes.legend(loc="best", handletextpad=0.2)
         ticks = [1]
         for value in curve:
-            if value >= 1.3 * ticks[-1]:
+            if value >= 1.25 * ticks[-1]:
                 ticks.append(value)
         axes.set_xticks(ticks, list(map(str, ticks)))
         axes.minorticks_off()
-        axes.set_ylim(0, 1.2 * max(curve.values()) or 0.01)
+        top = 1.2 * max(curve.values()) or 0.01
+        axes.set_ylim(0, top if study.regression else min(top, 1.03))
         axes.grid(axis="y")
         if study.regression:
             axes.set_ylabel(f"RMSE of {short(study.label)}")
@@ -138,7 +139,7 @@ def _predicted_against_true(study: Study) -> Figure:
         both = np.concatenate([truth, answers])
         for axis, lead in ((axes.xaxis, "true"), (axes.yaxis, "predicted")):
             Scale(Column(f"{lead} {study.label}"), both, None).dress(axis, 4.7)
-        axes.grid(color=RULE)
+        axes.grid()
         axes.axline((both.min(), both.min()), slope=1, color=GREY, linewidth=1.2, zorder=1)
         Marks(study.label, np.zeros(len(truth)), ["rows"]).draw(axes, truth, answers, 4.7)
     return figure

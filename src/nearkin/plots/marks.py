@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
 
 from nearkin.data import Array, Floats, Ints
 from nearkin.model.training import as_text
@@ -21,8 +23,8 @@ MOST_CLASSES = 30
 LEGEND_ROWS = 16
 # A panel with more rows than this for each square inch draws one row to a spot,
 CROWDED, SPOTS_PER_INCH = 800, 55
-# and this many more of each class, so that a rare class still shows.
-KEPT_OF_EACH_CLASS = 100
+# and this many more of each class, which go on top if it has under this share of the mean size.
+KEPT_OF_EACH_CLASS, RARE_SHARE = 100, 0.2
 # More points than this go into an SVG or PDF as one picture, which keeps the file small.
 VECTOR_POINTS = 1500
 
@@ -67,7 +69,7 @@ class Marks:
 
     @cached_property
     def members(self) -> list[tuple[int, Ints]]:
-        """Each class with its rows in a seeded order, the largest first so that it hides none."""
+        """Each class with its rows in a seeded order, the largest first."""
         order = np.random.default_rng(0).permutation(len(self.values))
         shuffled = self.values[order]
         rows = [order[shuffled == c] for c in range(len(self.names))] or [order]
@@ -75,7 +77,13 @@ class Marks:
 
     @cached_property
     def _turns(self) -> Ints:
-        return np.random.default_rng(1).permutation(len(self.values))
+        """When each row is drawn: in a seeded order, with the rows of rare classes last."""
+        count = len(self.values)
+        turns = np.random.default_rng(1).permutation(count)
+        for _, rows in self.members:
+            if len(rows) < RARE_SHARE * count / len(self.members):
+                turns[rows[:KEPT_OF_EACH_CLASS]] += count
+        return turns
 
     @property
     def key_width(self) -> float:
@@ -84,53 +92,66 @@ class Marks:
         columns = -(-len(self.names) // LEGEND_ROWS)
         return 0.9 if self.quantity else columns * (0.55 + 0.075 * letters)
 
+    def key_fits(self, inches: float) -> bool:
+        """Whether the legend fits in a square of this side."""
+        height = 0.22 * (1 + min(len(self.names), LEGEND_ROWS))
+        return not self.quantity and max(self.key_width, height) <= inches
+
     def is_crowded(self, inches: float) -> bool:
         return len(self.values) > CROWDED * inches**2
 
-    def draw(self, axes: Axes, x: Floats, y: Floats, inches: float, faint: bool = False) -> None:
+    def draw(self, axes: Axes, x: Floats, y: Floats, inches: float) -> None:
         """Draw the rows on a panel of about this side, whose limits are already set."""
         shown = ~np.isnan(x + y)
         if self.is_crowded(inches):
             shown &= self._thinned(axes, x, y, int(inches * SPOTS_PER_INCH))
-        count = int(shown.sum())
-        area = float(np.clip(170 * inches / np.sqrt(max(count, 1)), 2.5, 9 * inches))
+        at = np.flatnonzero(shown)
+        at = at[np.argsort(self._turns[at])]
+        area = float(np.clip(170 * inches / np.sqrt(max(len(at), 1)), 2.5, 9 * inches))
         look: dict[str, Any] = {
             "s": area,
-            "alpha": 0.35 if faint else 0.85,
+            "alpha": 0.85,
             "edgecolors": "white",
             "linewidths": 0.35 if area > 12 else 0,
-            "rasterized": count > VECTOR_POINTS or (inches < 3 and count > VECTOR_POINTS / 10),
+            "rasterized": len(at) > VECTOR_POINTS / (10 if inches < 3 else 1),
         }
-        for c, rows in self.members:
-            at = rows[shown[rows]]
-            if self.quantity:
-                axes.scatter(x[at], y[at], c=self.values[at], **self.shades, **look)
-            else:
-                axes.scatter(x[at], y[at], color=self.colours[c], marker=_marker(c), **look)
-
-    def add_key(self, figure: Figure, beside: Any, *extra: Line2D) -> None:
-        """Add the legend or colour bar, on the right of the axes `beside`."""
         if self.quantity:
-            bar = figure.colorbar(ScalarMappable(**self.shades), ax=beside, shrink=0.7, aspect=28)
+            axes.scatter(x[at], y[at], c=self.values[at], **self.shades, **look)
+            return
+        # One collection with a marker for each point, as a class drawn later would hide the rest.
+        codes = self.values[at].astype(np.int64)
+        points = axes.scatter(x[at], y[at], color=to_rgba_array(self.colours)[codes], **look)
+        styles = map(MarkerStyle, MARKERS)
+        outlines = [style.get_path().transformed(style.get_transform()) for style in styles]
+        points.set_paths([outlines[code] for code in codes % len(MARKERS)])
+
+    def add_key(self, figure: Figure, *extra: Line2D, corner: bool = False) -> None:
+        """Add the colour bar or legend on the right, or the legend in the top right `corner`."""
+        if self.quantity:
+            scale = ScalarMappable(**self.shades)
+            bar = figure.colorbar(scale, ax=figure.axes, shrink=0.7, aspect=28)
             bar.set_label(short(self.title))
             bar.ax.spines[:].set_visible(False)
             return
         handles = [
-            Line2D([], [], linestyle="", marker=_marker(c), color=colour, label=short(name))
-            for c, (name, colour) in enumerate(zip(self.names, self.colours, strict=True))
+            Line2D([], [], linestyle="", marker=marker, color=colour, label=short(name))
+            for name, colour, marker in zip(self.names, self.colours, cycle(MARKERS))
         ]
         handles += extra
-        figure.legend(
+        below_heading = (0.98, figure.texts[-1].get_position()[1] - 0.4 / figure.get_figheight())
+        legend = figure.legend(
             handles,
             [str(handle.get_label()) for handle in handles],
             title=short(self.title),
             title_fontproperties={"weight": "bold"},
-            loc="outside right center",
+            loc="upper right" if corner else "outside right center",
+            bbox_to_anchor=below_heading if corner else None,
             alignment="left",
             ncols=-(-len(self.names) // LEGEND_ROWS),
             handletextpad=0.2,
             columnspacing=0.8,
         )
+        legend.set_in_layout(not corner)
 
     def _thinned(self, axes: Axes, x: Floats, y: Floats, spots: int) -> Array:
         """One row, taken at random, from each spot that has any. Outliers are thus all kept."""
@@ -144,7 +165,3 @@ class Marks:
         for _, rows in self.members:
             kept[rows[:KEPT_OF_EACH_CLASS]] = True
         return kept
-
-
-def _marker(code: int) -> Any:
-    return MARKERS[code % len(MARKERS)]

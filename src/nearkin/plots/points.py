@@ -29,7 +29,6 @@ MOST_PAIRED = 20
 HISTOGRAM_BINS = 24
 REGION_STEPS = (320, 240)
 RINGED = 200
-THINNED = "Rows that would cover each other are drawn once."
 
 
 def scatter(source: Source, x: Col | None = None, y: Col | None = None) -> Figure:
@@ -41,7 +40,7 @@ def scatter(source: Source, x: Col | None = None, y: Col | None = None) -> Figur
     with _panel(marks, across, up, title, f"{counted(len(study.data), 'row')}.") as (figure, axes):
         axes.grid()
         marks.draw(axes, across.places, up.places, PANEL_HEIGHT)
-        marks.add_key(figure, axes)
+        marks.add_key(figure)
     return figure
 
 
@@ -65,9 +64,12 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
         scales = [Scale.of(data, j) for j in range(total)]
     count = len(scales)
     side = max(1.5, min(4.2, 6.3 / count))
-    notes.append(THINNED * (count > 1 and marks.is_crowded(side)))
-    width, height = count * side + 0.8 + marks.key_width, max(count * side + 0.7, 4.7)
-    with sheet(width, height, f"{short(marks.title)}, by pairs of columns", *notes) as figure:
+    if count > 1:
+        notes += _cautions(marks, scales, side)
+    cornered = marks.key_fits(count // 2 * side - 0.1)
+    width = count * side + 0.8 + (0 if cornered else marks.key_width)
+    by = "pairs of columns" if count > 1 else short(scales[0].title)
+    with sheet(width, count * side + 0.7, f"{short(marks.title)}, by {by}", *notes) as figure:
         grid = figure.add_gridspec(count, count)
         for row, up in enumerate(scales):
             for place, across in enumerate(scales[: row + 1]):
@@ -75,13 +77,14 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
                 across.dress(axes.xaxis, side, labelled=row == count - 1)
                 if place == row:
                     _histogram(axes, marks, across)
-                    axes.set_title(short(up.title, int(side * 13)), size=9.5, weight="bold")
+                    name = short(up.title, int(side * 12)) if count > 1 else ""
+                    axes.set_title(name, size=9.5, weight="bold")
                 else:
                     up.dress(axes.yaxis, side, labelled=place == 0)
                     axes.grid()
                     marks.draw(axes, across.places, up.places, side)
         figure.align_labels()
-        marks.add_key(figure, figure.axes)
+        marks.add_key(figure, corner=cornered)
     return figure
 
 
@@ -101,13 +104,12 @@ def regions(
     plane = replace(data, schema=schema, rows=np.column_stack([across.cells, up.cells]))
     model = Model.fit(plane, study.options, study.threads)
     steps = across.steps(REGION_STEPS[0]), up.steps(REGION_STEPS[1])
-    lines = [Dataset(schema, np.stack(np.meshgrid(steps[0], band), axis=-1).reshape(-1, 2))
-             for band in np.array_split(steps[1], 12)]  # fmt: skip
-    tints = np.concatenate([_tints(model, marks, line) for line in lines])
+    spots = np.stack(np.meshgrid(*steps), axis=-1).reshape(-1, 2)
+    bands = np.array_split(spots, 1 + len(model.classes) // 20)
+    tints = np.concatenate([_tints(model, marks, Dataset(schema, band)) for band in bands])
     image = tints.reshape(*REGION_STEPS[::-1], *tints.shape[1:])
 
-    who = "these two columns alone" if len(data.schema.columns) > 2 else "these two columns"
-    note = f"The background is the answer of a model of {who}, with k = {model.rule.k}."
+    note = f"The background is the answer of a model of these two columns, with k = {model.rule.k}."
     if not marks.quantity:
         note += " Paler means less sure."
     with _panel(marks, across, up, f"Predicted {short(marks.title)}", note) as (figure, axes):
@@ -117,7 +119,7 @@ def regions(
         if not marks.quantity:
             _outline(axes, image[..., :3], extent)
         marks.draw(axes, across.places, up.places, PANEL_HEIGHT)
-        marks.add_key(figure, axes)
+        marks.add_key(figure)
     return figure
 
 
@@ -140,7 +142,7 @@ def ringed_mistakes(study: Study, x: Col | None, y: Col | None) -> Figure:
         marks.draw(axes, across.places, up.places, PANEL_HEIGHT)
         ring: dict[str, Any] = {"marker": "o", "ms": 10, "mfc": "none", "mec": INK, "ls": ""}
         axes.plot(across.places[ringed], up.places[ringed], **ring)
-        marks.add_key(figure, axes, Line2D([], [], label="wrong answer", **ring))
+        marks.add_key(figure, Line2D([], [], label="wrong answer", **ring))
     return figure
 
 
@@ -158,9 +160,7 @@ def _table(source: Source, kind: str, **how: Unpack[How]) -> Study:
 def _panel(
     marks: Marks, across: Scale, up: Scale, title: str, note: str
 ) -> Iterator[tuple[Figure, Axes]]:
-    notes = [note, THINNED * marks.is_crowded(PANEL_HEIGHT)]
-    if absent := int(np.isnan(across.cells + up.cells).sum()):
-        notes.append(f"Not drawn: {counted(absent, 'row')} with a missing value.")
+    notes = [note, *_cautions(marks, [across, up], PANEL_HEIGHT)]
     with sheet(PANEL_WIDTH + marks.key_width, PANEL_HEIGHT, title, *notes) as figure:
         axes = figure.add_subplot()
         across.dress(axes.xaxis, PANEL_WIDTH)
@@ -168,15 +168,29 @@ def _panel(
         yield figure, axes
 
 
+def _cautions(marks: Marks, scales: list[Scale], inches: float) -> list[str]:
+    """Each way in which the points differ from the rows."""
+    notes = []
+    if marks.is_crowded(inches):
+        notes.append("Rows that would cover each other are drawn once.")
+    if any(scale.stepped for scale in scales):
+        notes.append("Equal values are spread out a little.")
+    if absent := int(np.isnan(sum(scale.cells for scale in scales)).sum()):
+        lead = "Left out of some panels" if len(scales) > 2 else "Not drawn"
+        notes.append(f"{lead}: {counted(absent, 'row')} with a missing value.")
+    return notes
+
+
 def _histogram(axes: Axes, marks: Marks, scale: Scale) -> None:
     """Counts by class: side by side for categories, and laid over each other for numbers."""
-    categories = scale.column.kind == "category"
-    bins = max(1, len(scale.column.categories)) if categories else HISTOGRAM_BINS
+    bins = min(HISTOGRAM_BINS, 3 + int(np.sqrt(len(scale.cells))))
+    if scale.stepped:
+        bins = round(scale.limits[1] - scale.limits[0])
     edges = np.linspace(*scale.limits, bins + 1)
     for c, rows in marks.members:
         counts, _ = np.histogram(scale.cells[rows], bins, scale.limits)
         colour = ACCENT if marks.quantity else marks.colours[c]
-        if categories and bins <= HISTOGRAM_BINS:
+        if scale.stepped and bins * len(marks.members) <= 2 * HISTOGRAM_BINS:
             width = 0.8 / len(marks.members)
             axes.bar(edges[:-1] + 0.1 + c * width, counts, width, align="edge", color=colour)
         else:
@@ -200,7 +214,7 @@ def _tints(model: Model, marks: Marks, spots: Dataset) -> Any:
 
 def _outline(axes: Axes, colours: Any, extent: tuple[float, float, float, float]) -> None:
     """Draw the borders between colours, so that the regions can be told apart without them."""
-    distinct, codes = np.unique(colours.reshape(-1, 3), axis=0, return_inverse=True)
-    for code in range(len(distinct) - 1):
-        inside = (codes == code).reshape(colours.shape[:2])
+    codes = (colours * 255).round() @ [1, 256, 256**2]
+    for code in np.unique(codes)[1:]:
+        inside = codes == code
         axes.contour(inside, [0.5], origin="lower", extent=extent, colors="#7b8694", linewidths=0.6)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from nearkin.data import Column, Dataset, Floats, Ints
 from nearkin.errors import NearkinError
@@ -17,7 +17,8 @@ from nearkin.plots.study import column_title
 from nearkin.plots.style import short, slanted
 
 # Rows of one category are spread this far to each side, so that they do not hide each other.
-JITTER = 0.28
+# So are whole numbers, where the greatest is within this many steps of the least.
+JITTER, FEW_STEPS = 0.28, 12
 PADDING = 0.04
 # Columns are ranked on this many rows, each cut into this many bands.
 RANKED_ROWS, RANK_BANDS = 5000, 8
@@ -49,18 +50,34 @@ class Scale:
         return column_title(self.column.name)
 
     @cached_property
+    def ends(self) -> tuple[float, float]:
+        if self.column.kind == "category":
+            return 0, max(0, len(self.column.categories) - 1)
+        low, high = (float(np.nan_to_num(end.reduce(self.cells))) for end in (np.fmin, np.fmax))
+        return low, high
+
+    @cached_property
+    def stepped(self) -> bool:
+        """Whether the column takes a few separate values."""
+        if self.column.kind != "number":
+            return self.column.kind == "category"
+        low, high = self.ends
+        few = high - low <= FEW_STEPS and abs(low) < 1e6 and len(self.cells) > 2 * FEW_STEPS
+        return few and not (self.cells % 1 > 0).any()
+
+    @cached_property
     def places(self) -> Floats:
         """Where each row is drawn."""
-        if self.column.kind != "category":
+        if not self.stepped:
             return self.cells
         rng = np.random.default_rng(0 if self.feature is None else self.feature + 1)
         return self.cells + rng.uniform(-JITTER, JITTER, len(self.cells))
 
     @cached_property
     def limits(self) -> tuple[float, float]:
-        if self.column.kind == "category":
-            return -0.5, max(1, len(self.column.categories)) - 0.5
-        low, high = (float(np.nan_to_num(end.reduce(self.cells))) for end in (np.fmin, np.fmax))
+        low, high = self.ends
+        if self.stepped:
+            return low - 0.5, high + 0.5
         pad = (high - low) * PADDING or max(1.0, abs(low) * PADDING)
         if self.column.kind == "date":
             return max(low - pad, FIRST_DAY), min(high + pad, LAST_DAY)
@@ -70,7 +87,7 @@ class Scale:
         """The cell at the middle of each of `count` equal parts of the axis."""
         low, high = self.limits
         middles = low + (np.arange(count) + 0.5) * (high - low) / count
-        return np.abs(middles.round()) if self.column.kind == "category" else middles
+        return middles.round() + 0.0 if self.stepped else middles
 
     def dress(self, axis: Axis, inches: float, labelled: bool = True) -> None:
         """Give an axis of this length its limits and ticks, and if `labelled` its text."""
@@ -87,8 +104,14 @@ class Scale:
             axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         else:
-            whole = not (self.cells[:RANKED_ROWS] % 1 > 0).any()
-            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=whole))
+            span, size = self.ends[1] - self.ends[0], max(map(abs, self.ends))
+            if level and span < 0.1:  # Long decimals need more room.
+                ticks -= 1
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=self.stepped))
+            if span > 5000 and inches < 3:
+                axis.set_major_formatter(EngFormatter(sep=""))
+            elif span > 5000 and size < 1e8:
+                axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.0f}".replace("-", "−"))
         if labelled:
             axis.set_label_text(short(self.title, int(inches * 13)))
         else:

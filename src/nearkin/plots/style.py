@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
+from nearkin.plots.files import render
 from nearkin.plots.fonts import families_for
 from nearkin.text import printable
 
@@ -26,7 +27,8 @@ MARKERS = "os^DvPX<*>"
 QUANTITY_MAP = "viridis"
 
 MARGIN, TITLE_BAND, NOTE_LINE = 0.16, 0.42, 0.17  # inches
-NOTE_LETTERS_PER_INCH = 14.5
+NOTE_LETTERS_PER_INCH = 14
+CSS_PIXELS_PER_INCH = 96
 
 _SETTINGS: dict[str, Any] = {
     "font.size": 9.5,
@@ -50,6 +52,13 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
+class Sheet(Figure):
+    """A figure that a notebook shows even though pyplot does not know it."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return render(self, "png"), {"width": round(self.get_figwidth() * CSS_PIXELS_PER_INCH)}
+
+
 @contextmanager
 def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figure]:
     """A figure to draw on in the block, with a heading above a body of this size in inches."""
@@ -61,7 +70,7 @@ def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figu
     left = MARGIN / width
     body = (left / 2, MARGIN / total / 2, 1 - left, (height - MARGIN) / total)
     with style.context(["default", _SETTINGS]):
-        figure = Figure((width, total), layout=ConstrainedLayoutEngine(rect=body))
+        figure = Sheet((width, total), layout=ConstrainedLayoutEngine(rect=body))
         place: dict[str, Any] = {"ha": "left", "va": "top"}
         title = short(title, int(width * 9.5))
         figure.suptitle(title, x=left, y=1 - MARGIN / total, size=12.5, weight="bold", **place)

@@ -13,10 +13,11 @@ from nearkin.plots.files import render
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import most_telling
 from nearkin.plots.study import Mistake, Study
+from nearkin.plots.style import CSS_PIXELS_PER_INCH
 from nearkin.plots.thumbnails import data_uri, thumbnail_uri
 
 # How much of each list the report shows. It says how many are left out.
-MISTAKES, NEIGHBOURS, SUSPECTS, CLASSES, COLUMNS = 12, 6, 24, 60, 200
+MISTAKES, NEIGHBOURS, SUSPECTS, CLASSES, COLUMNS = 12, 6, 100, 60, 200
 PAIRED_COLUMNS, SUSPECT_COLUMNS = 4, 5
 
 
@@ -72,6 +73,7 @@ class Report:
     regression: bool
     pictures: bool
     rows: int
+    has_ids: bool
     k: int
     # How the file was read.
     notes: list[str]
@@ -119,6 +121,7 @@ def gather(study: Study, title: str | None) -> Report:
         regression=study.regression,
         pictures=schema.pictures,
         rows=len(data),
+        has_ids=data.ids is not None,
         k=model.rule.k,
         notes=list(data.notes),
         ignored=list(schema.ignored),
@@ -150,7 +153,7 @@ def gather(study: Study, title: str | None) -> Report:
 def _picture(figure: Figure, form: str) -> Picture:
     uri = data_uri(render(figure, form), {"png": "image/png", "svg": "image/svg+xml"}[form])
     description = ". ".join(" ".join(text.get_text().split()) for text in figure.texts)
-    return Picture(uri, description, round(figure.get_figwidth() * 96))
+    return Picture(uri, description, round(figure.get_figwidth() * CSS_PIXELS_PER_INCH))
 
 
 def _columns(model: Model) -> list[ColumnFacts]:

@@ -49,7 +49,7 @@ function show(answer, columns, notes) {
   byId("sureness").textContent = blank ? "No writing was found." : sureness(answer, chances);
   byId("unfamiliar").hidden = !answer.unfamiliar || blank;
   byId("probabilities").replaceChildren(...bars(answer, chances));
-  fillList(byId("notes"), notes);
+  fillList(byId("notes"), [...reasons(answer), ...notes]);
 
   const parts = answer.parts ?? [answer];
   byId("neighbours").hidden = !parts[0].neighbours?.length;
@@ -63,13 +63,20 @@ function sureness(answer, chances) {
   return typeof answer.prediction === "number" ? model.label : "read one digit at a time";
 }
 
+function reasons({ near_in: near = [], far_in: far = [] }) {
+  const names = (list) => new Intl.ListFormat("en").format(list);
+  return [
+    near.length && `The neighbours are most like this case in ${names(near)}.`,
+    far.length && `They differ from it most in ${names(far)}.`,
+  ].filter(Boolean);
+}
+
 /** A bar for each likely class or, in a longer number, for each of its digits. */
 function bars(answer, chances) {
-  let shown = chances.slice(0, SHOWN_CLASSES + 1);
-  if (chances.length > shown.length) {
-    const rest = chances.slice(SHOWN_CLASSES);
-    shown[SHOWN_CLASSES] = [`${rest.length} others`, rest.reduce((sum, [, p]) => sum + p, 0)];
-  }
+  let shown = chances.filter(([, p], place) => place < (p < 0.005 ? 2 : SHOWN_CLASSES));
+  const rest = chances.slice(shown.length);
+  const together = rest.reduce((sum, [, p]) => sum + p, 0);
+  shown.push(...(rest.length > 1 ? [[`${rest.length} others`, together]] : rest));
   if (answer.parts) {
     shown = answer.parts.map((p) => [p.prediction, Math.max(...Object.values(p.probabilities))]);
   }
@@ -89,8 +96,8 @@ function vote(neighbour, answer) {
 }
 
 function showRows(answer, columns) {
-  const { near_in: near, far_in: far } = answer;
-  const names = [...new Set([...near, ...far, ...columns])].slice(0, SHOWN_COLUMNS);
+  const telling = [...new Set([...answer.near_in, ...answer.far_in, ...columns])];
+  const names = columns.length > SHOWN_COLUMNS ? telling.slice(0, SHOWN_COLUMNS) : columns;
   const cells = (values) => names.map((name) => cellText(values[name]));
   const shown = answer.neighbours.slice(0, SHOWN_ROWS);
   const rows = shown.map((one) => [
@@ -106,8 +113,6 @@ function showRows(answer, columns) {
   byId("voters").replaceChildren(made);
   byId("voters-note").textContent = [
     tally(shown.length, answer.voters, "row"),
-    near.length ? `They are most alike in ${near.join(", ")}.` : "",
-    far.length ? `What distance is left comes mostly from ${far.join(", ")}.` : "",
     names.length < columns.length ? `${names.length} of ${columns.length} columns are shown.` : "",
   ].join(" ");
 }

@@ -1,0 +1,1 @@
+from chromium import browser, page  # noqa: F401
