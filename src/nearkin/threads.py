@@ -1,11 +1,22 @@
 """Runs kernels on Python threads, which unlike Numba's own survive forks and concurrent calls."""
 
+import contextlib
+import functools
+import math
 import os
+import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
+from nearkin.data import Array
+
 T = TypeVar("T")
+
+MOST_THREADS = 1024  # The pool starts a thread only when none is idle.
 
 
 def thread_count(threads: int | None) -> int:
@@ -16,12 +27,71 @@ def thread_count(threads: int | None) -> int:
     return max(1, (cores or 1) + 1 + (threads or -1))
 
 
+class Scratch(threading.local):
+    """Arrays that each thread keeps from chunk to chunk, since fresh memory is slow to touch."""
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
+        """An uninitialised array. It shares memory with this thread's last one of that name."""
+        size, kept = math.prod(shape), vars(self).get(name)
+        if kept is None or len(kept) < size or kept.dtype != dtype:
+            kept = vars(self)[name] = np.empty(size, dtype)
+        return kept[:size].reshape(shape)
+
+
+class ProcessLock:
+    """A lock that a forked child finds open, whichever of its parent's threads held it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def get(self) -> threading.Lock:
+        """This process's lock."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_THREADS, "nearkin")
+
+
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def map_chunks(
     work: Callable[[int, int], T], total: int, chunk: int, threads: int | None
 ) -> list[T]:
-    """Call `work(start, stop)` on each run of `chunk` items of `total`; results come in order."""
-    spans = [(start, min(start + chunk, total)) for start in range(0, total, chunk)]
-    if len(spans) <= 1 or (count := thread_count(threads)) == 1:
-        return [work(start, stop) for start, stop in spans]
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(lambda span: work(*span), spans))
+    """Call `work(start, stop)` on each run of `chunk` items of `total`; results come in order.
+
+    The caller works too, so calls may nest. After an error or Ctrl-C no further run is begun.
+    """
+    starts = range(0, total, chunk)
+    if len(starts) <= 1 or (count := thread_count(threads)) == 1:
+        return [work(start, min(start + chunk, total)) for start in starts]
+    waiting = deque(starts)
+    results: dict[int, T] = {}
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    start = waiting.popleft()
+                except IndexError:
+                    return
+                results[start] = work(start, min(start + chunk, total))
+        finally:
+            waiting.clear()
+
+    others = []
+    try:
+        with contextlib.suppress(RuntimeError):  # No thread can start, so the caller does it all.
+            for _ in range(min(count, len(starts)) - 1):
+                others.append(_pool().submit(drain))
+        drain()
+    finally:
+        waiting.clear()
+        errors = [other.exception() for other in others if not other.cancel()]
+    for error in errors:
+        if error is not None:
+            raise error
+    return [results[start] for start in starts]

@@ -1,9 +1,10 @@
 """Exact nearest neighbours of numeric rows. This layer knows no labels, columns or files."""
 
-from nearkin.search.distinct import DistinctIndex, Neighbourhoods
+from nearkin.search.answers import Neighbourhoods
+from nearkin.search.distinct import DistinctIndex
 from nearkin.search.index import NeighborIndex
-from nearkin.search.metrics import METRICS, TIE_TOLERANCE, check_rows
-from nearkin.search.rows import distinct_rows, row_hashes
+from nearkin.search.metrics import METRICS, TIE_TOLERANCE
+from nearkin.search.rows import check_rows, distinct_rows, row_hashes
 
 __all__ = [
     "METRICS",

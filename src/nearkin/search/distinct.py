@@ -1,53 +1,65 @@
-"""Search among distinct points."""
+"""The index that a model searches: distinct points, and answers that hold every tie."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from nearkin.errors import NearkinError
-from nearkin.search.metrics import TIE_TOLERANCE, check_rows, distances_to, metric_code
+from nearkin.data import Floats
+from nearkin.search.answers import Neighbourhoods
+from nearkin.search.metrics import COSINE, TIE_TOLERANCE, find_metric
+from nearkin.search.ranking import Request
+from nearkin.search.searcher import Searcher, check_queries, check_settings, prepare_copy
 
-
-class Neighbourhoods(NamedTuple):
-    """Query i's neighbours are at `starts[i]:starts[i + 1]`, by distance and then number."""
-
-    starts: np.ndarray
-    distances: np.ndarray
-    points: np.ndarray
-
-
-def _unit(X):
-    norms = np.sqrt((X * X).sum(axis=1, keepdims=True))
-    return np.hstack([X / np.where(norms == 0, 1, norms), norms == 0])
+# Nanoseconds of direct search before an engine is compiled for the first time: about as long as
+# the compile, so that a first small model is never kept waiting for one.
+PATIENCE = 3e9
 
 
 class DistinctIndex:
-    """Exact search among float64 points that are already distinct and checked."""
+    """Exact search among float64 points, shape (n, d), that are distinct and checked already.
 
-    def __init__(self, points, metric="euclidean", p=2.0, threads=None):
-        self.points, self.metric, self.p, self.threads = points, metric, float(p), threads
-        self._code = metric_code(metric)
+    The points may be read-only or memory-mapped, and must not change. They are not read until the
+    first query, and an engine is built only once the queries so far would have repaid it.
+    """
 
-    def warm(self):
-        """Build the engine now."""
+    def __init__(
+        self,
+        points: Floats,
+        metric: str = "euclidean",
+        p: float = 2.0,
+        threads: int | None = None,
+        *,
+        engine: str = "auto",
+    ) -> None:
+        self._metric = find_metric(metric, p)
+        check_settings(len(points), points.shape[1], threads, engine)
+        self.points, self.metric, self.p, self.threads = points, metric, p, threads
+        self.engine = engine
 
-    def query_tied(self, Q, k):
-        """Each query's k nearest points, and every point tied with the k-th."""
-        Q = np.ascontiguousarray(Q, np.float64)
-        if Q.ndim != 2 or Q.shape[1] != self.points.shape[1]:
-            raise NearkinError(f"Queries need {self.points.shape[1]} columns; got {Q.shape}.")
-        check_rows(Q, self.metric)
-        points = np.asarray(self.points)
-        if self.metric == "cosine":
-            points, Q = _unit(points), _unit(Q)
-        k = min(k, len(points))
-        starts, distances, found = [0], [np.empty(0)], [np.empty(0, np.int64)]
-        every = np.empty(len(points))
-        for query in Q:
-            distances_to(points, query, self._code, self.p, every)
-            near = np.flatnonzero(every <= np.partition(every, k - 1)[k - 1] * (1 + TIE_TOLERANCE))
-            near = near[np.argsort(every[near], kind="stable")]
-            starts.append(starts[-1] + len(near))
-            distances.append(every[near])
-            found.append(near)
-        return Neighbourhoods(np.array(starts), np.concatenate(distances), np.concatenate(found))
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_searcher"}
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        if self._metric.code == COSINE:
+            points = prepare_copy(self.points, self._metric, self.threads)
+        else:
+            points = np.ascontiguousarray(self.points, np.float64)
+        return Searcher(points, self._metric, self.threads, self.engine, PATIENCE)
+
+    def warm(self, k: int = 10) -> None:
+        """Build the engine that suits many queries for `k` points, and load its code."""
+        self._searcher.planner.expect_many()
+        for count in (1, 2):
+            self.query_tied(self.points[:count], k)
+
+    def query_tied(self, Q: Any, k: int) -> Neighbourhoods:
+        """Each query's k nearest points, and every other point that is tied with the k-th.
+
+        A point is tied when it is at most `1 + TIE_TOLERANCE` times as far. With fewer than k
+        points, all are returned.
+        """
+        rows = check_queries(Q, self.points.shape[1], k)
+        k = min(int(k), len(self.points))
+        return self._searcher.search(rows, Request(k, TIE_TOLERANCE), k).neighbourhoods()

@@ -1,50 +1,215 @@
-"""The definition of distance."""
+"""The definition of distance. Every distance that nearkin reports comes from `measure`."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import kernel
+from nearkin.jit import lean_kernel, subroutine
+from nearkin.search.memory import gather, get, load, load_some, prefetch, put, store
+from nearkin.search.rows import frozen
+from nearkin.search.simd import (
+    LANES,
+    Lanes,
+    convert,
+    first_lanes,
+    full,
+    largest,
+    lowest_bit,
+    magnitude,
+    maximum,
+    minimum,
+    root,
+    total,
+    where,
+)
 
 TIE_TOLERANCE = 1e-9
 METRICS = ("euclidean", "manhattan", "cosine", "hamming", "chebyshev", "minkowski")
+EUCLIDEAN, MANHATTAN, COSINE, HAMMING, CHEBYSHEV, MINKOWSKI = range(len(METRICS))
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
-
-def metric_code(metric):
-    name = ALIASES.get(metric, metric)
-    if name not in METRICS:
-        raise NearkinError(f"Unknown metric {metric!r}. Choose one of: {', '.join(METRICS)}.")
-    return METRICS.index(name)
+SAFE_SUM = 1e-250  # A smaller sum of powers may have lost terms that underflowed.
+NARROW = 8  # With fewer columns, gathering many rows is faster than adding up one row's lanes.
 
 
-def check_rows(X, metric="euclidean"):
-    """Refuse NaN, infinity and values whose squares would overflow."""
-    if X.size and not np.abs(X).max() <= 1e150:
-        raise NearkinError("The rows hold NaN, infinity or values too large to square.")
+class Metric(NamedTuple):
+    """A distance: its place in METRICS, and Minkowski's power."""
+
+    code: int
+    p: float = 2.0
+
+    @property
+    def norm(self) -> int:
+        """The metric in which engines bound this one from below."""
+        if self.code == MINKOWSKI:
+            return CHEBYSHEV if self.p > 2 else EUCLIDEAN if self.p > 1 else MANHATTAN
+        return EUCLIDEAN if self.code == COSINE else self.code
+
+    def stretch(self, width: int) -> float:
+        """The most by which a Minkowski distance exceeds its `norm`, as a factor; else 1."""
+        if self.code != MINKOWSKI:
+            return 1.0
+        power = 1 / self.p - {CHEBYSHEV: 0, EUCLIDEAN: 0.5, MANHATTAN: 1}[self.norm]
+        return math.exp(min(power * math.log(width), 20))
+
+    def from_norm(self, radii: Floats, width: int) -> Floats:
+        """Distances in `norm`, as lower bounds on distances in this metric."""
+        if self.code == COSINE:
+            return radii * radii / 2
+        return radii / width if self.code == HAMMING else radii
 
 
-@kernel
-def distances_to(points, query, code, p, out):
-    for row in range(len(points)):
-        total = 0.0
-        for column in range(len(query)):
-            gap = abs(points[row, column] - query[column])
-            if code == 0 or code == 2:
-                total += gap * gap
-            elif code == 1:
-                total += gap
-            elif code == 3:
-                total += gap != 0
-            elif code == 4:
-                total = max(total, gap)
-            else:
-                total += gap**p
-        if code == 0:
-            total = np.sqrt(total)
-        elif code == 2:
-            total /= 2
-        elif code == 3:
-            total /= len(query)
-        elif code == 5:
-            total **= 1 / p
-        out[row] = total
+def find_metric(name: str, p: float = 2.0) -> Metric:
+    """The metric of that name. Minkowski with p of 1, 2 or infinity is the one that it equals."""
+    known = ALIASES.get(name.lower(), name.lower()) if isinstance(name, str) else None
+    if known not in METRICS:
+        raise NearkinError(f"Unknown metric {name!r}. Choose one of: {', '.join(METRICS)}.")
+    if known != "minkowski":
+        return Metric(METRICS.index(known))
+    if not isinstance(p, Real) or not p >= 0.1:
+        raise NearkinError(f"The Minkowski power p must be a number from 0.1 up, not {p!r}.")
+    special = {1.0: MANHATTAN, 2.0: EUCLIDEAN, math.inf: CHEBYSHEV}
+    return Metric(special.get(float(p), MINKOWSKI), float(p))
+
+
+@subroutine
+def add_gap(norm: int, sums: Lanes, gaps: Lanes) -> Lanes:
+    """Take a vector of differences into a vector of the sums of a norm."""
+    if norm == EUCLIDEAN:
+        return sums + gaps * gaps
+    if norm == MANHATTAN:
+        return sums + magnitude(gaps)
+    if norm == HAMMING:
+        return where(gaps != 0, sums + 1, sums)
+    return maximum(sums, magnitude(gaps))
+
+
+@subroutine
+def _rescaled(point: Array, query: Floats, p: float) -> float:
+    """A Minkowski distance, in units of the largest difference if its powers need that."""
+    unit = 0.0
+    for column in range(len(query)):
+        unit = maximum(unit, magnitude(point[column] - query[column]))
+    if unit == 0:
+        return 0.0
+    if SAFE_SUM < unit**p < 1 / SAFE_SUM:
+        unit = 1.0
+    powers = 0.0
+    for column in range(len(query)):
+        powers += (magnitude(point[column] - query[column]) / unit) ** p
+    return float(unit * powers ** (1 / p))
+
+
+@subroutine
+def measure(
+    points: Array,
+    rows: Array,
+    count: int,
+    queries: Floats,
+    query: int,
+    metric: tuple[int, float],
+    out: Floats,
+) -> None:
+    """Put in `out[:count]` the distances from `queries[query]` to the points `rows[:count]`.
+
+    Each is a float64 sum of direct differences, in an order that depends on the width alone.
+    `rows` and `out` need room for whole vectors. For the cosine,
+    points and query come from `unit_rows`.
+    """
+    code, p = metric
+    width = queries.shape[1]
+    own = query * width
+    norm = EUCLIDEAN if code == COSINE else code
+    whole = (width - 1) // LANES * LANES
+    tail = first_lanes(width - whole)
+    for first in range(0, count, LANES):
+        present = first_lanes(count - first)
+        starts = convert(load(rows, first, LANES), np.int64) * width
+        sums = full(0.0, LANES)
+        if width < NARROW and norm < HAMMING:  # A lane for each row.
+            for column in range(width):
+                values = convert(gather(points, column, starts, present), np.float64)
+                sums = add_gap(norm, sums, values - get(queries, own + column))
+        else:  # A lane for every sixteenth column.
+            for place in range(first, minimum(first + LANES, count)):
+                start = get(rows, place) * width
+                ahead = get(rows, minimum(place + 2, count - 1)) * width
+                for column in range(whole, whole + LANES + 1, LANES // 2):
+                    prefetch(points, ahead + column)
+                gaps = convert(load_some(points, start + whole, tail), np.float64)
+                gaps = gaps - load_some(queries, own + whole, tail)
+                parts = full(0.0, LANES)
+                for column in range(0, whole, LANES):
+                    prefetch(points, ahead + column)
+                    prefetch(points, ahead + column + LANES // 2)
+                    parts = add_gap(norm, parts, gaps)
+                    gaps = convert(load(points, start + column, LANES), np.float64)
+                    gaps = gaps - load(queries, own + column, LANES)
+                parts = add_gap(norm, parts, gaps)
+                put(out, place, largest(parts) if norm >= CHEBYSHEV else total(parts))
+            sums = load(out, first, LANES)
+        doubtful = present if code == MINKOWSKI else 0
+        if code == EUCLIDEAN:
+            doubtful, sums = (sums < SAFE_SUM) & present, root(sums)
+        elif code == COSINE:
+            zeros = convert(gather(points, width - 1, starts, present), np.float64)
+            sums = where(zeros != get(queries, own + width - 1), full(1.0, LANES), sums * 0.5)
+        elif code == HAMMING:
+            sums = sums / width
+        store(out, first, sums)
+        while doubtful:
+            place = first + lowest_bit(doubtful)
+            put(out, place, _rescaled(points[get(rows, place)], queries[query], p))
+            doubtful &= doubtful - 1
+
+
+@lean_kernel
+def _fill_table(
+    points: Floats, rows: Array, queries: Floats, metric: tuple[int, float], table: Floats
+) -> None:
+    for query in range(len(queries)):
+        measure(points, rows, len(rows) - LANES, queries, query, metric, table[query])
+
+
+def distance_table(
+    points: Floats, queries: Floats, metric: Metric, rows: Ints | None = None
+) -> Floats:
+    """The distance from each query to each point, or each of `rows`: shape (queries, points)."""
+    count = len(points if rows is None else rows)
+    padded = np.arange(count + LANES, dtype=np.int32)
+    if rows is not None:
+        padded[:count] = rows
+    table = np.empty((len(queries), len(padded)))
+    _fill_table(frozen(points), padded, frozen(queries), metric[:], table)
+    return table[:, :count]
+
+
+@lean_kernel
+def unit_rows(rows: Floats, out: Floats) -> None:
+    """Scale each row to length 1 in `out`, which has one more column: 1 for a row of zeros.
+
+    Half the squared distance between two such rows is their cosine distance. Dividing by the
+    largest value first gives proportional rows the same bits, and keeps squares in range.
+    """
+    width = rows.shape[1]
+    for row in range(len(rows)):
+        peaks = full(0.0, LANES)
+        for column in range(0, width, LANES):
+            values = load_some(rows, row * width + column, first_lanes(width - column))
+            peaks = maximum(peaks, magnitude(values))
+        peak = largest(peaks)
+        out[row, width] = peak == 0
+        peak += peak == 0
+        for column in range(width):
+            out[row, column] = rows[row, column] / peak
+        squares = full(0.0, LANES)
+        for column in range(0, width, LANES):
+            values = load_some(out, row * (width + 1) + column, first_lanes(width - column))
+            squares += values * values
+        factor = 1 / root(maximum(total(squares), 1.0))
+        for column in range(width):
+            out[row, column] *= factor

@@ -1,25 +1,150 @@
-"""Finds repeated rows by hashing their content."""
+"""Checks rows of numbers, and finds the repeated ones by hashing their content."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.data import Array, Ints
+from nearkin.errors import NearkinError
+from nearkin.jit import lean_kernel, subroutine
+from nearkin.search.memory import prefetch
+
+LARGEST = 1e150  # Squares of differences, summed over ten million columns, still fit a float64.
+GOLDEN, MIX_A, MIX_B = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+HALF = np.uint64(32)
 
 
-def _bits(X):
-    return np.where(np.isnan(X), np.nan, X + 0.0).view(np.uint64)
+def as_rows(rows: Any, name: str) -> Array:
+    """`rows` as a two-dimensional array of real numbers, not copied if it is one already."""
+    if type(rows) is np.ndarray and rows.ndim == 2 and rows.dtype.kind == "f":
+        return rows
+    if hasattr(rows, "toarray"):
+        raise NearkinError(f"{name} is a sparse matrix. Pass {name}.toarray() instead.")
+    if isinstance(rows, np.ma.MaskedArray):
+        rows = np.ma.filled(rows.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(rows)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise NearkinError(f"{name} must be rows of numbers, all of one length: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise NearkinError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+    if array.ndim != 2:
+        raise NearkinError(
+            f"{name} must have the shape (rows, columns), not {array.shape}.\n"
+            "For one row use reshape(1, -1), and for one column reshape(-1, 1)."
+        )
+    return array
 
 
-def row_hashes(X, seed=0):
-    """A hash of each row's content alone, uint64 of shape (n,)."""
-    state = np.full(len(X), (int(seed) * 0x9E3779B97F4A7C15 + 1) % 2**64, np.uint64)
-    for column in _bits(X).T:
-        state ^= column
-        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            state = (state ^ (state >> np.uint64(31))) * np.uint64(factor)
-        state ^= state >> np.uint64(31)
-    return state
+def frozen(array: Array) -> Array:
+    """A read-only view. Kernels are given only these, so that each is compiled once."""
+    if type(array) is np.ndarray and not array.flags.writeable:
+        return array
+    view = array.view(np.ndarray)
+    view.setflags(write=False)
+    return view
 
 
-def distinct_rows(X):
-    """The first row number of each distinct row, and the distinct row of each row."""
-    seen = {}
-    inverse = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in _bits(X)], np.int64)
-    return np.unique(inverse, return_index=True)[1], inverse
+@lean_kernel
+def _all_usable(rows: Array) -> bool:
+    usable = True
+    for value in rows.flat:
+        usable &= abs(value) <= LARGEST
+    return usable
+
+
+def check_rows(X: Array, metric: str = "euclidean", *, name: str = "X", first: int = 0) -> None:
+    """Refuse NaN, infinity, and values whose squares would overflow. One limit fits all metrics.
+
+    A message calls the rows `name`, and counts them from `first`.
+    """
+    if X.dtype.kind != "f":
+        return
+    if (
+        X.dtype.char in "fd"
+        and X.dtype.isnative
+        and X.flags.c_contiguous
+        and _all_usable(frozen(X))
+    ):
+        return
+    for row, column in np.argwhere(~(np.abs(X) <= np.float64(LARGEST)))[:1]:
+        value = X[row, column]
+        place = f"{name}[{first + row}, {column}]"
+        if np.isnan(value):
+            raise NearkinError(f"{place} is NaN.\nFill in or drop missing values first.")
+        if np.isinf(value):
+            raise NearkinError(f"{place} is infinite.\nCorrect the value, or drop its row.")
+        raise NearkinError(
+            f"{place} is {value:g}, so large that its square would overflow.\n"
+            f"Scale the column to within ±{LARGEST:g}."
+        )
+
+
+@subroutine
+def _mix(state: np.uint64) -> np.uint64:
+    state = (state ^ (state >> HALF)) * MIX_A
+    state = (state ^ (state >> HALF)) * MIX_B
+    return state ^ (state >> HALF)
+
+
+@lean_kernel
+def _hash_rows(rows: Array, seed: np.uint64, out: Array) -> None:
+    """Mix each value with a key for its column, and add them up: no value waits for another."""
+    for row in range(len(rows)):
+        state, key = seed, _mix(seed + GOLDEN)
+        for column in range(rows.shape[1]):
+            value = np.float64(rows[row, column])
+            key += GOLDEN
+            state += _mix(
+                np.float64(value + 0.0 if value == value else np.nan).view(np.uint64) ^ key
+            )
+        out[row] = _mix(state)
+
+
+def row_hashes(X: Array, seed: int = 0) -> NDArray[np.uint64]:
+    """A well-mixed hash of each row's content alone. All NaNs are equal, and so are both zeros."""
+    hashes = np.empty(len(X), np.uint64)
+    _hash_rows(frozen(np.ascontiguousarray(X)), np.uint64(int(seed) % 2**64), hashes)
+    return hashes
+
+
+@lean_kernel
+def _number_rows(rows: Array, slots: Ints, table: Array, first: Ints) -> int:
+    """Replace each row's slot in an open hash table by the number of its distinct row."""
+    count = 0
+    for row in range(len(rows)):
+        if row + 16 < len(rows):
+            prefetch(table, slots[row + 16] & len(table) - 1)
+        slot = slots[row] & len(table) - 1
+        mark = slots[row] >> 32 << 32  # Part of the hash, which spares most looks at other rows.
+        while table[slot]:
+            if table[slot] >> 32 << 32 == mark:
+                other = first[table[slot] - mark - 1]
+                same = True
+                for column in range(rows.shape[1]):
+                    a, b = rows[row, column], rows[other, column]
+                    same &= (a == b) | ((a != a) & (b != b))
+                if same:
+                    break
+            slot = slot + 1 & len(table) - 1
+        else:
+            first[count] = row
+            count += 1
+            table[slot] = mark + count
+        slots[row] = table[slot] - mark - 1
+    return count
+
+
+def distinct_rows(X: Array) -> tuple[Ints, Ints]:
+    """The first row number of each distinct row, ascending, and the distinct row of each row.
+
+    All NaNs are equal, and so are 0.0 and -0.0. Hashes only find rows; their values are compared.
+    """
+    X = frozen(np.ascontiguousarray(X))
+    inverse = row_hashes(X).view(np.int64)
+    first = np.empty(len(X), np.int64)
+    table = np.zeros(1 << (len(X) * 5 // 4).bit_length(), np.int64)
+    return first[: _number_rows(X, inverse, table, first)].copy(), inverse

@@ -1,0 +1,105 @@
+"""Collects the answers to a batch of queries, which threads and engines settle in any order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Array, Floats, Ints
+from nearkin.search.metrics import Metric
+from nearkin.search.ranking import PADDING, UNSETTLED, Request, Shortlists, settle
+
+FIRST_PLACE = np.zeros(1, np.int64)
+NO_ROWS = np.empty(0, np.int32)
+
+
+class Neighbourhoods(NamedTuple):
+    """Query i's neighbours are at `starts[i]:starts[i + 1]`, by distance and then point number."""
+
+    starts: Ints
+    distances: Floats
+    points: Ints
+
+
+class Answers:
+    """Each query's k nearest points, and in `spills` the further ones that tie with the k-th."""
+
+    def __init__(self, count: int, width: int) -> None:
+        self.distances, self.points = np.empty((count, width)), np.empty((count, width), np.int64)
+        self.spills: list[tuple[Ints, Ints, Floats, Array]] = []
+
+    def settle(
+        self,
+        points: Array,
+        metric: Metric,
+        queries: Floats,
+        places: Ints,
+        request: Request,
+        lists: Shortlists,
+    ) -> Ints:
+        """Measure the shortlists of the queries that belong in `places`. Returns the unanswered."""
+        room = int(lists.counts.max())
+        if request.tolerance:
+            room = max(room, min(int(lists.counts.sum()), room + 16 * request.k * len(queries)))
+        ties = self._settle(points, metric, queries, places, request, lists, room)
+        return places.compress(ties == UNSETTLED)
+
+    def settle_one(
+        self, points: Array, metric: Metric, query: Floats, request: Request, everything: Shortlists
+    ) -> None:
+        """Answer a lone query from a shortlist of every point."""
+        self._settle(points, metric, query, FIRST_PLACE, request, everything, len(points))
+
+    def _settle(
+        self,
+        points: Array,
+        metric: Metric,
+        queries: Floats,
+        places: Ints,
+        request: Request,
+        lists: Shortlists,
+        room: int,
+    ) -> Ints:
+        scratch = np.empty((4, room + PADDING)), np.empty((4, room + PADDING), np.int32)
+        ties = np.empty(len(queries), np.int64)
+        out = self.distances, self.points
+        if spilled := settle(
+            points, queries, metric[:], request[:2], lists[:], places, out, scratch, ties
+        ):
+            tied = ties > 0
+            distances, rows = scratch[0][3, :spilled].copy(), scratch[1][3, :spilled].copy()
+            self.spills.append((places[tied], ties[tied], distances, rows))
+        return ties
+
+    def neighbourhoods(self) -> Neighbourhoods:
+        """The answers with their ties."""
+        count, k = self.distances.shape
+        starts = np.arange(0, (count + 1) * k, k)
+        if not self.spills:
+            return Neighbourhoods(starts, self.distances.ravel(), self.points.ravel())
+        if count == 1:
+            _, _, distances, points = self.spills[0]
+            starts[1] += len(points)
+            return Neighbourhoods(
+                starts,
+                np.concatenate((self.distances[0], distances)),
+                np.concatenate((self.points[0], points)),
+            )
+        places, counts, distances, points = map(np.concatenate, zip(*self.spills, strict=True))
+        extra = np.zeros(count + 1, np.int64)
+        extra[places + 1] = counts
+        starts += np.cumsum(extra)
+        found = Neighbourhoods(starts, np.empty(starts[-1]), np.empty(starts[-1], np.int64))
+        further = np.repeat(starts[places] + k - np.cumsum(counts) + counts, counts)
+        further += np.arange(len(further))
+        nearest = np.ones(starts[-1], np.bool_)
+        nearest[further] = False
+        found.distances[further], found.distances[nearest] = distances, self.distances.ravel()
+        found.points[further], found.points[nearest] = points, self.points.ravel()
+        return found
+
+
+def every_point(queries: int, start: int, stop: int) -> Shortlists:
+    """Shortlists that each hold all the points from `start` to `stop`."""
+    return Shortlists(
+        NO_ROWS, np.full(queries, start), np.full(queries, stop - start), np.full(queries, np.inf)
+    )

@@ -1,0 +1,178 @@
+"""Builds the tree: splits points into ever smaller boxes, up to FAN in a node."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Array, Ints
+from nearkin.jit import lean_kernel, subroutine
+from nearkin.search.frame import Frame
+from nearkin.search.memory import load, pack
+from nearkin.search.simd import (
+    LANES,
+    bit_count,
+    counting,
+    first_lanes,
+    largest,
+    maximum,
+    minimum,
+    smallest,
+    total,
+    where,
+)
+from nearkin.threads import map_chunks
+
+FAN = LANES  # One vector holds the distances to all the children of a node.
+LEAF = 64  # The most points in a leaf: a bit for each fits an integer.
+GROWTH = 10  # Pieces average 0.7 of their limit, so limits this far apart nearly fill a node.
+SWAP_BLOCK = 1024
+CHUNK_VALUES = 1 << 16
+
+Work = tuple[Array, Array]  # Room for a sample, and for two lists of misplaced points.
+
+
+class Nodes(NamedTuple):
+    """A tree in flat arrays. Node 0 is the root.
+
+    `columns` (width, points + padding) holds the framed points, which are the `rows` of the input.
+    Child c of node i covers `cuts[i, c]:cuts[i, c + 1]` of them. It is node `children[i, c]`, or a
+    leaf if that is 0. `boxes[i, column, :, c]` are its least and greatest values.
+    """
+
+    columns: Array
+    rows: Array
+    cuts: Array
+    children: Array
+    boxes: Array
+
+
+@lean_kernel
+def _transpose(points: Array, frame: Frame, start: int, stop: int, columns: Array) -> None:
+    for block in range(start, stop, LEAF):
+        for column in range(points.shape[1]):
+            origin = frame.origins[0, column]
+            for row in range(block, minimum(block + LEAF, stop)):
+                value = (points[row, column] - origin) * frame.scale
+                columns[column, row] = minimum(maximum(value, -frame.edge), frame.edge)
+
+
+@subroutine
+def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> int:
+    """Move the points below a sample's mean in its widest column to the front; say where they end.
+
+    If that parts next to nothing, the points are halved as they lie. Their boxes stay true.
+    """
+    sample, misplaced = work
+    stride = (stop - start) // LANES
+    widest, spread, pivot = 0, -1.0, 0.0
+    for column in range(len(columns)):
+        if stride > 8:
+            for lane in range(LANES):
+                sample[lane] = columns[column, start + lane * stride + lane % 4]
+            values = load(sample, 0, LANES)
+        else:
+            values = load(columns[column], (start + stop - LANES) // 2, LANES)
+        mean = total(values) / LANES
+        variance = total((values - mean) * (values - mean))
+        if variance > spread:
+            widest, spread, pivot = column, variance, mean
+    keys = columns[widest]
+    middle = start
+    for at in range(start, stop, LANES):
+        middle += bit_count((load(keys, at, LANES) < pivot) & first_lanes(stop - at))
+    if minimum(middle - start, stop - middle) <= (stop - start) >> 7:
+        return (start + stop) // 2
+
+    # List the points on the wrong side, a block from each side at a time, and swap them in pairs.
+    left, right, high, low = start, middle, 0, 0
+    while True:
+        while high < SWAP_BLOCK and left < middle:
+            wrong = ~(load(keys, left, LANES) < pivot) & first_lanes(minimum(middle - left, LANES))
+            pack(misplaced[0], high, counting(left), wrong)
+            high += bit_count(wrong)
+            left += LANES
+        while low < SWAP_BLOCK and right < stop:
+            wrong = (load(keys, right, LANES) < pivot) & first_lanes(stop - right)
+            pack(misplaced[1], low, counting(right), wrong)
+            low += bit_count(wrong)
+            right += LANES
+        pairs = minimum(high, low)
+        if pairs == 0:
+            return middle
+        high, low = high - pairs, low - pairs
+        for column in range(len(columns)):
+            line = columns[column]
+            for pair in range(pairs):
+                a, b = misplaced[0, high + pair], misplaced[1, low + pair]
+                line[a], line[b] = line[b], line[a]
+        for pair in range(pairs):
+            a, b = misplaced[0, high + pair], misplaced[1, low + pair]
+            rows[a], rows[b] = rows[b], rows[a]
+
+
+@lean_kernel
+def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, work: Work) -> None:
+    """Split each node's points into children, largest piece first, and box the leaves.
+
+    On entry a node's first cut is its start, and all the others are its stop.
+    """
+    for node in range(len(cuts)):
+        edges = cuts[node]
+        limit = LEAF
+        while limit * GROWTH < edges[FAN] - edges[0]:
+            limit *= GROWTH
+        for pieces in range(1, FAN):
+            piece = 0
+            for other in range(1, pieces):
+                if edges[other + 1] - edges[other] > edges[piece + 1] - edges[piece]:
+                    piece = other
+            if edges[piece + 1] - edges[piece] <= limit:
+                break
+            for other in range(pieces - 1, piece, -1):
+                edges[other + 1] = edges[other]
+            stop = edges[piece + 2 if piece + 2 <= pieces else FAN]
+            edges[piece + 1] = _split(columns, rows, edges[piece], stop, work)
+        for child in range(FAN):
+            size = edges[child + 1] - edges[child]
+            present = first_lanes(size) if 0 < size <= LEAF else 0
+            for column in range(len(columns)):
+                values = load(columns[column], edges[child], LEAF)
+                boxes[node, column, 0, child] = smallest(where(present, values, np.inf))
+                boxes[node, column, 1, child] = largest(where(present, values, -np.inf))
+
+
+def grow(points: Array, frame: Frame, dtype: type, threads: int | None) -> tuple[Nodes, int]:
+    """The tree of `points`, built a level at a time, and its number of levels."""
+    size, width = points.shape
+    # An odd number of cache lines from column to column keeps them from evicting each other.
+    columns = np.zeros((width, ((size + LEAF) // LANES + 1 | 1) * LANES), dtype)
+    rows = np.arange(columns.shape[1], dtype=np.int32)
+    chunk = max(LEAF, 4 * CHUNK_VALUES // width)
+    map_chunks(
+        lambda start, stop: _transpose(points, frame, start, stop, columns), size, chunk, threads
+    )
+
+    def divide(starts: Ints, stops: Ints) -> tuple[Array, Array]:
+        cuts = np.repeat(stops[:, None], FAN + 1, axis=1)
+        cuts[:, 0] = starts
+        boxes: Array = np.empty((len(cuts), width, 2, FAN), dtype)
+
+        def run(start: int, stop: int) -> None:
+            work: Work = np.empty(LANES, dtype), np.empty((2, SWAP_BLOCK + 2 * LANES), np.uint32)
+            _divide(columns, rows, cuts[start:stop], boxes[start:stop], work)
+
+        chunk = len(cuts) * CHUNK_VALUES // (int((stops - starts).sum()) * width)
+        map_chunks(run, len(cuts), max(1, chunk), threads)
+        return cuts, boxes
+
+    levels = [divide(np.zeros(1, np.int32), np.full(1, size, np.int32))]
+    while (inner := np.diff(cuts := levels[-1][0]) > LEAF).any():
+        levels.append(divide(cuts[:, :-1][inner], cuts[:, 1:][inner]))
+    for (cuts, boxes), (_, below) in zip(levels[-2::-1], levels[:0:-1], strict=True):
+        node, child = np.nonzero(np.diff(cuts) > LEAF)
+        boxes[node, :, 0, child] = below[:, :, 0].min(axis=2)
+        boxes[node, :, 1, child] = below[:, :, 1].max(axis=2)
+    cuts, boxes = (np.concatenate(parts) for parts in zip(*levels, strict=True))
+    inner = np.diff(cuts) > LEAF
+    children = np.cumsum(inner, dtype=np.int32).reshape(inner.shape) * inner
+    return Nodes(columns, rows, cuts, children, boxes), len(levels)

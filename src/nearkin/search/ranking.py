@@ -1,0 +1,244 @@
+"""Turns shortlists into answers: measures them, sorts them, and proves that nothing was missed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.data import Array, Floats, Ints
+from nearkin.jit import lean_kernel, subroutine
+from nearkin.search.memory import get, load, pack, prefetch, put, store, store_some
+from nearkin.search.metrics import measure
+from nearkin.search.networks import merge_lowest
+from nearkin.search.simd import (
+    LANES,
+    bit_count,
+    convert,
+    counting,
+    first_lanes,
+    full,
+    lane_of,
+    largest,
+    maximum,
+    minimum,
+    reinterpret,
+    smallest,
+    where,
+)
+from nearkin.threads import Scratch
+
+RUN = 256  # Counting ranks takes quadratic time; merging is faster beyond this many.
+PADDING = 2 * LANES  # Room after the last element of a buffer, for whole vectors.
+UNSETTLED = -1
+CACHED_VALUES = 1 << 16  # So few points stay in cache by themselves.
+
+
+class Request(NamedTuple):
+    """What is wanted: k points, and those within a tolerance of the k-th if that is not 0.
+
+    A careful engine makes no bold guess, and keeps much longer shortlists.
+    """
+
+    k: int
+    tolerance: float
+    careful: bool = False
+
+
+class Shortlists(NamedTuple):
+    """An engine's promise: every point within `radii[i]` of query i is among its rows.
+
+    Those are `rows[begins[i]:begins[i] + counts[i]]`, int32. A count of 0 promises nothing.
+    `rows` ends in PADDING.
+    """
+
+    rows: Array
+    begins: Ints
+    counts: Ints
+    radii: Floats
+
+    @classmethod
+    def empty(cls, queries: int, room: int, scratch: Scratch) -> "Shortlists":
+        """Shortlists to fill in, with that much room for each."""
+        rows = scratch.array("rows", (queries * room,), np.int32)
+        return cls(
+            rows, np.empty(queries, np.int64), np.empty(queries, np.int64), np.empty(queries)
+        )
+
+
+@subroutine
+def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
+    """The k-th smallest of `count` values from `start`, or for a large k a slightly later one."""
+    low = full(values.dtype.type(np.inf), LANES)
+    if k <= LANES:
+        for at in range(0, count, LANES):
+            more = where(first_lanes(count - at), load(values, start + at, LANES), np.inf)
+            low = minimum(low, more) if k == 1 else merge_lowest(low, more)
+        return smallest(low) if k == 1 else lane_of(low, k - 1)
+    # Close in from both sides. At least k values are always at or below `top`.
+    nothing = low
+    high = nothing * -1
+    for at in range(0, count, LANES):
+        more, present = load(values, start + at, LANES), first_lanes(count - at)
+        low = minimum(low, where(present, more, np.inf))
+        high = maximum(high, where(present, more, -np.inf))
+    bottom, top, below, within = smallest(low), largest(high), 0, count
+    while within > k + k // 8 and bottom < top:
+        share = minimum(maximum((k + k // 16 - below) / (within - below), 0.1), 0.9)
+        middle = values.dtype.type(bottom + (top - bottom) * share)
+        middle = middle if middle < top else bottom
+        low, high, found = nothing, nothing * -1, 0
+        for at in range(0, count, LANES):
+            more = where(first_lanes(count - at), load(values, start + at, LANES), np.inf)
+            inside = more <= middle
+            found += bit_count(inside)
+            high = where(inside, maximum(high, more), high)
+            low = where(inside, low, minimum(low, more))
+        if found >= k:
+            top, within = largest(high), found
+        else:
+            bottom, below = smallest(low), found
+    return top
+
+
+@subroutine
+def keep_within(values: Array, rows: Array, first_row: int, count: int, limit: float) -> int:
+    """Move the values up to `limit`, and their rows, to the front. Returns how many they are."""
+    kept = 0
+    for at in range(0, count, LANES):
+        more, numbers = load(values, at, LANES), load(rows, first_row + at, LANES)
+        inside = (more <= limit) & first_lanes(count - at)
+        pack(values, kept, more, inside)
+        pack(rows, first_row + kept, numbers, inside)
+        kept += bit_count(inside)
+    return kept
+
+
+@subroutine
+def _sort(values: Floats, rows: Array, count: int, row_bits: int) -> int:
+    """Sort layer 0 of `values` and `rows` by value and then row. Returns where the result starts.
+
+    In a run, an entry's place is the number of smaller keys, where a key is the value with its last
+    bits replaced by the row. Insertion mends what those bits decided. Then runs are merged.
+    """
+    source: int = values.shape[1]
+    spare = 2 * source
+    for start in range(0, count, RUN):
+        stop = minimum(start + RUN, count)
+        for at in range(start, stop, LANES):
+            bits = reinterpret(load(values, at, LANES), np.int64) + (1 << 52)  # Never subnormal.
+            numbers = convert(load(rows, at, LANES), np.int64)
+            store(values, spare + at, bits & -1 << row_bits | numbers)
+        for at in range(start, stop, LANES):
+            keys = load(values, spare + at, LANES)
+            places = full(np.int32(start), LANES)
+            for other in range(spare + start, spare + stop):
+                places = where(full(get(values, other), LANES) < keys, places + 1, places)
+            store(rows, spare + at, places)
+        for at in range(start, stop):
+            place = source + get(rows, spare + at)
+            put(values, place, get(values, at))
+            put(rows, place, get(rows, at))
+        for at in range(source + start + 1, source + stop):
+            place = at
+            while get(values, place - 1) > get(values, place) and place > source + start:
+                value, row = get(values, place), get(rows, place)
+                put(values, place, get(values, place - 1))
+                put(rows, place, get(rows, place - 1))
+                place -= 1
+                put(values, place, value)
+                put(rows, place, row)
+    run = RUN
+    while run < count:
+        end, target = source + count, values.shape[1] - source
+        for start in range(source, end, 2 * run):
+            middle, stop = minimum(start + run, end), minimum(start + 2 * run, end)
+            left, right = start, middle
+            for at in range(start - source + target, stop - source + target):
+                a, b = get(values, left), get(values, right)
+                sooner = (b < a) | ((b == a) & (get(rows, right) < get(rows, left)))
+                from_right = (left == middle) | ((right < stop) & sooner)
+                put(values, at, b if from_right else a)
+                put(rows, at, get(rows, right if from_right else left))
+                right += from_right
+                left += 1 - from_right
+        source, run = target, 2 * run
+    return source
+
+
+@lean_kernel
+def settle(
+    points: Array,
+    queries: Floats,
+    metric: tuple[int, float],
+    wanted: tuple[int, float],
+    lists: tuple[Array, Ints, Ints, Floats],
+    places: Ints,
+    out: tuple[Floats, Ints],
+    scratch: tuple[Floats, Array],
+    ties: Ints,
+) -> int:
+    """Write the k nearest points of query i to row `places[i]` of `out`, if its shortlist has them.
+
+    It has them if the k-th distance, with its tolerance, is within the shortlist's radius. `wanted`
+    is k and the tolerance. Shortlists without any `rows` stand for runs of consecutive points.
+
+    With a tolerance, the `ties[i]` further points that are tied with the k-th go to the last of the
+    four layers of `scratch`, and their total is returned. An unanswered query is UNSETTLED.
+    """
+    k, tolerance = wanted
+    listed_rows, begins, counts, radii = lists  # Numba takes a plain tuple much sooner.
+    values, rows = scratch
+    row_bits = 1
+    while len(points) >> row_bits:
+        row_bits += 1
+    groups = (2 * k + LANES - 1) // LANES * LANES
+    room, uncached = values.shape[1], points.size > CACHED_VALUES
+    spilled = 0
+    for query in range(len(queries)):
+        begin, count = get(begins, query), get(counts, query)
+        put(ties, query, UNSETTLED)
+        if count < k or spilled + count > room:
+            continue
+        for at in range(0, count, LANES):
+            listed = (
+                load(listed_rows, begin + at, LANES) if len(listed_rows) else counting(begin + at)
+            )
+            store(rows, at, listed)
+        if uncached and len(listed_rows) and query + 2 < len(queries):  # Fetch for a later query.
+            later, place = get(begins, query + 2), get(places, query + 2) * out[0].shape[1]
+            for at in range(later, later + minimum(get(counts, query + 2), 2 * LANES)):
+                prefetch(points, get(listed_rows, at) * points.shape[1])
+            for at in range(place, place + minimum(k, 2 * LANES) + 7, 8):
+                prefetch(out[0], at)
+                prefetch(out[1], at)
+        measure(points, rows, count, queries, query, metric, values)
+
+        # Thin a long list by the minima of groups: k of those are k of the values.
+        coarse = count >= 3 * groups
+        while count > k + k // 4 + LANES:
+            for lane in range(0, groups * coarse, LANES):
+                least = load(values, lane, LANES)
+                for at in range(lane + groups, count - LANES + 1, groups):
+                    least = minimum(least, load(values, at, LANES))
+                store(values, room + lane, least)
+            bound = kth_bound(values, room * coarse, groups if coarse else count, k)
+            count = keep_within(values, rows, 0, count, bound * (1 + tolerance))
+            if not coarse:
+                break
+            coarse = False
+
+        start = _sort(values, rows, count, row_bits) if count > 1 else 0
+        limit = get(values, start + k - 1) * (1 + tolerance)
+        if limit > get(radii, query):
+            continue
+        for at in range(0, k, LANES):
+            place, lanes = get(places, query) * out[0].shape[1] + at, first_lanes(k - at)
+            store_some(out[0], place, load(values, start + at, LANES), lanes)
+            store_some(out[1], place, convert(load(rows, start + at, LANES), np.int64), lanes)
+        at = k
+        while tolerance > 0 and at < count and get(values, start + at) <= limit:
+            put(values, 3 * room + spilled, get(values, start + at))
+            put(rows, 3 * room + spilled, get(rows, start + at))
+            spilled += 1
+            at += 1
+        put(ties, query, at - k)
+    return spilled

@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from search.oracle import KINDS, assert_nearest, draw
+
+from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
+from nearkin.search.frame import scattered
+from nearkin.search.metrics import distance_table, find_metric
+from nearkin.search.ranking import Request
+from nearkin.search.rows import frozen
+from nearkin.search.scan import Scan
+from nearkin.search.searcher import Searcher, find_cells
+from nearkin.search.tiles import TARGET
+from nearkin.search.tree import Tree
+from nearkin.threads import Scratch
+
+ENGINES = ("tree", "tree64", "int8", "float32", "auto")
+
+
+def assert_same(found, expected):
+    for one, other in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+def check_all_engines(X, Q, k, metric, p=3.0):
+    direct = NeighborIndex(X, metric, p=p, engine="direct").query(Q, k)
+    assert_nearest(X, Q, direct, metric, p)
+    tied = DistinctIndex(X, metric, p, engine="direct").query_tied(Q, k)
+    for engine in ENGINES:
+        assert_same(NeighborIndex(X, metric, p=p, engine=engine).query(Q, k), direct)
+        assert_same(DistinctIndex(X, metric, p, engine=engine).query_tied(Q, k), tied)
+
+
+def test_the_oracle_refuses_a_wrong_row_a_wrong_distance_and_a_wrong_order():
+    X, Q = [[0.0], [1.0], [-1.0], [5.0]], [[0.0]]
+    assert_nearest(X, Q, np.array([[[0, 1, 1]], [[0, 1, 2]]]))
+    for wrong in [[0, 1, 5], [0, 1, 3]], [[0, 1, 2], [0, 1, 2]], [[0, 1, 1], [0, 2, 1]]:
+        with pytest.raises(AssertionError):
+            assert_nearest(X, Q, np.array(wrong)[:, None])
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_engine_matches_the_oracle_on_awkward_data(kind, metric):
+    check_all_engines(*draw(kind, 1500, 3, queries=8), 5, metric)
+    check_all_engines(*draw(kind, 700, 70 if metric != "minkowski" else 9, queries=7), 20, metric)
+
+
+@settings(max_examples=100)
+@given(
+    kind=st.sampled_from(list(KINDS)),
+    metric=st.sampled_from(METRICS),
+    size=st.integers(1, 1300),
+    width=st.sampled_from([1, 2, 4, 7, 8, 15, 16, 17, 33, 64, 130]),
+    share=st.sampled_from([0, 0.01, 0.1, 0.5, 1]),
+    p=st.sampled_from([0.5, 1.5, 4, 300]),
+    seed=st.integers(0, 99),
+)
+def test_every_engine_matches_the_oracle_at_any_shape(kind, metric, size, width, share, p, seed):
+    X, Q = draw(kind, size, width, seed, queries=5)
+    check_all_engines(X, Q, max(1, int(size * share)), metric, p)
+
+
+def engines_for(X, metric):
+    if metric.code != METRICS.index("hamming"):
+        yield from (Tree(X, metric, dtype, 1) for dtype in (np.float32, np.float64))
+    some_cells = [None]
+    if metric.code != METRICS.index("hamming"):
+        some_cells.append(find_cells(X, metric, 1, X[scattered(len(X), 7)]))
+    for cells in some_cells:
+        yield Scan(X, metric, False, cells, 1)
+        if metric.code == METRICS.index("euclidean") and TARGET.levels:
+            yield Scan(X, metric, True, cells, 1)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "chebyshev", "hamming"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_shortlist_holds_every_point_within_its_radius(kind, name):
+    metric = find_metric(name)
+    for width in (2, 80):
+        X, Q = map(frozen, draw(kind, 900, width, seed=1, queries=30))
+        table = distance_table(X, Q, metric)
+        for engine in engines_for(X, metric):
+            lists = engine.shortlist(Q, Request(8, TIE_TOLERANCE), Scratch())
+            radii = metric.from_norm(lists.radii, width)
+            for true, begin, count, radius in zip(table, *lists[1:3], radii, strict=True):
+                listed = lists.rows[begin : begin + count].tolist()
+                assert len(set(listed)) == count
+                assert count == 0 or set(np.flatnonzero(true <= radius).tolist()) <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("engine", "metric", "kind", "width"),
+    [
+        ("tree", "euclidean", "heavy tails", 3),
+        ("tree", "minkowski", "offset", 3),
+        ("tree", "euclidean", "tiny", 3),
+        ("tree64", "manhattan", "tight clusters", 3),
+        ("int8", "euclidean", "outliers", 40),
+        ("int8", "euclidean", "tight clusters", 40),
+        ("int8", "cosine", "heavy tails", 100),
+        ("float32", "euclidean", "sorted", 40),
+        ("float32", "manhattan", "huge", 40),
+        ("float32", "chebyshev", "clusters", 40),
+        ("float32", "hamming", "tenths", 40),
+    ],
+)
+def test_engines_answer_by_themselves_without_a_direct_search(
+    engine, metric, kind, width, monkeypatch
+):
+    if engine == "int8" and not TARGET.levels:
+        pytest.skip("this processor has no 8-bit tile")
+    X, Q = draw(kind, 4000, width, queries=200)
+    index = NeighborIndex(X, metric, p=3, engine=engine)
+    direct, run_direct = [], Searcher._run_direct
+
+    def spy(self, Q, left, *rest):
+        direct.extend(left)
+        return run_direct(self, Q, left, *rest)
+
+    monkeypatch.setattr(Searcher, "_run_direct", spy)
+    index.query(Q, 10)
+    assert len(direct) <= 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "width"),
+    [
+        ("tight clusters", 3),
+        ("gaussian", 7),
+        ("clusters", 12),
+        ("clusters", 70),
+        ("mixed units", 40),
+        ("bits", 24),
+    ],
+)
+def test_a_large_automatic_search_is_exact_whatever_the_threads_and_batches(kind, width):
+    X, Q = draw(kind, 12_000, width, queries=3000)
+    index = DistinctIndex(X, threads=3)
+    index.warm()
+    whole = index.query_tied(Q, 10)
+    part = DistinctIndex(X, threads=1, engine="direct").query_tied(Q[:100], 10)
+    end = part.starts[-1]
+    assert_same((whole.starts[:101], whole.distances[:end], whole.points[:end]), part)
+    assert_same(index.query_tied(Q[:1], 10)[1:], (values[: part.starts[1]] for values in part[1:]))
+    found = NeighborIndex(X, n_jobs=2).query(Q, 10)
+    assert_same(found, (values[whole.starts[:-1, None] + np.arange(10)] for values in whole[1:]))
+
+
+def test_a_few_queries_on_many_points_are_searched_in_slices_with_all_their_ties():
+    X = np.random.default_rng(0).integers(3, size=(150_000, 16)).astype(float)
+    starts, distances, points = DistinctIndex(X, "manhattan", engine="direct").query_tied(X[:3], 4)
+    for query, start, stop in zip(X, starts[:-1], starts[1:], strict=False):
+        true = np.abs(X - query).sum(axis=1)
+        order = np.argsort(true, kind="stable")
+        np.testing.assert_array_equal(points[start:stop], order[true[order] <= true[order[3]]])
+        np.testing.assert_array_equal(distances[start:stop], true[points[start:stop]])
+
+
+@pytest.mark.parametrize("engine", ["direct", *ENGINES])
+def test_ties_are_measured_from_the_kth_distance_and_never_chained(engine):
+    near = 1 + np.array([0, 0.5, 0.9, 1.4, 1.8]) * TIE_TOLERANCE
+    X = np.concatenate([np.arange(2.0, 500), near[::-1], [0.5]])[:, None]
+    found = DistinctIndex(X, engine=engine).query_tied([[0.0]], 2)
+    assert found.points.tolist() == [503, 502, 501, 500]
+
+
+@pytest.mark.parametrize("engine", ["direct", *ENGINES])
+def test_there_is_no_limit_to_the_number_of_ties(engine):
+    X = np.eye(1200)
+    found = DistinctIndex(X, engine=engine).query_tied(X[:40], 2)
+    assert (np.diff(found.starts) == 1200).all()
+    assert found.points[1200:2400].tolist() == [1, 0, *range(2, 1200)]
+
+
+@pytest.mark.parametrize("engine", ["int8", "auto"])
+def test_very_wide_rows_overflow_no_sum(engine):
+    X = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, 140_000))
+    assert_nearest(X, X, NeighborIndex(X, engine=engine).query(X, 2))
