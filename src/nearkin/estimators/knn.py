@@ -19,8 +19,9 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
     n_neighbors : int or "auto"
         How many rows vote. Rows tied with the last of them share its vote.
     metric : "auto", "euclidean", "manhattan", "cosine", "hamming", "chebyshev" or "minkowski"
-    weights : "auto", "uniform", "distance" or "linear"
-        Equal votes, votes of 1 / distance, or votes that fall to zero at the next row's distance.
+    weights : "auto", "uniform", "distance", "linear" or "quadratic"
+        Equal votes, votes of 1 / distance, votes that fall in a straight line to zero at the
+        distance of the next row, or the square of those.
     scale : "auto", "none", "minmax", "standard" or "rank"
         Only "auto" also learns how much each column counts. For pictures, "none" is raw pixels.
     p : float, default 2

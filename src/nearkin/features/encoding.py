@@ -1,12 +1,15 @@
 """Turns the cells of a table into numbers on a common scale. Knows no labels."""
 
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data import Array, Column, Floats, Ints
+from nearkin.data import Column, Floats, Ints
+from nearkin.features.profile import Profile, distribution, quantiles, unless_equal
 from nearkin.jit import kernel
+from nearkin.threads import map_chunks
 
 # What a dimension holds, where it is not the code of one category.
 VALUE, GAP, PAIR = -1, -2, -3
@@ -15,6 +18,14 @@ VALUE, GAP, PAIR = -1, -2, -3
 MAX_CATEGORIES = 256
 # Rank scaling follows a column's distribution through this many points.
 RANK_KNOTS = 64
+# Columns are copied out of the rows in blocks of one cache line by this many rows.
+TURNED_COLUMNS, TURNED_ROWS = 8, 4096
+
+# The scale from which a curve is learned: a column of numbers becomes its straight line and a few
+# stretches of its rank, which add up to a spread like that of a column scaled from 0 to 1.
+CURVES = "curves"
+STRETCHES = 6
+UNIFORM_DEVIATION = 12**-0.5
 
 
 class Encoding(NamedTuple):
@@ -47,62 +58,65 @@ class _Dimension(NamedTuple):
     ranks: Floats = np.empty(0)
 
 
-def distribution(cells: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The distinct values present, ascending, and the weight of each, whatever the row order."""
-    present = ~np.isnan(cells)
-    cells, weights = cells[present] + 0.0, weights[present]
-    if len(cells) == 0:
-        return cells, weights
-    if (weights == 1).all():
-        cells = np.sort(cells)
-    else:
-        order = np.lexsort((weights, cells))
-        cells, weights = cells[order], weights[order]
-    starts = np.flatnonzero(np.concatenate(([True], cells[1:] != cells[:-1])))
-    return cells[starts], np.add.reduceat(weights, starts)
-
-
-def totals(codes: Array, weights: Floats, count: int = 0) -> Floats:
-    """The weight that falls on each whole number from 0, at least `count` of them."""
-    return np.asarray(np.bincount(codes.astype(np.int64, copy=False), weights, count), np.float64)
-
-
-def quantiles(values: Floats, weights: Floats, shares: Sequence[float] | Floats) -> Floats:
-    """The first of the ascending `values` at which each share of the weight is reached."""
-    reached = np.cumsum(weights)
-    return np.asarray(values[np.searchsorted(reached, np.multiply(shares, reached[-1]))])
-
-
 def fit_encoding(
-    rows: Floats, weights: Floats, columns: Sequence[Column], scale: str, power: float
+    rows: Floats,
+    weights: Floats,
+    columns: Sequence[Column],
+    scale: str,
+    power: float,
+    threads: int | None = 1,
 ) -> Encoding:
     """Fit an encoding to training rows. Constant and empty columns get no dimension.
 
     `power` is the metric's exponent, or 0 for one that only counts the columns that differ. Two
     different categories come out as far apart as the two ends of a scaled column of numbers.
     """
+    uneven = unless_equal(weights)
+
+    def dimensions(j: int, cells: Floats) -> list[_Dimension]:
+        gaps = bool(np.isnan(cells.min()))
+        plain = uneven is None and not gaps and columns[j].kind != "category"
+        if plain and scale in ("none", "minmax"):
+            # These scales need only the ends and the median, which take no sort.
+            middle = (len(cells) - 1) // 2
+            cells = np.array([cells.min(), np.partition(cells, middle)[middle], cells.max()])
+        return _column(j, columns[j], Profile(*distribution(cells, uneven), gaps), scale, power)
+
+    def work(start: int, stop: int) -> list[_Dimension]:
+        block = np.empty((stop - start, len(rows)))
+        for at in range(0, len(rows), TURNED_ROWS):
+            block[:, at : at + TURNED_ROWS] = rows[at : at + TURNED_ROWS, start:stop].T
+        return list(chain(*map(dimensions, range(start, stop), block)))
+
+    threads = threads if len(rows) > TURNED_ROWS else 1
+    return _assemble(list(chain(*map_chunks(work, len(columns), TURNED_COLUMNS, threads))))
+
+
+def encoding_of(
+    profiles: Sequence[Profile], columns: Sequence[Column], scale: str, power: float
+) -> Encoding:
+    """As `fit_encoding`, from a profile of each column that is exact at `quantiles_used`."""
+    pairs = enumerate(zip(columns, profiles, strict=True))
+    return _assemble([d for j, pair in pairs for d in _column(j, *pair, scale, power)])
+
+
+def quantiles_used(scale: str) -> Floats:
+    """The shares of a column's weight at which this scale looks up a value."""
+    return np.append(np.linspace(0, 1, RANK_KNOTS if scale == "rank" else 2), 0.5)
+
+
+def _column(j: int, column: Column, profile: Profile, scale: str, power: float) -> list[_Dimension]:
+    values, mass, gaps, _ = profile
     # A balanced column of two values spans two standard deviations.
     width = 2.0 if scale == "standard" else 1.0
-    lows, highs = rows.min(axis=0), rows.max(axis=0)  # NaN wherever a column has a gap
-    dimensions: list[_Dimension] = []
-    for j, column in enumerate(columns):
-        gaps = bool(np.isnan(lows[j]))
-        if column.kind != "category" and not gaps and scale in ("none", "minmax"):
-            values, mass = np.unique([lows[j], highs[j]]), np.ones(2)
-        else:
-            values, mass = distribution(np.ascontiguousarray(rows[:, j]), weights)
-        if len(values) + gaps < 2:
-            continue
-        if power == 0:
-            dimensions.append(_Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0])))
-        elif column.kind == "category":
-            dimensions += _categories(j, values, mass, gaps, width, power)
-        else:
-            if len(values) > 1:
-                dimensions.append(_number(j, values, mass, scale))
-            if gaps:
-                dimensions.append(_Dimension(j, GAP, height=width / 2))
-    return _assemble(dimensions or [_Dimension(0, GAP, height=0.0)])
+    if len(values) + gaps < 2:
+        return []
+    if power == 0:
+        return [_Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0]))]
+    if column.kind == "category":
+        return _categories(j, values, mass, gaps, width, power)
+    numbers = _numbers(j, profile, scale) if len(values) > 1 else []
+    return numbers + [_Dimension(j, GAP, height=width / 2)] * gaps
 
 
 def _categories(
@@ -115,7 +129,18 @@ def _categories(
     return [_Dimension(j, role, height=width * 0.5 ** (1 / power)) for role in roles]
 
 
-def _number(j: int, values: Floats, mass: Floats, scale: str) -> _Dimension:
+def _numbers(j: int, profile: Profile, scale: str) -> list[_Dimension]:
+    if scale != CURVES:
+        return [_number(j, profile, scale)]
+    line = _number(j, profile, "standard")._replace(height=UNIFORM_DEVIATION / 2)
+    rank = _number(j, profile, "rank")._replace(height=0.5)
+    ends = np.unique(np.linspace(0, len(rank.knots) - 1, STRETCHES + 1).round().astype(int))
+    spans = [slice(low, high + 1) for low, high in pairwise(ends)]
+    return [line, *(rank._replace(knots=rank.knots[at], ranks=rank.ranks[at]) for at in spans)]
+
+
+def _number(j: int, profile: Profile, scale: str) -> _Dimension:
+    values, mass = profile.values, profile.mass
     fill = quantiles(values, mass, [0.5])[0]
     if scale == "none":
         return _Dimension(j, VALUE, fill=fill)
@@ -123,11 +148,7 @@ def _number(j: int, values: Floats, mass: Floats, scale: str) -> _Dimension:
     if scale == "minmax":
         return _Dimension(j, VALUE, values[0], span, fill)
     if scale == "standard":
-        # Measured in spans, so that the squares of very large or small values stay in range.
-        unit = (values - values[0]) / span
-        mean = np.average(unit, weights=mass)
-        deviation = np.sqrt(np.average((unit - mean) ** 2, weights=mass))
-        return _Dimension(j, VALUE, values[0] + mean * span, deviation * span, fill)
+        return _Dimension(j, VALUE, *profile.mean_and_deviation(), fill)
     knots = values
     if len(values) > RANK_KNOTS:
         knots = np.unique(quantiles(values, mass, np.linspace(0, 1, RANK_KNOTS)))
@@ -136,7 +157,25 @@ def _number(j: int, values: Floats, mass: Floats, scale: str) -> _Dimension:
     return _Dimension(j, VALUE, fill=fill, knots=knots, ranks=ranks)
 
 
+def extended(encoding: Encoding, other: Encoding) -> Encoding:
+    """`encoding`, followed by the dimensions of `other` that tell apart what it cannot."""
+    dimensions = _dimensions(encoding)
+    known = {(d.column, d.role) for d in dimensions}
+    known |= {(d.column, int(c)) for d in dimensions if d.role == PAIR for c in (d.offset, d.span)}
+    return _assemble(
+        dimensions + [d for d in _dimensions(other) if (d.column, d.role) not in known]
+    )
+
+
+def _dimensions(encoding: Encoding) -> list[_Dimension]:
+    cuts = encoding.knot_starts[1:-1]
+    curves = np.split(encoding.knots, cuts), np.split(encoding.ranks, cuts)
+    return list(map(_Dimension, *(field.tolist() for field in encoding[:6]), *curves))
+
+
 def _assemble(dimensions: list[_Dimension]) -> Encoding:
+    # Where no column varies, every row is at the same place on one dimension.
+    dimensions = dimensions or [_Dimension(0, GAP, height=0.0)]
     columns, roles, offsets, spans, fills, heights, knots, ranks = zip(*dimensions, strict=True)
     return Encoding(
         np.array(columns, dtype=np.int64),

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.data import Floats, Ints
-from nearkin.features.encoding import Encoding, encode
+from nearkin.features.encoding import Encoding, encode, extended
 from nearkin.jit import kernel
 from nearkin.threads import map_chunks
 
@@ -18,30 +18,29 @@ CHUNK_CELLS = 1 << 16
 class TableRecipe:
     """An encoding and, for a learned distance, a linear map of the encoded row.
 
-    A point is each encoded dimension times its gain, less those whose gain is zero, followed by the
-    blends `encoded @ mix`. `gains` has shape (dimensions,) and `mix` (dimensions, blends).
+    Each encoded dimension, times its gain, is added to its slot of the point; the slot -1 is none.
+    After the slots come the blends, `encoded @ mix`. `gains` and `slots` have shape (dimensions,),
+    and `mix` (dimensions, blends).
     """
 
     encoding: Encoding
     gains: Floats
+    slots: Ints
     mix: Floats
 
     @classmethod
     def plain(cls, encoding: Encoding) -> "TableRecipe":
         width = len(encoding.columns)
-        return cls(encoding, np.ones(width), np.empty((width, 0)))
+        return cls(encoding, np.ones(width), np.arange(width), np.empty((width, 0)))
 
     @cached_property
-    def kept(self) -> Ints:
-        return np.flatnonzero(self.gains)
-
-    @cached_property
-    def is_plain(self) -> bool:
-        return self.mix.size == 0 and bool((self.gains == 1).all())
-
-    @property
     def width(self) -> int:
-        return len(self.kept) + int(self.mix.shape[1])
+        return int(self.slots.max()) + 1 + int(self.mix.shape[1])
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        same = (self.gains == 1) & (self.slots == np.arange(len(self.slots)))
+        return self.mix.size == 0 and bool(same.all())
 
     def encode(self, rows: Floats) -> Floats:
         encoded = np.empty((len(rows), len(self.gains)))
@@ -53,11 +52,11 @@ class TableRecipe:
         points = np.empty((len(rows), self.width))
 
         def work(start: int, stop: int) -> None:
-            if self.is_plain:
+            if self._is_plain:
                 encode(_frozen(rows[start:stop]), *self.encoding, points[start:stop])
             else:
                 encoded = self.encode(rows[start:stop])
-                _project(encoded, self.kept, self.gains, self.mix, points[start:stop])
+                _project(encoded, self.gains, self.slots, self.mix, points[start:stop])
 
         map_chunks(work, len(rows), max(1, CHUNK_CELLS // len(self.gains)), threads)
         return points
@@ -68,43 +67,53 @@ class TableRecipe:
         `differences` holds differences of encoded rows; the result has shape (len, columns).
         """
         gaps = np.zeros((len(differences), columns))
-        for column in np.unique(self.encoding.columns):
-            own = self.encoding.columns == column
-            part = differences[:, own]
-            moved = np.abs(np.hstack([part * self.gains[own], part @ self.mix[own]]))
+        for column, (own, effects) in self._effects.items():
+            moved = np.abs(differences[:, own] @ effects)
             gaps[:, column] = (moved**power if power else moved > 0).sum(axis=1)
         return gaps
 
-    def carried_to(self, encoding: Encoding) -> "TableRecipe":
-        """The same learned map on a refitted encoding. New dimensions get the median gain."""
-        if self.is_plain:
-            return TableRecipe.plain(encoding)
-        known = {key: d for d, key in enumerate(zip(*self.encoding[:2], strict=True))}
-        old = np.array([known.get(key, -1) for key in zip(*encoding[:2], strict=True)])
-        sizes = np.sqrt(self.gains**2 + (self.mix**2).sum(axis=1))
-        gains = np.where(old >= 0, self.gains[old], np.median(sizes[sizes > 0]))
-        recipe = TableRecipe(encoding, gains, self.mix[old] * (old >= 0)[:, None])
-        return recipe if recipe.width else TableRecipe.plain(encoding)
+    @cached_property
+    def _effects(self) -> dict[int, tuple[Ints, Floats]]:
+        """Each column's dimensions, and the matrix by which they move a point."""
+        effects = {}
+        for column in np.unique(self.encoding.columns).tolist():
+            own = np.flatnonzero(self.encoding.columns == column)
+            slots = self.slots[own]
+            direct = (slots[:, None] == np.unique(slots[slots >= 0])) * self.gains[own, None]
+            effects[column] = own, np.hstack([direct, self.mix[own]])
+        return effects
+
+    def extended(self, plain: Encoding) -> "TableRecipe":
+        """The same learned map, with a slot at the median gain for whatever `plain` adds to it."""
+        encoding = extended(self.encoding, plain)
+        added = len(encoding.columns) - len(self.gains)
+        sizes = np.where(self.slots >= 0, self.gains, np.linalg.norm(self.mix, axis=1))
+        return TableRecipe(
+            encoding,
+            np.append(self.gains, np.full(added, np.median(sizes))),
+            np.append(self.slots, self.slots.max() + 1 + np.arange(added)),
+            np.vstack([self.mix, np.zeros((added, self.mix.shape[1]))]),
+        )
 
 
 def _frozen(rows: Floats) -> Floats:
     """A read-only view, so that one compiled kernel serves writable and read-only rows alike."""
-    view = rows.view()
+    view = np.ascontiguousarray(rows).view()
     view.flags.writeable = False
     return view
 
 
 @kernel
-def _project(encoded: Floats, kept: Ints, gains: Floats, mix: Floats, out: Floats) -> None:
-    """Each blend is summed in the order of the dimensions, which a matrix product does not keep."""
+def _project(encoded: Floats, gains: Floats, slots: Ints, mix: Floats, out: Floats) -> None:
+    """Sums run in the order of the dimensions, which a matrix product would not keep."""
+    blends = mix.shape[1]
+    first = out.shape[1] - blends
     for i in range(len(encoded)):
-        for place in range(len(kept)):
-            out[i, place] = encoded[i, kept[place]] * gains[kept[place]]
-        blends = out[i, len(kept) :]
-        for b in range(len(blends)):
-            blends[b] = 0.0
+        for place in range(out.shape[1]):
+            out[i, place] = 0.0
         for d in range(len(gains)):
             value = encoded[i, d]
-            if value != 0.0:
-                for b in range(len(blends)):
-                    blends[b] += value * mix[d, b]
+            if slots[d] >= 0:
+                out[i, slots[d]] += value * gains[d]
+            for b in range(blends):
+                out[i, first + b] += value * mix[d, b]

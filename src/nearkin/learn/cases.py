@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Bools, Floats, Ints
-from nearkin.features.encoding import distribution, totals
+from nearkin.features.profile import distribution, totals
 from nearkin.learn.slate import members
 from nearkin.search import distinct_rows, row_hashes
 
@@ -29,6 +29,15 @@ class Cases(NamedTuple):
 
     def take(self, at: Ints | Bools | slice) -> "Cases":
         return Cases(self.rows[at], self.targets[at], self.weights[at], self.owners[at])
+
+    def copies(self) -> int:
+        """How many times the typical case was copied."""
+        repeats = self.weights[self.owners >= 0]
+        return max(1, round(np.median(repeats))) if len(repeats) > len(self.rows) / 2 else 1
+
+    def evidence(self) -> Floats:
+        """The weights, on the scale on which a case and its copies count as one."""
+        return np.asarray(self.weights / self.copies(), dtype=np.float64)
 
     def folds(self, count: int) -> Ints:
         """A fold for each case, which keeps an owner's cases together."""

@@ -8,15 +8,16 @@ import numpy as np
 from nearkin.data import Floats, Ints
 from nearkin.learn.cases import Cases
 from nearkin.learn.settings import Distance, Rule
-from nearkin.learn.slate import Ballots, Slate, gather, members, tidied
+from nearkin.learn.slate import Ballots, Slate, gather, members, stacked, tidied, trimmed
 from nearkin.learn.vote import Classes, tally
-from nearkin.search import TIE_TOLERANCE, DistinctIndex, Neighbourhoods, check_rows, distinct_rows
+from nearkin.search import DistinctIndex, Neighbourhoods, check_rows, distinct_rows
 from nearkin.threads import map_chunks
 
 # Neighbours held at once, which bounds the memory of a batch of any length.
 BLOCK_NEIGHBOURS = 1 << 20
 # Neighbours tallied in one task: enough to hide the cost of handing it to a thread.
 TASK_NEIGHBOURS = 1 << 15
+NO_SHIFTS = np.empty((0, 0))
 
 
 class Space:
@@ -47,21 +48,28 @@ class Space:
             return np.arange(len(self.points) + 1), self.point_of_row
         return members(self.point_of_row, len(self.points))
 
-    def leave_out(self, cases: Cases, probes: Cases, needed: float) -> Slate:
-        """The slate of each probe among `cases`, which cover every point, without its owner."""
+    def leave_out(
+        self, cases: Cases, probes: Cases, needed: float, shifts: Floats = NO_SHIFTS
+    ) -> Slate:
+        """The slate of each probe among `cases`, which cover every point, without its owner.
+
+        The first rows of `shifts` are added to the last coordinates of the probes.
+        """
         starts, order = members(self.point_of_row[cases.rows], len(self.points))
         ballots = Ballots(starts, cases.targets[order], cases.weights[order], cases.owners[order])
         grouped = cases.owners[cases.owners >= 0]
         lost = np.bincount(grouped).max() if len(grouped) else 1
         depth = _depth(ballots, needed) + int(lost)
         queries = self.points[self.point_of_row[probes.rows]]
+        if shifts.size:
+            queries[:, -shifts.shape[1] :] += shifts[: len(queries)]
 
         def work(start: int, stop: int) -> Slate:
             near = self.index.query_tied(queries[start:stop], depth)
             slate = gather(near, ballots, probes.owners[start:stop].copy())
-            return _trimmed(slate, needed) if lost > needed else slate
+            return trimmed(slate, needed) if lost > needed else slate
 
-        return _joined(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
+        return stacked(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
 
 
 class Verdicts(NamedTuple):
@@ -126,24 +134,3 @@ def _depth(ballots: Ballots, needed: float) -> int:
         return int(np.ceil(needed))
     lightest = np.sort(np.add.reduceat(ballots.weights, ballots.starts[:-1]))
     return int(np.searchsorted(np.cumsum(lightest), needed)) + 1
-
-
-def _trimmed(slate: Slate, needed: float) -> Slate:
-    """Without the entries beyond those that hold `needed` rows and those tied with them."""
-    if len(slate.weights) == 0:
-        return slate
-    lengths = np.diff(slate.starts)
-    before = np.concatenate(([0.0], np.cumsum(slate.weights)))
-    last = np.searchsorted(before, before[slate.starts[:-1]] + needed + 1)
-    edge = slate.distances[np.minimum(last, slate.starts[1:]) - 1]
-    keep = slate.distances <= np.repeat(edge, lengths) * (1 + TIE_TOLERANCE)
-    starts = np.concatenate(([0], np.cumsum(keep)))[slate.starts]
-    return Slate(starts, slate.distances[keep], slate.targets[keep], slate.weights[keep])
-
-
-def _joined(slates: list[Slate]) -> Slate:
-    if len(slates) == 1:
-        return slates[0]
-    starts, distances, targets, weights = zip(*slates, strict=True)
-    ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
-    return Slate(ends, np.concatenate(distances), np.concatenate(targets), np.concatenate(weights))

@@ -1,17 +1,29 @@
-"""Chooses the distance for a table."""
+"""Chooses the distance for a table, from one leave-one-out search for each candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from nearkin.data import Column, Floats
-from nearkin.features.encoding import fit_encoding
-from nearkin.features.table import TableRecipe
 from nearkin.learn.cases import Cases
 from nearkin.learn.electorate import Space
-from nearkin.learn.settings import Distance, Options
-from nearkin.learn.tune import best_rule, candidate_rules
+from nearkin.learn.learned import Candidate, weighted, whitened
+from nearkin.learn.settings import SCALES, Distance, Options
+from nearkin.learn.tune import screen
 from nearkin.learn.vote import Classes
+from nearkin.threads import map_chunks
+
+# Cases that judge each candidate. The paired differences need far fewer than an error rate would.
+PROBES = 1000
+# With fewer owners than this, nothing that is learned from the labels can be trusted.
+LEAST_TO_LEARN = 12
+# From this many columns of numbers, rows may be embeddings, for which the angle is worth a try.
+WIDE = 32
+MOST_WHITENED_COLUMNS = 64
+# The standard errors by which a candidate must beat the first. Picking the best score outright
+# cost 0.1 to 0.3 points of error in cross-validation, through noise.
+MARGIN = 1.0
 
 
 def choose_distance(
@@ -21,18 +33,54 @@ def choose_distance(
     options: Options,
     classes: Classes,
     threads: int | None,
-) -> tuple[Distance, TableRecipe]:
-    """The distance of least loss on a sample: `rows` has one row for each of `cases`."""
+) -> Candidate:
+    """The best distance for a sample, which has one row for each of `cases`."""
     cases = cases._replace(rows=np.arange(len(rows)))
-    rules = candidate_rules(options, cases)
-    tried = []
-    for scale in [options.scale] if options.scale else ["minmax", "rank"]:
-        for metric in [options.metric] if options.metric else ["manhattan", "euclidean"]:
-            distance = Distance(metric, scale, options.p)
-            recipe = TableRecipe.plain(
-                fit_encoding(rows, cases.weights, columns, scale, distance.power)
-            )
-            space = Space.of(recipe.transform(rows), distance, threads)
-            slate = space.leave_out(cases, cases, max(rule.needed for rule in rules))
-            tried.append((best_rule(slate, cases, rules, classes).loss, distance, recipe))
-    return min(tried, key=lambda entry: entry[0])[1:]
+    probes = cases.take(slice(PROBES))
+    builders = _builders(rows, cases, columns, options, len(classes.sizes) == 0)
+
+    def judge(place: int, _: int) -> tuple[Candidate, Floats]:
+        candidate = builders[place]()
+        space = Space.of(candidate.recipe.transform(rows), candidate.distance, 1)
+        return candidate, screen(space, cases, probes, options, classes, candidate.shifts)
+
+    judged = map_chunks(judge, len(builders), 1, threads)
+    shares = probes.weights / probes.weights.sum()
+
+    def score(entry: tuple[Candidate, Floats]) -> float:
+        gaps = entry[1] - judged[0][1]
+        gap = (shares * gaps).sum()
+        error = np.sqrt((shares**2 * (gaps - gap) ** 2).sum())
+        return float(gap + MARGIN * error)
+
+    return min(judged, key=score)[0]
+
+
+def _builders(
+    rows: Floats, cases: Cases, columns: Sequence[Column], options: Options, regression: bool
+) -> list[Callable[[], Candidate]]:
+    """A maker of each candidate that the options allow, the most trusted first."""
+    numbers = sum(column.kind != "category" for column in columns)
+    metrics = [options.metric] if options.metric else ["manhattan", "euclidean"]
+    if options.scale:
+        pairs = [(metric, options.scale) for metric in metrics]
+    elif options.metric:
+        pairs = [(options.metric, scale) for scale in SCALES[::-1]]
+    else:
+        pairs = [("manhattan", "rank"), *(("euclidean", s) for s in ("standard", "minmax", "none"))]
+    if not options.metric and numbers >= WIDE:
+        pairs.append(("cosine", options.scale or "none"))
+    if numbers == 0:  # Every scale gives the same neighbours.
+        pairs = list({metric: (metric, scale) for metric, scale in pairs[::-1]}.values())[::-1]
+    builders: list[Callable[[], Candidate]] = [
+        partial(Candidate.plain, rows, cases, columns, Distance(metric, scale, options.p))
+        for metric, scale in pairs
+    ]
+    varied = np.ptp(cases.targets) > 0 and np.ptp(np.nan_to_num(rows), axis=0).any()
+    if options.scale or len(np.unique(cases.owners)) < LEAST_TO_LEARN or not varied:
+        return builders
+    if not options.metric and 2 <= numbers == len(columns) <= MOST_WHITENED_COLUMNS:
+        builders.append(partial(whitened, rows, cases, columns))
+    if metrics[0] in ("manhattan", "euclidean"):
+        builders.insert(0, partial(weighted, rows, cases, columns, options, regression))
+    return builders

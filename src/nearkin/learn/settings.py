@@ -10,7 +10,7 @@ from nearkin.errors import NearkinError
 
 METRICS = ("euclidean", "manhattan", "cosine", "hamming", "chebyshev", "minkowski")
 SCALES = ("none", "minmax", "standard", "rank")
-VOTES = ("uniform", "distance", "linear")
+VOTES = ("uniform", "distance", "linear", "quadratic")
 PRESETS = ("book",)
 
 _METRIC_ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
@@ -82,7 +82,7 @@ class Distance:
     metric: str
     scale: str
     p: float = 2.0
-    # What was learned from the labels: "none", column "weights", or "whitening".
+    # What was learned: "none", "weights" (curves, gains and blends), or "whitening".
     learned: str = "none"
 
     @property
@@ -105,5 +105,5 @@ class Rule:
 
     @property
     def needed(self) -> int:
-        """How many rows must be found: linear votes fall to zero at the one after the k-th."""
-        return self.k + (self.vote == "linear")
+        """How many rows must be found: some votes fall to zero at the one after the k-th."""
+        return self.k + (self.vote in ("linear", "quadratic"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.data import Floats, Ints
 from nearkin.jit import kernel
-from nearkin.search import Neighbourhoods
+from nearkin.search import TIE_TOLERANCE, Neighbourhoods
 
 NOBODY = np.empty(0, dtype=np.int64)
 
@@ -66,6 +66,39 @@ def tidied(slate: Slate) -> Slate:
     _tidy(*slate)
     size = slate.starts[-1]
     return Slate(slate.starts, slate.distances[:size], slate.targets[:size], slate.weights[:size])
+
+
+def trimmed(slate: Slate, needed: float) -> Slate:
+    """Without the entries beyond those that hold `needed` rows and those tied with them."""
+    if len(slate.weights) == 0:
+        return slate
+    lengths = np.diff(slate.starts)
+    before = np.concatenate(([0.0], np.cumsum(slate.weights)))
+    last = np.searchsorted(before, before[slate.starts[:-1]] + needed + 1)
+    edge = slate.distances[np.minimum(last, slate.starts[1:]) - 1]
+    keep = slate.distances <= np.repeat(edge, lengths) * (1 + TIE_TOLERANCE)
+    starts = np.concatenate(([0], np.cumsum(keep)))[slate.starts]
+    return Slate(starts, slate.distances[keep], slate.targets[keep], slate.weights[keep])
+
+
+def stacked(slates: list[Slate]) -> Slate:
+    """The queries of some slates, one slate after another."""
+    if len(slates) == 1:
+        return slates[0]
+    starts, distances, targets, weights = zip(*slates, strict=True)
+    ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+    return Slate(ends, np.concatenate(distances), np.concatenate(targets), np.concatenate(weights))
+
+
+def pooled(slates: list[Slate], needed: float) -> Slate:
+    """One slate from several for the same queries, as if all their rows had been in one place."""
+    starts, *fields = zip(*slates, strict=True)
+    queries = np.arange(len(starts[0]) - 1)
+    query = np.concatenate([np.repeat(queries, np.diff(own)) for own in starts])
+    distances, targets, weights = map(np.concatenate, fields)
+    order = np.lexsort((distances, query))
+    whole = Slate(np.sum(starts, axis=0), distances[order], targets[order], weights[order])
+    return trimmed(tidied(whole), needed)
 
 
 @kernel

@@ -1,66 +1,52 @@
 """Chooses k and the vote from one leave-one-out search."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from nearkin.data import Floats
 from nearkin.learn.cases import Cases
-from nearkin.learn.electorate import Space
+from nearkin.learn.electorate import NO_SHIFTS, Space
 from nearkin.learn.settings import Options, Rule
 from nearkin.learn.slate import Slate
 from nearkin.learn.vote import Classes, probabilities, tally
+from nearkin.threads import map_chunks
 
 # Each is about a third more than the last: the score changes little between such steps.
 K_VALUES = (1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28, 37, 49, 65)
+# Distances are compared under fewer rules, which is enough to rank them.
+SCREENING_KS = (1, 3, 7, 16, 37)
 SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
+# Probes times rules in one task: enough to hide the cost of handing it to a thread.
+TASK_VOTES = 10_000
 
 
-class Scored(NamedTuple):
-    rule: Rule
-    loss: float
-
-
-def candidate_rules(options: Options, cases: Cases) -> list[Rule]:
-    """The rules to try, in order of preference where they score the same."""
-    votes = [options.vote] if options.vote else ["linear", "distance", "uniform"]
-    if options.k:
-        return [Rule(options.k, vote) for vote in votes]
-    # Copies say no more than their original, so k counts them as one.
-    repeats = cases.weights[cases.owners >= 0]
-    step = max(1, round(np.median(repeats))) if len(repeats) > len(cases.rows) / 2 else 1
-    most = cases.weights.sum() / 2
-    ks = [k * step for k in K_VALUES if k * step <= most] or [1]
-    return [Rule(k, vote) for vote in votes for k in ks]
-
-
-def losses(shares: Floats, probes: Cases, classes: Classes) -> Floats:
-    """The Brier score of each probe, or its squared error in regression."""
-    if len(classes.sizes) == 0:
-        return (shares[:, 0] - probes.targets) ** 2
-    right = shares[np.arange(len(shares)), probes.targets.astype(np.int64)]
-    return np.asarray(np.einsum("ij,ij->i", shares, shares) - 2 * right + 1)
-
-
-def best_rule(slate: Slate, probes: Cases, rules: list[Rule], classes: Classes) -> Scored:
-    """The rule with the least mean loss on the slate of some rows that were left out."""
-    scores = [
-        float(
-            np.average(losses(tally(slate, rule, classes), probes, classes), weights=probes.weights)
-        )
-        for rule in rules
-    ]
-    best = int(np.argmin(scores))
-    return Scored(rules[best], scores[best])
+def screen(
+    space: Space,
+    cases: Cases,
+    probes: Cases,
+    options: Options,
+    classes: Classes,
+    shifts: Floats = NO_SHIFTS,
+) -> Floats:
+    """The loss of each probe under the best of a few rules: what a distance is judged by."""
+    rules = _rules(options, cases, SCREENING_KS, ("linear", "quadratic"))
+    slate = space.leave_out(cases, probes, max(rule.needed for rule in rules), shifts)
+    return _best(slate, probes, rules, classes, space.threads)[1]
 
 
 def choose_rule(
-    space: Space, cases: Cases, probes: Cases, options: Options, classes: Classes
+    space: Space,
+    cases: Cases,
+    probes: Cases,
+    options: Options,
+    classes: Classes,
+    shifts: Floats = NO_SHIFTS,
 ) -> Rule:
     """The best rule for `probes` left out of `cases`, with the smoothing of least log loss."""
-    rules = candidate_rules(options, cases)
-    slate = space.leave_out(cases, probes, max(rule.needed for rule in rules))
-    rule = best_rule(slate, probes, rules, classes).rule
+    rules = _rules(options, cases, K_VALUES, ("linear", "quadratic", "distance", "uniform"))
+    slate = space.leave_out(cases, probes, max(rule.needed for rule in rules), shifts)
+    rule, _ = _best(slate, probes, rules, classes, space.threads)
     if len(classes.sizes) < 2:
         return rule
     shares = tally(slate, rule, classes)
@@ -69,4 +55,33 @@ def choose_rule(
     least = min(0.5, 2 / (len(shares) + 2))
     smoothings = [least, *(amount for amount in SMOOTHINGS if amount > least)]
     fits = [np.sum(np.log(probabilities(shares, s)[right]) * probes.weights) for s in smoothings]
-    return Rule(rule.k, rule.vote, smoothings[int(np.argmax(fits))])
+    return replace(rule, smoothing=smoothings[int(np.argmax(fits))])
+
+
+def _rules(
+    options: Options, cases: Cases, ks: tuple[int, ...], votes: tuple[str, ...]
+) -> list[Rule]:
+    """The rules to try, in order of preference where they score the same."""
+    # Copies say no more than their original, so k counts them as one.
+    step, most = cases.copies(), cases.weights.sum() / 2
+    tried = [options.k] if options.k else [k * step for k in ks if k * step <= most] or [1]
+    return [Rule(k, vote) for vote in ([options.vote] if options.vote else votes) for k in tried]
+
+
+def _best(
+    slate: Slate, probes: Cases, rules: list[Rule], classes: Classes, threads: int | None
+) -> tuple[Rule, Floats]:
+    """The rule of least mean loss, and each probe's loss: its Brier score or squared error."""
+
+    def losses(rule: Rule) -> Floats:
+        shares = tally(slate, rule, classes)
+        if len(classes.sizes) == 0:
+            return (shares[:, 0] - probes.targets) ** 2
+        shares[np.arange(len(shares)), probes.targets.astype(np.int64)] -= 1
+        return np.asarray(np.einsum("ij,ij->i", shares, shares))
+
+    chunk = max(1, TASK_VOTES // len(probes.rows))
+    parts = map_chunks(lambda a, b: list(map(losses, rules[a:b])), len(rules), chunk, threads)
+    table = np.concatenate(parts)
+    best = int((table * probes.weights).sum(axis=1).argmin())
+    return rules[best], table[best]

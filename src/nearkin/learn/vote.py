@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Floats, Ints
-from nearkin.features.encoding import totals
+from nearkin.features.profile import totals
 from nearkin.jit import kernel
 from nearkin.learn.settings import VOTES, Rule
 from nearkin.learn.slate import Slate
 from nearkin.search import TIE_TOLERANCE
 
-UNIFORM, INVERSE, LINEAR = range(3)
+INVERSE, LINEAR, QUADRATIC = map(VOTES.index, ("distance", "linear", "quadratic"))
 # Lifts the winner of a tied vote clear of the others, and is too small to show in print.
 NUDGE = 4 * TIE_TOLERANCE
 
@@ -96,16 +96,18 @@ def _cast(
         else:
             tied += weights[end]
         end += 1
-    reach = _reaching(distances, weights, low, high, k + 1) if vote == LINEAR else np.inf
+    falling = vote >= LINEAR
+    reach = _reaching(distances, weights, low, high, k + 1) if falling else np.inf
     total = 0.0
     for attempt in range(3):
         for i in range(low, end):
             strength = weights[i] if i < tied_from else weights[i] * ((k - nearer) / tied)
             if attempt == 0 and vote == INVERSE and distances[i] > 0:
                 strength *= distances[low] / distances[i]
-            elif attempt == 0 and vote == LINEAR:
+            elif attempt == 0 and falling:
                 inside = distances[i] < reach * (1 - TIE_TOLERANCE)
-                strength *= 1 - distances[i] / reach if inside else 0.0
+                fall = 1 - distances[i] / reach if inside else 0.0
+                strength *= fall * fall if vote == QUADRATIC else fall
             if attempt < 2 and len(vote_weights):
                 strength *= vote_weights[int(targets[i])]
             cast[i] = strength

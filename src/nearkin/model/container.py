@@ -57,7 +57,7 @@ def write(path: Source, header: dict[str, Any], arrays: dict[str, Array]) -> Non
         table[name] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
         blocks += [array.reshape(-1).view(np.uint8).data, _padding(array.nbytes).data]
         size += array.nbytes + len(blocks[-1])
-    text = json.dumps({**header, "arrays": table}, default=lambda number: number.item()).encode()
+    text = json.dumps({**header, "arrays": table}, default=_plain_value).encode()
     text += b" " * len(_padding(PREFIX.size + len(text)))
     total = PREFIX.size + len(text) + size + CHECKSUM_BYTES
     checksum = xxh3_128()
@@ -139,6 +139,10 @@ def _array(data: memoryview, dtype: str, shape: list[int], offset: int) -> Array
     if np.dtype(dtype).kind not in PLAIN_KINDS or min(shape) < 0:
         raise ValueError(dtype)
     return np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+
+
+def _plain_value(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def _padding(size: int) -> Array:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.data import Floats
-from nearkin.features.encoding import MAX_CATEGORIES, distribution, quantiles
+from nearkin.features.encoding import MAX_CATEGORIES
+from nearkin.features.profile import distribution, quantiles, unless_equal
 from nearkin.features.table import TableRecipe
 from nearkin.model.core import Model
 
@@ -18,6 +19,7 @@ _VOTES = {
     "uniform": "each with an equal vote",
     "distance": "each with a vote of one over its distance",
     "linear": "with nearer ones counting for more",
+    "quadratic": "with nearer ones counting for much more",
 }
 _METRICS = {
     "euclidean": "Euclidean (a straight line)",
@@ -35,8 +37,8 @@ _SCALES = {
 }
 _LEARNED = {
     "none": "",
-    "weights": ", then weighted by how much it tells about the label",
-    "whitening": ", then blended to stretch the directions that tell labels apart",
+    "weights": ", then weighted and blended by how much it tells about the label",
+    "whitening": ", then whitened, so that columns that move together count once",
 }
 
 
@@ -54,9 +56,9 @@ class ColumnSummary(NamedTuple):
 
 
 def column_summaries(model: Model) -> list[ColumnSummary]:
-    summaries = []
+    summaries, weights = [], unless_equal(model.training.weights)
     for j, column in enumerate(model.schema.columns):
-        values, mass = distribution(model.training.rows[:, j], model.training.weights)
+        values, mass = distribution(model.training.rows[:, j], weights)
         choices: list[str] = []
         low = typical = high = None
         if len(values) and column.kind == "category":

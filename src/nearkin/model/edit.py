@@ -51,7 +51,7 @@ def remove(model: Model, ids: Iterable[object]) -> Model:
 
 def _holding(model: Model, training: Training, chose: Bools) -> Model:
     threads = model.space.threads
-    recipe = refitted(model.recipe, training, model.distance)
+    recipe = refitted(model.recipe, training, model.distance, threads)
     space = Space.of(recipe.transform(training.rows, threads), model.distance, threads)
     return Model(model.options, training, recipe, space, model.rule, chose)
 

@@ -1,7 +1,7 @@
 """Measures a model's error on rows that it did not learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def evaluate(
     positions = np.concatenate(parts)[order]
     round_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]
     tested = test or source.take(positions)
-    predictions = _merged(answers, order, training.classes)
+    predictions = Predictions.joined(answers, training.classes, order)
     if test is not None and predictions.oddities:
         notes += predictions.oddities.notes()
     if test is not None and (seen := int((predictions.nearest == 0).sum())) > len(test) / 2:
@@ -130,18 +130,3 @@ def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, A
         predictions.probabilities, [(0, 0), (0, len(places) - len(predictions.classes))]
     )
     return classification_scores(list(places), numbers[0], numbers[1], numbers[2], chances)
-
-
-def _merged(parts: list[Predictions], order: Ints, classes: Array) -> Predictions:
-    """The rounds' answers in the rows' order, with a probability for every class."""
-    chances = [np.zeros((len(part), len(classes))) for part in parts]
-    for wide, part in zip(chances, parts, strict=True):
-        wide[:, np.searchsorted(classes, part.classes)] = part.probabilities
-    fields: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])[order]
-        for name in ("values", "nearest", "unfamiliar")
-        if getattr(parts[0], name) is not None
-    }
-    return replace(
-        parts[0], classes=classes, probabilities=np.concatenate(chances)[order], **fields
-    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Bools, Floats, Schema
-from nearkin.features.encoding import totals
+from nearkin.features.profile import totals
 from nearkin.learn.calibrate import Calibration
 from nearkin.learn.electorate import Space
 from nearkin.model.training import Training
@@ -65,17 +65,23 @@ class Familiarity(NamedTuple):
         reach = np.array([min(limit, nearest.max(initial=0.0)) * (1 + TIE_TOLERANCE)])
         if training.schema.pictures:
             return cls(np.empty(0), np.empty(0), np.empty(0), reach)
-        lows, highs = np.fmin.reduce(training.rows), np.fmax.reduce(training.rows)
-        # A constant or empty column adds no distance, so no value in it is far.
-        margins = np.where(highs > lows, (highs - lows) * FAR_RANGES, np.inf)
-        seen = [np.empty(0)]
+        seen = []
         for column, cells in zip(training.schema.columns, training.rows.T, strict=True):
             if column.kind == "category":
                 present = ~np.isnan(cells)
                 seen.append(
                     totals(cells[present], training.weights[present], len(column.categories))
                 )
-        return cls(lows - margins, highs + margins, np.concatenate(seen), reach)
+        return cls.within(np.fmin.reduce(training.rows), np.fmax.reduce(training.rows), seen, reach)
+
+    @classmethod
+    def within(
+        cls, lows: Floats, highs: Floats, seen: list[Floats], reach: Floats
+    ) -> "Familiarity":
+        """From each column's least and greatest value, and the counts of the categories."""
+        # A constant or empty column adds no distance, so no value in it is far.
+        margins = np.where(highs > lows, (highs - lows) * FAR_RANGES, np.inf)
+        return cls(lows - margins, highs + margins, np.concatenate([np.empty(0), *seen]), reach)
 
     def judge(self, schema: Schema, rows: Floats, nearest: Floats) -> tuple[Bools, Oddities]:
         """Which rows are unfamiliar. `schema` is the model's, and `nearest` a distance a row."""

@@ -7,7 +7,7 @@ from nearkin.features.pictures import PictureRecipe as PictureRecipe
 from nearkin.learn.cases import Cases
 from nearkin.learn.electorate import Space
 from nearkin.learn.settings import Distance, Options
-from nearkin.learn.tune import best_rule, candidate_rules
+from nearkin.learn.tune import screen
 from nearkin.model.training import Training
 
 
@@ -26,11 +26,10 @@ def choose_pictures(
         return distance, recipes[0]
     pictures = training.rows[sample.rows]
     cases = sample._replace(rows=np.arange(len(pictures)))
-    rules = candidate_rules(options, cases)
 
     def loss(recipe: PictureRecipe) -> float:
         space = Space.of(recipe.transform(recipe.standardise(pictures), threads), distance, threads)
-        slate = space.leave_out(cases, cases, max(rule.needed for rule in rules))
-        return best_rule(slate, cases, rules, training.even_classes).loss
+        losses = screen(space, cases, cases, options, training.even_classes)
+        return float(np.average(losses, weights=cases.weights))
 
     return distance, min(recipes, key=loss)

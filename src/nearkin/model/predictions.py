@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +39,26 @@ class Predictions:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @staticmethod
+    def joined(
+        parts: list[Predictions], classes: Array, order: Ints | slice = slice(None)
+    ) -> Predictions:
+        """The rows of all parts, put in `order`, with a probability for each of `classes`."""
+        chances = [np.zeros((len(part), len(classes))) for part in parts]
+        for wide, part in zip(chances, parts, strict=True):
+            wide[:, np.searchsorted(classes, part.classes)] = part.probabilities
+        fields: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])[order]
+            for name in ("values", "nearest", "unfamiliar", "sets", "intervals")
+            if getattr(parts[0], name) is not None
+        }
+        counts = [part.oddities for part in parts if part.oddities]
+        oddities = reduce(Oddities.plus, counts) if counts else None
+        probabilities = np.concatenate(chances)[order]
+        return Predictions(
+            classes=classes, probabilities=probabilities, oddities=oddities, **fields
+        )
 
     def by_picture(self, owner: Ints, count: int) -> Predictions:
         """Join the answers for glyphs into an answer for each of the `count` pictures."""

@@ -1,15 +1,16 @@
 """Settles whatever the user left open, for tables and pictures alike."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearkin.data import Bools
+from nearkin.data import Bools, Floats
 from nearkin.features.encoding import fit_encoding
 from nearkin.features.table import TableRecipe
 from nearkin.learn.cases import Cases
-from nearkin.learn.electorate import Space
+from nearkin.learn.electorate import NO_SHIFTS, Space
 from nearkin.learn.settings import Distance, Options, Rule
 from nearkin.learn.tune import choose_rule
 from nearkin.model.pictures import PictureRecipe, choose_pictures
@@ -18,7 +19,7 @@ from nearkin.model.training import Training
 Recipe: TypeAlias = TableRecipe | PictureRecipe
 
 # Cases that choose the settings of a larger table.
-SAMPLE_CASES = 3000
+SAMPLE_CASES = 4000
 
 
 class Settled(NamedTuple):
@@ -35,50 +36,57 @@ def settle(training: Training, options: Options, threads: int | None) -> Settled
     # Weights that sum to 1 would otherwise make every row vote, even at k = 1.
     unit = 1.0 if options.k else min(1.0, float(np.median(training.weights)))
     if not options.open:
-        training, recipe, space = _place(training, None, options, threads)
+        training, recipe, space, _ = _place(training, None, options, threads)
         rule = Rule(options.k or 1, options.vote or "uniform")
         return Settled(training, recipe, space, rule, np.zeros(len(training), dtype=bool))
 
     cases, case_of_row = training.cases(options.seed, unit)
     sample = cases.take(slice(SAMPLE_CASES))
-    training, recipe, space = _place(training, sample, options, threads)
+    training, recipe, space, shifts = _place(training, sample, options, threads)
     if options.k and options.vote:
         rule = Rule(options.k, options.vote)
     else:
         if isinstance(recipe, PictureRecipe):
             k = options.k or (recipe.k and min(recipe.k, len(cases.rows)))
             options = replace(options, k=k, vote=options.vote or recipe.vote)
-        rule = choose_rule(space, cases, sample, options, training.even_classes)
+        rule = choose_rule(space, cases, sample, options, training.even_classes, shifts)
     chose = np.isin(cases.owners, sample.owners)[case_of_row]
     return Settled(training, recipe, space, replace(rule, unit=unit), chose)
 
 
-def refitted(recipe: Recipe | None, training: Training, distance: Distance) -> Recipe:
-    """The recipe with its scaling fitted to these rows, and whatever it has learned kept."""
+def refitted(
+    recipe: Recipe | None, training: Training, distance: Distance, threads: int | None
+) -> Recipe:
+    """A plain recipe scaled to these rows, or a learned one with room for what is new in them."""
     if isinstance(recipe, PictureRecipe):
         return recipe
-    columns = training.schema.columns
-    encoding = fit_encoding(
-        training.rows, training.weights, columns, distance.scale, distance.power
+    fit = partial(
+        fit_encoding, training.rows, training.weights, training.schema.columns, threads=threads
     )
-    return recipe.carried_to(encoding) if recipe else TableRecipe.plain(encoding)
+    if recipe is None or distance.learned == "none":
+        return TableRecipe.plain(fit(distance.scale, distance.power))
+    return recipe.extended(fit("minmax", distance.power))
 
 
 def _place(
     training: Training, sample: Cases | None, options: Options, threads: int | None
-) -> tuple[Training, Recipe, Space]:
+) -> tuple[Training, Recipe, Space, Floats]:
+    """Choose the distance and apply it. The last value is the `shifts` of the sample."""
     recipe: Recipe
+    shifts = NO_SHIFTS
     if training.schema.pictures:
         distance, recipe = choose_pictures(training, sample, options, threads)
         training = replace(training, rows=recipe.standardise(training.rows))
     elif sample is None or (options.metric and options.scale):
         distance = Distance(options.metric or "", options.scale or "", options.p)
-        recipe = refitted(None, training, distance)
+        recipe = refitted(None, training, distance, threads)
     else:
         from nearkin.learn.select import choose_distance
 
         columns, classes = training.schema.columns, training.even_classes
         rows = training.rows[sample.rows]
-        distance, learned = choose_distance(rows, sample, columns, options, classes, threads)
-        recipe = learned if len(rows) < SAMPLE_CASES else refitted(learned, training, distance)
-    return training, recipe, Space.of(recipe.transform(training.rows, threads), distance, threads)
+        distance, recipe, shifts = choose_distance(rows, sample, columns, options, classes, threads)
+        if len(rows) == SAMPLE_CASES:
+            recipe = refitted(recipe, training, distance, threads)
+    space = Space.of(recipe.transform(training.rows, threads), distance, threads)
+    return training, recipe, space, shifts

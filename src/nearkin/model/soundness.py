@@ -32,9 +32,12 @@ def check_sound(model: Model) -> None:
     _shaped(np.float64, (len(space.points), recipe.width), space.points)
     _shaped(np.float64, (width, recipe.mix.shape[1]), recipe.mix)
     _shaped(np.float64, (width,), recipe.gains, *encoding[2:6])
-    _shaped(np.int64, (width,), encoding.columns, encoding.roles, encoding.knot_starts[1:])
+    _shaped(
+        np.int64, (width,), recipe.slots, encoding.columns, encoding.roles, encoding.knot_starts[1:]
+    )
     _shaped(np.float64, (encoding.knot_starts[-1],), encoding.knots, encoding.ranks)
     _within(encoding.columns, columns)
+    _require(recipe.slots.min() >= -1)
     knots = np.diff(encoding.knot_starts)
     _require(encoding.knot_starts[0] == 0 and ((knots == 0) | (knots >= 2)).all())
 

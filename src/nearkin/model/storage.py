@@ -28,7 +28,7 @@ def save(model: Model, path: Source) -> None:
     training, recipe, options = model.training, model.recipe, model.options
     class_weight: object = options.class_weight
     if isinstance(class_weight, Mapping):
-        class_weight = {str(label): float(weight) for label, weight in class_weight.items()}
+        class_weight = list(class_weight.items())
     header = {
         "written_by": f"nearkin {__version__}",
         "schema": asdict(training.schema),
@@ -45,7 +45,7 @@ def save(model: Model, path: Source) -> None:
     arrays |= _prefixed("familiar", model.familiarity._asdict())
     if isinstance(recipe, TableRecipe):
         arrays |= _prefixed("encoding", recipe.encoding._asdict())
-        arrays |= {"gains": recipe.gains, "mix": recipe.mix}
+        arrays |= {"gains": recipe.gains, "slots": recipe.slots, "mix": recipe.mix}
     container.write(path, header, {name: a for name, a in arrays.items() if a is not None})
 
 
@@ -99,9 +99,12 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | No
         recipe = PictureRecipe(**header["pictures"])
     else:
         encoding = Encoding(*(arrays[f"encoding.{name}"] for name in Encoding._fields))
-        recipe = TableRecipe(encoding, arrays["gains"], arrays["mix"])
+        recipe = TableRecipe(encoding, arrays["gains"], arrays["slots"], arrays["mix"])
     space = Space(arrays["points"], arrays["point_of_row"], Distance(**header["distance"]), threads)
-    options, rule = Options(**header["options"]), Rule(**header["rule"])
+    asked = header["options"]
+    if isinstance(asked["class_weight"], list):
+        asked["class_weight"] = dict(asked["class_weight"])
+    options, rule = Options(**asked), Rule(**header["rule"])
     model = Model(options, training, recipe, space, rule, arrays["chose"])
     familiar = (arrays[f"familiar.{name}"] for name in Familiarity._fields)
     vars(model)["familiarity"] = Familiarity(*familiar)

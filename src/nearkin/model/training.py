@@ -83,7 +83,8 @@ class Training:
         classes, targets = self.classes, self.targets[at]
         if not self.regression:
             left = np.bincount(targets.astype(np.int64), minlength=len(classes)) > 0
-            classes, targets = classes[left], (np.cumsum(left) - 1.0)[targets.astype(np.int64)]
+            places = np.cumsum(left, dtype=np.float64) - 1
+            classes, targets = classes[left], places[targets.astype(np.int64)]
         per_row: dict[str, Any] = {
             name: getattr(self, name) for name in ("rows", "weights", "groups", "ids", "numbers")
         }
@@ -104,15 +105,20 @@ class Training:
     def even_classes(self) -> Classes:
         return Classes.of(self.targets, self.weights, len(self.classes))
 
-    def weighted_classes(self, class_weight: str | Mapping[Any, float] | None) -> Classes:
-        """The classes with the weight of their votes. A class that is not named weighs 1."""
-        sizes = self.even_classes.sizes
+    def weighted_classes(
+        self, class_weight: str | Mapping[Any, float] | None, sizes: Floats | None = None
+    ) -> Classes:
+        """The classes with the weight of their votes. A class that is not named weighs 1.
+
+        `sizes` are those of a larger table, of which these rows are a sample.
+        """
+        sizes = self.even_classes.sizes if sizes is None else sizes
         if class_weight is None:
-            return self.even_classes
+            return Classes(sizes, np.ones(len(sizes)))
         if self.regression:
             raise NearkinError("Class weights need classes, and this label is a quantity.")
         if isinstance(class_weight, str):
-            return Classes(sizes, sizes.sum() / (len(sizes) * sizes))
+            return Classes(sizes, sizes.sum() / (len(sizes) * np.where(sizes > 0, sizes, 1.0)))
         vote_weights = np.ones(len(sizes))
         for label, weight in class_weight.items():
             if (place := self.find_class(label)) is not None:

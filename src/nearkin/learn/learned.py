@@ -1,0 +1,87 @@
+"""Builds the learned distances of a table: curves, gains and blends, or whitening."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Column, Floats
+from nearkin.features.encoding import CURVES, VALUE, fit_encoding
+from nearkin.features.table import TableRecipe
+from nearkin.learn.blends import Blends, discriminants, one_blas_thread, whitening
+from nearkin.learn.cases import Cases
+from nearkin.learn.gains import Problem, learn_gains
+from nearkin.learn.settings import Distance, Options
+
+# Ridge penalties, in rows' worth of evidence, chosen with the constants of `gains`.
+LINE_PENALTY, CURVE_PENALTY, CATEGORY_PENALTY = 0.25, 0.125, 2.0
+# The line's penalty again, for a column in standard deviations.
+STANDARD_PENALTY = 12.0
+# Curves make a column seven dimensions, which past this many columns would take over the fit.
+MOST_CURVED_COLUMNS = 100
+# Past these, the cubic cost of blends would take over the fit.
+MOST_BLENDED_DIMENSIONS, MOST_BLENDED_CLASSES = 1100, 256
+
+
+class Candidate(NamedTuple):
+    """A distance to try. `shifts` moves the last coordinates of each case; see `Blends`."""
+
+    distance: Distance
+    recipe: TableRecipe
+    shifts: Floats
+
+    @classmethod
+    def plain(
+        cls, rows: Floats, cases: Cases, columns: Sequence[Column], distance: Distance
+    ) -> "Candidate":
+        encoding = fit_encoding(rows, cases.weights, columns, distance.scale, distance.power)
+        return cls(distance, TableRecipe.plain(encoding), np.empty((len(rows), 0)))
+
+
+def whitened(rows: Floats, cases: Cases, columns: Sequence[Column]) -> Candidate:
+    _, recipe, shifts = Candidate.plain(rows, cases, columns, Distance("euclidean", "standard"))
+    with one_blas_thread():
+        mix = whitening(recipe.encode(rows), cases)
+    recipe = replace(recipe, slots=np.full(len(mix), -1), mix=mix)
+    return Candidate(Distance("euclidean", "standard", learned="whitening"), recipe, shifts)
+
+
+def weighted(
+    rows: Floats, cases: Cases, columns: Sequence[Column], options: Options, regression: bool
+) -> Candidate:
+    """A curve and a gain for each column, followed by blends of the columns."""
+    curved = sum(column.kind != "category" for column in columns) <= MOST_CURVED_COLUMNS
+    # Manhattan was the more accurate on tables, and Euclidean is much quicker on wide rows.
+    metric = options.metric or ("manhattan" if curved else "euclidean")
+    distance = Distance(metric, "rank" if curved else "standard", learned="weights")
+    encoding = fit_encoding(
+        rows, cases.weights, columns, CURVES if curved else "standard", distance.power
+    )
+    encoded = TableRecipe.plain(encoding).encode(rows)
+    # The stretches of a column's curve follow its straight line, and share its slot.
+    stretch = np.diff(encoding.knot_starts) > 0
+    slots = np.cumsum(~stretch) - 1
+    straight = np.where(encoding.roles == VALUE, LINE_PENALTY, CATEGORY_PENALTY)
+    penalties = [np.where(stretch, np.inf, straight if curved else STANDARD_PENALTY)]
+    if stretch.any():
+        penalties.append(np.where(stretch, CURVE_PENALTY, straight))
+    with one_blas_thread():
+        mix, shifts = _blends(encoded, penalties, cases, regression)
+        problem = Problem(encoded, slots, encoding.columns, encoded @ mix, shifts)
+    gains, sizes = learn_gains(problem, cases, metric == "euclidean", regression, options.seed)
+    recipe = TableRecipe(encoding, gains, slots, np.ascontiguousarray(mix * sizes))
+    return Candidate(distance, recipe, shifts * sizes)
+
+
+def _blends(encoded: Floats, penalties: list[Floats], cases: Cases, regression: bool) -> Blends:
+    """The discriminants under each set of penalties, which share one blend's worth of distance."""
+    few_classes = regression or len(np.unique(cases.targets)) <= MOST_BLENDED_CLASSES
+    found = [
+        discriminants(encoded, penalty, cases, regression)
+        for penalty in penalties
+        if few_classes and np.isfinite(penalty).sum() <= MOST_BLENDED_DIMENSIONS
+    ]
+    if not found:
+        return Blends(np.empty((encoded.shape[1], 0)), np.empty((len(encoded), 0)))
+    return Blends(*(np.hstack(parts) / len(found) for parts in zip(*found, strict=True)))
