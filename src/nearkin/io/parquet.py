@@ -35,7 +35,7 @@ def parquet_files(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def _explained(where: object) -> Iterator[None]:
+def explained(where: object) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -57,8 +57,8 @@ def read_parquet(source: Path | bytes, where: str, *, streamed: bool) -> Table:
     scans = []
     for part in parts:
         name = where if folder is None else part
-        with _explained(name):
-            scan = _scan(part, folder)
+        with explained(name):
+            scan = scan_part(part, folder)
             own = scan.collect_schema().names()
             height = scan.select(pl.len()).collect().item()
         names = names or own
@@ -75,8 +75,8 @@ def read_parquet(source: Path | bytes, where: str, *, streamed: bool) -> Table:
         before = 0
         for name, part, height in scans:
             for start in range(0, height, size):
-                with _explained(name):
-                    frame = _scan(part, folder).slice(start, size).collect()
+                with explained(name):
+                    frame = scan_part(part, folder).slice(start, size).collect()
                 lines = np.arange(before + 1, before + frame.height + 1)
                 before += frame.height
                 yield Chunk(
@@ -91,7 +91,7 @@ def read_parquet(source: Path | bytes, where: str, *, streamed: bool) -> Table:
     return Table(where, names, head, chunks, unit="row")
 
 
-def _scan(part: Path | bytes, folder: Path | None) -> pl.LazyFrame:
+def scan_part(part: Path | bytes, folder: Path | None) -> pl.LazyFrame:
     if isinstance(part, bytes):
         return pl.scan_parquet(io.BytesIO(part))
     scan = pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False)

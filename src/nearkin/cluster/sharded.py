@@ -1,0 +1,82 @@
+"""A model whose training rows lie in shards on the workers of a cluster."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from distributed import Client
+
+from nearkin.cluster import shards
+from nearkin.cluster.client import batches, in_order
+from nearkin.data import Array, Dataset, Floats
+from nearkin.features.table import TableRecipe
+from nearkin.io.frames import from_frame
+from nearkin.learn.electorate import verdicts
+from nearkin.learn.slate import pooled
+from nearkin.model.core import Model
+from nearkin.model.familiar import Familiarity
+from nearkin.model.predictions import Predictions
+
+# Slates pooled by one task, which bounds its memory however many shards there are.
+POOLED_AT_ONCE = 8
+
+
+class Table(NamedTuple):
+    """What is known of all the training rows. See `Outline` for `target_totals`."""
+
+    rows: int
+    target_totals: Floats
+    familiarity: Familiarity
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sharded:
+    """What `fit_sharded` gives. The shards leave the workers once nothing refers to it.
+
+    `model` holds the settings and the sample that chose them; `recipe` is scaled to every row.
+    """
+
+    model: Model
+    recipe: TableRecipe
+    table: Table
+    shards: list[Any]
+    client: Client
+
+    @property
+    def classes_(self) -> Array:
+        return self.model.classes
+
+    def predict(self, X: Any) -> Array:
+        """The answer for each row of an array or a data frame."""
+        return self.predictions(from_frame(X, self.model.schema)).values
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, shape (rows, classes)."""
+        return self.predictions(from_frame(X, self.model.schema)).probabilities
+
+    def predictions(self, data: Dataset) -> Predictions:
+        return Predictions.joined([part for _, part in self.stream([data])], self.model.classes)
+
+    def stream(self, parts: Iterable[Dataset]) -> Iterator[tuple[Dataset, Predictions]]:
+        """The rows in batches, in order, each with its answers. Rows are not flagged unfamiliar."""
+        jobs = ((batch, self._submit(batch)) for part in parts for batch in batches(part))
+        for batch, found in in_order(self.client, jobs):
+            answers = self.model.answers(batch.rows, found, None, flag=False)
+            _, oddities = self.table.familiarity.judge(self.model.schema, batch.rows, found.nearest)
+            yield batch, replace(answers, oddities=oddities)
+
+    def _submit(self, batch: Dataset) -> Any:
+        """Each shard runs the local search; the slates are pooled, and then voted on."""
+        submit, model, rule = self.client.submit, self.model, self.model.rule
+        queries = submit(TableRecipe.transform, self.recipe, batch.rows, pure=False)
+        slates = [submit(shards.search, shard, queries, pure=False) for shard in self.shards]
+        while len(slates) > 1:
+            starts = range(0, len(slates), POOLED_AT_ONCE)
+            slates = [
+                submit(pooled, slates[at : at + POOLED_AT_ONCE], rule.needed, pure=False)
+                for at in starts
+            ]
+        sizes = None if model.training.regression else self.table.target_totals
+        classes = model.training.weighted_classes(model.options.class_weight, sizes)
+        return submit(verdicts, slates[0], rule, classes, pure=False)

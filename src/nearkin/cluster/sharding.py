@@ -1,0 +1,62 @@
+"""Many training rows: settles a model for a folder of Parquet files without gathering them."""
+
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from nearkin.cluster import shards
+from nearkin.cluster.sharded import Sharded, Table
+from nearkin.cluster.survey import Survey
+from nearkin.data import Array
+from nearkin.errors import NearkinError
+from nearkin.features.encoding import encoding_of, quantiles_used
+from nearkin.features.profile import Profile, totals
+from nearkin.features.table import TableRecipe
+from nearkin.io.options import ReadOptions, Source
+from nearkin.learn.settings import Options
+from nearkin.model.core import Model
+from nearkin.model.familiar import Familiarity
+
+
+def fit_sharded(estimator: Any, folder: Source, client: Client, **reading: Any) -> Sharded:
+    """Learn from a folder of Parquet files that every worker can read, leaving the rows there.
+
+    The parameters of the unfitted `estimator` are the settings. `reading` takes the options of
+    `nearkin.read`, such as `label`.
+    """
+    options = ReadOptions(**{"task": estimator._task} | reading)
+    return shard(
+        Survey(folder, client, options, 0.0, estimator._options().seed), estimator._options()
+    )
+
+
+def shard(survey: Survey, options: Options) -> Sharded:
+    """Choose the open settings on a sample, scale by the whole table, and index every shard."""
+    outline = survey.outline()
+    if outline.rows == 0:
+        raise NearkinError("That split leaves no rows to learn from.\nChange --holdout.")
+    model = Model.of(survey.sample(outline), options, None)
+    distance, columns = model.distance, model.schema.columns
+    learned = distance.learned != "none"
+    scale = "minmax" if learned else distance.scale
+    profiles = survey.profiles(outline, quantiles_used(scale))
+    encoding = encoding_of(profiles, columns, scale, distance.power)
+    assert isinstance(model.recipe, TableRecipe)
+    recipe = model.recipe.extended(encoding) if learned else TableRecipe.plain(encoding)
+    built = [survey.submit(shards.build, p, recipe, distance, model.rule) for p in survey.pieces]
+    for future in built:
+        if error := future.exception():  # Waits, and leaves the shard where it is.
+            raise error
+    table = Table(outline.rows, outline.target_totals, _familiarity(model, profiles), survey.notes)
+    return Sharded(model, recipe, table, built, survey.client)
+
+
+def _familiarity(model: Model, profiles: list[Profile]) -> Familiarity:
+    ends: Array = np.array([p.values[[0, -1]] if len(p.values) else [np.nan] * 2 for p in profiles])
+    seen = [
+        totals(profile.values, profile.mass, len(column.categories))
+        for column, profile in zip(model.schema.columns, profiles, strict=True)
+        if column.kind == "category"
+    ]
+    return Familiarity.within(ends[:, 0], ends[:, 1], seen, np.array([np.inf]))

@@ -1,0 +1,102 @@
+"""Many queries: the model goes to each worker once, and partitions are scored where they lie."""
+
+from collections.abc import Callable
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+from dask.base import is_dask_collection
+from distributed import Client, WorkerPlugin, get_worker
+
+from nearkin.cluster.client import batches, in_order
+from nearkin.data import Array, Dataset
+from nearkin.io.frames import from_frame
+from nearkin.model.core import Model
+from nearkin.model.predictions import Predictions
+
+
+class _Holder(WorkerPlugin):
+    """Dask hands a plugin to every worker once, also to one that joins or restarts later."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+
+class Spread:
+    """A fitted estimator on every worker of a cluster, until `close` or the end of a `with` block.
+
+    Each task takes one thread, so a worker runs as many as it has threads.
+    """
+
+    def __init__(self, fitted: Any, client: Client) -> None:
+        self.model: Model = fitted if isinstance(fitted, Model) else fitted._model
+        self.client, self._name = client, f"nearkin-{uuid4().hex}"
+        client.register_plugin(_Holder(self.model.on_threads(1)), name=self._name)
+
+    def close(self) -> None:
+        self.client.unregister_worker_plugin(self._name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def predict(self, X: Any) -> Any:
+        """The answer for each row. A Dask array or frame gives a lazy Dask array or series."""
+        return self._apply(X, "values")
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class. A Dask array or frame gives a lazy one of its kind."""
+        return self._apply(X, "probabilities")
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """A future of `work(model, *arguments)`, where `work` is an importable function."""
+        return self.client.submit(_with_model, self._name, work, *arguments, pure=False)
+
+    def predictions(self, data: Dataset, flag: bool = True) -> Predictions:
+        """As `Model.predict`, a batch a task."""
+        jobs = ((None, self.submit(Model.predict, batch, None, flag)) for batch in batches(data))
+        return Predictions.joined(
+            [part for _, part in in_order(self.client, jobs)], self.model.classes
+        )
+
+    def _apply(self, X: Any, field: str) -> Any:
+        if not is_dask_collection(X):
+            return getattr(self.predictions(from_frame(X, self.model.schema), flag=False), field)
+        empty = getattr(
+            self.model.predict(self.model.training.dataset().take([]), flag=False), field
+        )
+        if hasattr(X, "map_partitions"):
+            meta = _like(X._meta, empty, self.model)
+            return X.map_partitions(_partition, self._name, field, meta=meta)
+        X = X.rechunk({1: -1})
+        shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
+        return X.map_blocks(_block, self._name, field, meta=empty, dtype=empty.dtype, **shape)
+
+
+def _held(name: str) -> Model:
+    holder = get_worker().plugins.get(name)
+    if not isinstance(holder, _Holder):
+        raise RuntimeError("The model has left the workers. Compute inside the `with` block.")
+    return holder.model
+
+
+def _with_model(name: str, work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(_held(name), *arguments)
+
+
+def _block(rows: Any, name: str, field: str) -> Array:
+    model = _held(name)
+    return np.asarray(getattr(model.predict(from_frame(rows, model.schema), flag=False), field))
+
+
+def _partition(frame: Any, name: str, field: str) -> Any:
+    return _like(frame, _block(frame, name, field), _held(name))
+
+
+def _like(frame: Any, answers: Array, model: Model) -> Any:
+    """Answers as a series, or probabilities as a frame, under the index of a pandas frame."""
+    if answers.ndim == 2:
+        return type(frame)(answers, index=frame.index, columns=model.classes)
+    return type(frame)({"prediction": answers}, index=frame.index)["prediction"]

@@ -1,0 +1,107 @@
+import os
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from tables import noisy, textbook
+
+from nearkin import KNNClassifier, KNNRegressor, NearkinError
+from nearkin.cluster import Spread, fit_sharded
+from nearkin.cluster.client import batches
+from nearkin.io.frames import from_frame
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr("nearkin.cluster.client.BATCH_ROWS", 250)
+
+
+def kill_a_worker(client):
+    with pytest.raises(OSError):
+        client.run(os._exit, 1, workers=list(client.nthreads())[:1])
+
+
+def test_many_queries_get_the_single_machine_answers(client, table):
+    import dask.dataframe
+
+    X, y = table
+    fitted = KNNClassifier().fit(X, y)
+    lazy = dask.dataframe.from_pandas(X.to_pandas(), npartitions=3)
+    with Spread(fitted, client) as spread:
+        np.testing.assert_array_equal(spread.predict_proba(X), fitted.predict_proba(X))
+        assert client.compute(spread.predict(lazy)).result().tolist() == fitted.predict(X).tolist()
+        chances = client.compute(spread.predict_proba(lazy)).result()
+    np.testing.assert_array_equal(chances, fitted.predict_proba(X))
+    assert not any(
+        client.run(lambda dask_worker: any("nearkin" in n for n in dask_worker.plugins)).values()
+    )
+
+
+def test_a_dask_array_is_scored_block_by_block(client):
+    import dask.array
+
+    X, y = noisy()
+    fitted, lazy = textbook().fit(X, y), dask.array.from_array(X, chunks=(70, 2))
+    with Spread(fitted, client) as spread:
+        labels, chances = client.gather(
+            client.compute([spread.predict(lazy), spread.predict_proba(lazy)])
+        )
+    np.testing.assert_array_equal(labels, fitted.predict(X))
+    np.testing.assert_array_equal(chances, fitted.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("files", "estimator"),
+    [
+        (1, textbook(scale="minmax")),
+        (2, textbook(4, scale="standard", weights="distance", class_weight="balanced")),
+        (3, textbook(7, scale="rank", metric="manhattan", weights="linear")),
+        (11, textbook(100, metric="hamming")),
+    ],
+)
+def test_any_number_of_shards_gives_the_single_machine_answers(
+    files, estimator, client, table, folder_of, monkeypatch
+):
+    X, y = table
+    monkeypatch.setattr("nearkin.cluster.survey.SAMPLE_ROWS", 120)
+    monkeypatch.setattr("nearkin.cluster.survey.EDGES", 80)
+    queries = X.with_columns(score=X["score"].scatter(range(50), None))
+    sharded = fit_sharded(estimator, folder_of(X, y, files), client)
+    expected = clone(estimator).fit(X, y).predict_proba(queries)
+    np.testing.assert_array_equal(sharded.predict_proba(queries), expected)
+    assert sharded.classes_.tolist() == ["maybe", "no", "yes"]
+
+
+def test_automatic_regression_on_shards_equals_the_single_machine(client, table, folder_of):
+    X, _ = table
+    y = X["score"].to_numpy() + np.random.default_rng(0).random(len(X))
+    sharded = fit_sharded(KNNRegressor(), folder_of(X, y, 4), client)
+    np.testing.assert_array_equal(sharded.predict(X), KNNRegressor().fit(X, y).predict(X))
+
+
+def test_a_worker_killed_mid_run_changes_no_answer(client, table, folder_of):
+    X, y = table
+    fitted = textbook(scale="minmax").fit(X, y)
+    sharded = fit_sharded(fitted, folder_of(X, y, 4), client)
+    with Spread(fitted, client) as spread:
+        parts = list(batches(from_frame(X, fitted.model_.schema))) * 5
+        futures = [spread.submit(type(fitted.model_).predict, part) for part in parts]
+        stream = sharded.stream(parts)
+        from_shards = [next(stream)]
+        kill_a_worker(client)
+        from_shards += stream
+        client.wait_for_workers(2)
+        from_copies = client.gather(futures)
+        afterwards = spread.predict_proba(X)
+    expected = np.tile(fitted.predict_proba(X), (5, 1))
+    np.testing.assert_array_equal(np.vstack([p.probabilities for _, p in from_shards]), expected)
+    np.testing.assert_array_equal(np.vstack([p.probabilities for p in from_copies]), expected)
+    np.testing.assert_array_equal(afterwards, expected[: len(X)])
+
+
+def test_a_bad_cell_in_a_late_shard_is_named(client, table, folder_of, monkeypatch):
+    X, y = table
+    monkeypatch.setattr("nearkin.cluster.survey.SAMPLE_ROWS", 120)
+    folder = folder_of(X.with_columns(score=X["score"].scatter(899, np.inf)), y, 3)
+    with pytest.raises(NearkinError, match=r'part-2.parquet, row 300.*"score"'):
+        fit_sharded(textbook(), folder, client)
