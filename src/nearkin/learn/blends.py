@@ -1,6 +1,5 @@
 """Learns blends of columns: the linear combinations along which the label changes most."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from nearkin.data import Floats, Ints
 from nearkin.learn.cases import Cases
+from nearkin.threads import ProcessLock
 
 MAX_BLENDS = 8
 # Multiples of the ridge penalty; leave-one-out picks among them.
@@ -20,7 +20,7 @@ LEAST_NOISE = 0.01
 # The share by which whitening moves the covariance towards a sphere.
 SHRINKAGE = 0.05
 
-_BLAS_LOCK = threading.Lock()
+_BLAS_LOCK = ProcessLock()
 _blas = cache(ThreadpoolController)
 
 
@@ -37,7 +37,7 @@ class Blends(NamedTuple):
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Matrix products give other bits on other numbers of threads, and the limit is global."""
-    with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
+    with _BLAS_LOCK.get(), _blas().limit(limits=1, user_api="blas"):
         yield
 
 

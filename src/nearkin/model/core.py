@@ -162,7 +162,7 @@ class Model:
 
     def warm(self) -> None:
         """Do now all that the first prediction would otherwise wait for."""
-        self.space.index.warm()
+        self.space.index.warm(self.electorate.depth)
         self.predict(self.training.dataset().take(np.arange(1)))
 
 
