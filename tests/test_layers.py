@@ -34,7 +34,7 @@ def test_imports_run_one_way():
     wrong = set()
     for path in set(SOURCE.rglob("*.py")) - {SOURCE / "__init__.py"}:
         own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
-        for package, layer, *_ in (parts + [""] for parts in imported(path)):
+        for package, layer, *_ in ([*parts, ""] for parts in imported(path)):
             if (
                 package == "nearkin"
                 and layer not in (own, "__version__")

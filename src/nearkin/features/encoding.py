@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.data import Column, Floats, Ints
 from nearkin.features.profile import Profile, distribution, quantiles, unless_equal
-from nearkin.jit import kernel
+from nearkin.jit import lean_kernel, subroutine
 from nearkin.threads import map_chunks
 
 # What a dimension holds, where it is not the code of one category.
@@ -190,8 +190,8 @@ def _assemble(dimensions: list[_Dimension]) -> Encoding:
     )
 
 
-@kernel
-def rank_of(cell: float, knots: Floats, ranks: Floats, low: int, high: int) -> float:
+@subroutine
+def _rank_of(cell: float, knots: Floats, ranks: Floats, low: int, high: int) -> float:
     """Interpolate between the knots `low` to `high`, both included; flat beyond them."""
     cell = min(max(cell, knots[low]), knots[high])
     count = high - low
@@ -203,7 +203,7 @@ def rank_of(cell: float, knots: Floats, ranks: Floats, low: int, high: int) -> f
     return ranks[low] + along * (ranks[low + 1] - ranks[low])  # type: ignore[no-any-return]
 
 
-@kernel
+@lean_kernel
 def encode(
     rows: Floats,
     columns: Ints,
@@ -227,7 +227,7 @@ def encode(
                 if knot_starts[d] == knot_starts[d + 1]:
                     value = (cell - offsets[d]) / spans[d]
                 else:
-                    value = rank_of(cell, knots, ranks, knot_starts[d], knot_starts[d + 1] - 1)
+                    value = _rank_of(cell, knots, ranks, knot_starts[d], knot_starts[d + 1] - 1)
             elif role == GAP:
                 value = 1.0 if cell != cell else 0.0
             elif role == PAIR:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.data import Floats, Ints
 from nearkin.features.encoding import Encoding, encode, extended
-from nearkin.jit import kernel
+from nearkin.jit import lean_kernel
 from nearkin.threads import map_chunks
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
@@ -103,7 +103,7 @@ def _frozen(rows: Floats) -> Floats:
     return view
 
 
-@kernel
+@lean_kernel
 def _project(encoded: Floats, gains: Floats, slots: Ints, mix: Floats, out: Floats) -> None:
     """Sums run in the order of the dimensions, which a matrix product would not keep."""
     blends = mix.shape[1]

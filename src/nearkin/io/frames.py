@@ -21,6 +21,7 @@ from nearkin.io.coding import BadCell, Texts, category_column, encode, encode_nu
 from nearkin.io.options import layouts, match_names, positions, require_features
 
 _NUMERIC = "fiub"
+_FEW_ROWS = 50
 
 
 class _Given(NamedTuple):
@@ -235,20 +236,24 @@ def _from_data_frame(frame: Any, schema: Schema | None) -> Dataset:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         if dtype == nw.Datetime:
             return _array_column(series.to_numpy())
-        values = series.to_list()
         if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean) or dtype.is_integer():
-            return _Given("category", _categories(values))
-        return _objects(values)
+            return _Given("category", _categories(series))
+        return _objects(series.to_list())
 
     return _columns(given, picked, len(frame), schema, order is not None)
 
 
-def _categories(values: list[Any]) -> Texts:
-    seen: dict[Any, int] = {}
-    # Each NaN is a key of its own, so they are made one.
-    codes = [seen.setdefault(None if type(v) is float and v != v else v, len(seen)) for v in values]
-    distinct = [as_text(_python_value(value)) for value in seen]
-    return Texts(distinct, np.array(codes, dtype=np.int64))
+def _categories(series: Any) -> Texts:
+    """pandas and Polars number a long column's values themselves, ten times as fast as a loop."""
+    if len(series) > _FEW_ROWS and series.implementation.is_polars():
+        from nearkin.io.series import texts_of
+
+        return texts_of(series.to_native())
+    if len(series) > _FEW_ROWS and series.implementation.is_pandas():
+        codes, values = series.to_native().factorize(use_na_sentinel=False)
+        distinct = Texts.of(as_text(_python_value(value)) for value in values.tolist())
+        return Texts(distinct.distinct, distinct.codes[codes])
+    return Texts.of(as_text(_python_value(value)) for value in series.to_list())
 
 
 def _numeric_block(frame: Any, picked: list[int]) -> Array | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.data import Floats, Ints
-from nearkin.jit import kernel
+from nearkin.jit import lean_kernel
 from nearkin.search import TIE_TOLERANCE, Neighbourhoods
 
 NOBODY = np.empty(0, dtype=np.int64)
@@ -101,7 +101,7 @@ def pooled(slates: list[Slate], needed: float) -> Slate:
     return trimmed(tidied(whole), needed)
 
 
-@kernel
+@lean_kernel
 def _count(near_starts: Ints, points: Ints, ballot_starts: Ints) -> int:
     size = 0
     for place in range(near_starts[0], near_starts[-1]):
@@ -109,7 +109,7 @@ def _count(near_starts: Ints, points: Ints, ballot_starts: Ints) -> int:
     return size
 
 
-@kernel
+@lean_kernel
 def _gather(
     near_starts: Ints,
     near_distances: Floats,
@@ -139,7 +139,7 @@ def _gather(
         starts[q + 1] = size
 
 
-@kernel
+@lean_kernel
 def _tidy(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> None:
     size = low = 0
     for q in range(len(starts) - 1):

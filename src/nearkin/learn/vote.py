@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.data import Floats, Ints
 from nearkin.features.profile import totals
-from nearkin.jit import kernel
+from nearkin.jit import lean_kernel, subroutine
 from nearkin.learn.settings import VOTES, Rule
 from nearkin.learn.slate import Slate
 from nearkin.search import TIE_TOLERANCE
@@ -58,7 +58,7 @@ def probabilities(shares: Floats, smoothing: float) -> Floats:
     return shares * (1 - smoothing) + smoothing / shares.shape[1] if smoothing else shares
 
 
-@kernel
+@subroutine
 def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: float) -> float:
     """The distance of the entry at which `rows` rows are reached, or infinity."""
     total = 0.0
@@ -69,7 +69,7 @@ def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: flo
     return np.inf
 
 
-@kernel
+@lean_kernel
 def _cast(
     distances: Floats,
     targets: Floats,
@@ -119,7 +119,7 @@ def _cast(
     return end
 
 
-@kernel
+@lean_kernel
 def _tally(
     starts: Ints,
     distances: Floats,
