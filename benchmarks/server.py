@@ -98,12 +98,14 @@ def peer_pipeline(data, k):
 
 
 def serve_peer(path):
-    """The usual hand-made service, given plain arrays wherever the columns allow it."""
+    """The usual hand-made service, on one thread and with plain arrays where they will do."""
     import pandas as pd
     import uvicorn
     from fastapi import FastAPI
+    from threadpoolctl import threadpool_limits
 
     pipeline, app = pickle.loads(Path(path).read_bytes()), FastAPI()
+    threadpool_limits(1)  # For one row, more threads only cost time.
     named = hasattr(pipeline, "feature_names_in_")
 
     @app.post("/predict")

@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import re
@@ -14,9 +15,10 @@ from showcase import FIXED, MATH, SCRIPT, digits, mixed
 
 from nearkin.cli import run
 from nearkin.data import Column
+from nearkin.io.records import from_records
 from nearkin.model import storage
 from nearkin.model.core import Model
-from nearkin.web import contract, guard, uploads
+from nearkin.web import batching, contract, guard, uploads
 
 ROW = {MATH: 1.5, SCRIPT: "plain", "joined": "2023-01-05", "__proto__": 50_000}
 # An address set aside for documentation. It only configures the application; nothing is sent to it.
@@ -58,6 +60,22 @@ def test_rows_get_the_answers_of_predict_alone_or_together(client, table_model):
     assert [list(one["probabilities"].values()) for one in got] == expected.probabilities.tolist()
     assert answered(client.post("/predict", json={"rows": records(data)[5:6]})) == got[5:6]
     assert answered(client.post("/predict", json={"rows": []})) == []
+
+
+@pytest.mark.parametrize("quick_cells", [0, batching.QUICK_CELLS])
+@pytest.mark.parametrize("odd", [{}, {SCRIPT: "new"}, {MATH: 1e9}, {MATH: 1e300}])
+def test_questions_that_arrive_together_get_what_each_would_get_alone(
+    table_model, odd, quick_cells, monkeypatch
+):
+    monkeypatch.setattr(batching, "QUICK_CELLS", quick_cells)
+    rows, batcher = records(mixed()), batching.Batcher(table_model)
+    asked = [rows[:2], [], [ROW | odd], rows[2:3], rows[3:7]]
+
+    async def replies(questions):
+        calls = (batcher.answers(from_records(q, table_model.schema)) for q in questions)
+        return list(map(repr, await asyncio.gather(*calls, return_exceptions=True)))
+
+    assert asyncio.run(replies(asked)) == [asyncio.run(replies([one]))[0] for one in asked]
 
 
 def test_an_unfamiliar_row_is_flagged_and_its_column_named(client):

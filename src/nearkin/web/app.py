@@ -21,11 +21,11 @@ from nearkin.io.records import from_records
 from nearkin.model.core import Model
 from nearkin.web import contract, site, uploads
 from nearkin.web.answers import about, answers
+from nearkin.web.batching import Batcher
 from nearkin.web.guard import Guard, is_loopback, reply
 
-# A question this small is answered on the event loop, where it costs less than a hand-over to a
-# thread would: a few rows, against a model whose scan takes about a millisecond at most.
-QUICK_ROWS, QUICK_BYTES, QUICK_CELLS = 4, 32_768, 4_000_000
+# A question this small is read on the event loop, and shares a call of the model with others.
+QUICK_ROWS, QUICK_BYTES = 4, 32_768
 # Long jobs take turns, so that however many arrive, they leave room for the short ones.
 LONG_JOBS, SHORT_JOBS = 1, 4
 
@@ -80,7 +80,7 @@ class Service:
     """The routes that predict. Their docstrings are published in the OpenAPI description."""
 
     def __init__(self, model: Model, neighbours: bool) -> None:
-        self.model, self.neighbours = model, neighbours
+        self.model, self.neighbours, self.batcher = model, neighbours, Batcher(model)
         self.long_jobs, self.short_jobs = CapacityLimiter(LONG_JOBS), CapacityLimiter(SHORT_JOBS)
 
     def warm(self) -> None:
@@ -107,13 +107,11 @@ class Service:
             data = from_records(question.rows, self.model.schema)
             return reply(answers(self.model, data, question.explain, question.coverage))
 
-        if len(question.rows) > QUICK_ROWS:
-            long = len(question.rows) > contract.MOST_EXPLAINED_ROWS
-            return await run_sync(work, limiter=self.long_jobs if long else self.short_jobs)
-        slow = len(body) > QUICK_BYTES or self.model.space.points.size > QUICK_CELLS
-        if slow or question.explain or question.coverage:
-            return await run_sync(work, limiter=self.short_jobs)
-        return work()
+        small = len(question.rows) <= QUICK_ROWS and len(body) <= QUICK_BYTES
+        if small and not (question.explain or question.coverage):
+            return reply(await self.batcher.answers(from_records(question.rows, self.model.schema)))
+        long = len(question.rows) > contract.MOST_EXPLAINED_ROWS
+        return await run_sync(work, limiter=self.long_jobs if long else self.short_jobs)
 
     async def predict_image(
         self,
