@@ -172,24 +172,20 @@ def stream(args):
     """Ten times the rows, in the same memory and at most eleven times the time."""
     cost(python(MAKE_DATING, 1000, "train.csv", 0))
     cost(nearkin("fit", "train.csv", "--preset", "book", "-o", "stream.nearkin"))
-    cost(nearkin("predict", "stream.nearkin", "train.csv"))
     cost(python(PEER_FIT, "train.csv"))
     rows = int(STREAMED_ROWS * args.size)
     for form in ("csv", "parquet"):
-        costs = []
-        for count in (rows, 10 * rows):
-            cost(python(MAKE_DATING, count, f"rows.{form}", 1))
-            costs.append(
-                cost(nearkin("predict", "stream.nearkin", f"rows.{form}", "-o", f"o.{form}"))
-            )
-            if count == rows:
-                peer = cost(python(PEER_PREDICT, f"rows.{form}"))
-        few, many = costs
+        ours = nearkin("predict", "stream.nearkin", f"rows.{form}", "-o", f"out.{form}")
+        cost(python(MAKE_DATING, rows, f"rows.{form}", 1))
+        cost(ours)  # A long job may compile a kernel that a short one does without.
+        few, peer = cost(ours), cost(python(PEER_PREDICT, f"rows.{form}"))
+        cost(python(MAKE_DATING, 10 * rows, f"rows.{form}", 1))
+        many = cost(ours)
         job = f"`predict`, {form}, {rows:,} → {10 * rows:,} rows"
-        for what, unit, form_of, most in ((0, "s", ".1f", 11), (1, "MB", ".0f", 1.2)):
-            ours = f"{few[what]:{form_of}} → {many[what]:{form_of}} {unit}"
-            theirs, growth = f"{peer[what]:{form_of}} {unit} at {rows:,}", many[what] / few[what]
-            row(job, ours, theirs, f"{growth:.2f}×", f"{most}×", growth <= most)
+        for what, unit, digits, most in ((0, "s", ".1f", 11), (1, "MB", ".0f", 1.2)):
+            mine = f"{few[what]:{digits}} → {many[what]:{digits}} {unit}"
+            theirs, growth = f"{peer[what]:{digits}} {unit} at {rows:,}", many[what] / few[what]
+            row(job, mine, theirs, f"{growth:.2f}×", f"{most}×", growth <= most)
 
 
 def large(args):
