@@ -107,6 +107,14 @@ def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(recipe):
     assert recipe.glyphs(pictures)[1].tolist() == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("size", [(32, 32), (90, 60)])
+def test_classes_that_are_drawn_in_pieces_are_not_read_as_numbers(size):
+    texts = ("1", "11", "7", "17")
+    pictures = as_pictures([photo(written(text, size[1] // 2, 0.12, 0.1), size) for text in texts])
+    recipe = PictureRecipe.candidates(pictures, raw_pixels=False)[0]
+    np.testing.assert_array_equal(recipe.glyphs(pictures)[0], recipe.standardise(pictures))
+
+
 def test_the_book_keeps_raw_pixels_and_fits_a_photo_to_them(small):
     (raw,) = PictureRecipe.candidates(small, raw_pixels=True)
     np.testing.assert_array_equal(raw.transform(raw.standardise(small), 1), small.reshape(-1, 64))

@@ -33,14 +33,16 @@ class PictureRecipe:
     """How pictures become rows: by their "strokes", their "edges" as they stand, or their "pixels".
 
     Standard pictures have the shape (height, width). Unless `extent` is 0, photos and drawings are
-    cleaned and redrawn that many pixels large, like the training pictures. `k` and `vote` are None
-    where they should be tuned. `mix` is the learned whitening, if there is one.
+    cleaned and redrawn that many pixels large, like the training pictures. With `numbers`, separate
+    glyphs in a row are read one by one. `k` and `vote` are None where they should be tuned. `mix`
+    is the learned whitening, if there is one.
     """
 
     kind: str = "strokes"
     height: int = SIDE
     width: int = SIDE
     extent: int = EXTENT
+    numbers: bool = True
     k: int | None = STROKE_K
     vote: str | None = "linear"
     mix: str = field(default="", repr=False)
@@ -65,6 +67,7 @@ class PictureRecipe:
             return [replace(raw, extent=extent_on_black(sample))]
         style = style_of(sample)
         strokes = cls.for_strokes(sample) if style.strokes else cls()
+        strokes = replace(strokes, numbers=not style.parted)
         if style.plain:
             return [strokes]
         edges = replace(raw, kind="edges", height=SIDE, width=SIDE)
@@ -101,7 +104,7 @@ class PictureRecipe:
         """
         nothing = np.zeros((0, self.height, self.width), np.uint8), np.zeros(0, np.int64)
         stack, owner = map(
-            np.concatenate, zip(nothing, *self._found(pictures, split=True), strict=True)
+            np.concatenate, zip(nothing, *self._found(pictures, split=self.numbers), strict=True)
         )
         order = np.argsort(owner, kind="stable")
         return stack[order], owner[order]
@@ -155,7 +158,9 @@ class PictureRecipe:
         if self.kind == "pixels" or max(stack.shape[1:]) > SIDE:
             return ~every, np.zeros((0, *shape), np.uint8)
         scans = survey(stack)
-        ready = scans.clean & ~scans.parted & (scans.pen >= THIN_PEN)
+        ready = scans.clean & (scans.pen >= THIN_PEN) & (scans.extent > 2)  # Not just a speck.
+        if self.numbers:
+            ready &= ~scans.parted
         return ready, enlarge(scans.ink[ready])
 
 

@@ -11,6 +11,7 @@ from nearkin.features.scans import INKED, SIDE, Scans, border, stroke_width, sur
 # As a share of a glyph's size: 99% of the training digits of MNIST and optdigits have thinner pens.
 MAX_PEN = 0.3
 MOST = 0.85
+MAX_PARTED = 0.1  # Under 1% of digits are in separate, tall pieces.
 MAX_INKED_SHARE = 0.5
 # Photos are judged from this many, as each takes some milliseconds.
 PHOTOS = 24
@@ -27,23 +28,31 @@ class Style(NamedTuple):
     strokes: bool  # It may well be strokes on a background.
     plain: bool  # So plainly that nothing else is worth trying.
     scans: bool  # Its pictures are small, of one size, and on a bare ground.
+    parted: bool  # Its classes are drawn in separate pieces, as 川 and 11 are.
 
 
 def style_of(sample: Array) -> Style:
     """The style of these distinct pictures."""
     few = len(sample) < TOO_FEW_TO_COMPARE
-    if (scans := _stroke_scans(sample)) is not None:
-        return Style(True, few or _only_shape_varies(scans.ink), True)
-    if as_scans(sample) is not None:
-        return Style(False, False, True)
-    share = float(np.mean([_shows_strokes(picture) for picture in sample[:PHOTOS]]))
-    return Style(share >= 0.5, few and share >= MOST, False)
+    if (scans := as_scans(sample)) is not None:
+        strokes = _thin(scans)
+        plain = strokes and (few or _only_shape_varies(scans.ink))
+        return Style(strokes, plain, True, bool(scans.parted.mean() > MAX_PARTED))
+    from nearkin.features.photo import find_glyphs
+
+    photos = sample[:PHOTOS]
+    share = float(np.mean([_shows_strokes(picture) for picture in photos]))
+    if share < 0.5:
+        return Style(False, False, False, True)
+    parted = np.mean([len(find_glyphs(picture, split=True)) > 1 for picture in photos])
+    return Style(True, few and share >= MOST, False, bool(parted > MAX_PARTED))
 
 
 def extent_on_black(sample: Array) -> int:
     """The usual size of the glyphs in scans of light strokes on black; 0 for other pictures."""
-    scans = _stroke_scans(sample)
-    return 0 if scans is None or np.median(border(sample)) else int(np.median(scans.extent))
+    if (scans := as_scans(sample)) is None or not _thin(scans) or np.median(border(sample)):
+        return 0
+    return int(np.median(scans.extent))
 
 
 def as_scans(sample: Array) -> Scans | None:
@@ -53,12 +62,10 @@ def as_scans(sample: Array) -> Scans | None:
     return scans if (scans := survey(sample)).clean.mean() >= MOST else None
 
 
-def _stroke_scans(sample: Array) -> Scans | None:
-    if (scans := as_scans(sample)) is None:
-        return None
-    # A solid shape with a pattern on it would pass for thin strokes by its grey levels.
+def _thin(scans: Scans) -> bool:
+    # A solid shape with a pattern on it would pass for thin strokes by its grey levels alone.
     outline = stroke_width((scans.ink >= INKED) * np.uint8(255)) / scans.extent
-    return scans if np.median(outline) < MAX_PEN and (scans.pen < MAX_PEN).mean() >= MOST else None
+    return bool(np.median(outline) < MAX_PEN and (scans.pen < MAX_PEN).mean() >= MOST)
 
 
 def _only_shape_varies(ink: Pixels) -> bool:

@@ -10,6 +10,10 @@ from nearkin.learn.settings import Distance, Options
 from nearkin.learn.tune import screen
 from nearkin.model.training import Training
 
+# Only the stroke recipe cleans photos and reads numbers, which a sample of the training pictures
+# cannot show. Where they look like handwriting, another must win by more than chance.
+STROKE_FAVOUR, STROKE_SLACK = 0.6, 0.01
+
 
 def choose_pictures(
     training: Training, sample: Cases | None, options: Options, threads: int | None
@@ -32,4 +36,7 @@ def choose_pictures(
         losses = screen(space, cases, cases, options, training.even_classes)
         return float(np.average(losses, weights=cases.weights))
 
-    return distance, min(recipes, key=loss)
+    losses = np.array([loss(recipe) for recipe in recipes])
+    if recipes[0].kind == "strokes":
+        losses[0] = losses[0] * STROKE_FAVOUR - STROKE_SLACK
+    return distance, recipes[int(losses.argmin())]
