@@ -17,10 +17,16 @@ from nearkin.model.predictions import label_series
 
 
 def evaluate(args: Namespace) -> None:
-    options = model_options(args)
     with table_writer(args.predictions) if args.predictions else nullcontext() as writer:
-        data = training_data(args, args.predictions)
-        evaluation = evaluating.evaluate(data, options, **split(args, data), threads=args.threads)
+        if args.scheduler:
+            from nearkin.cli import cluster
+
+            held, heading, evaluation = cluster.evaluate(args)
+        else:
+            options, data = model_options(args), training_data(args, args.predictions)
+            held, heading = facts(data), headline(data)
+            asked = split(args, data)
+            evaluation = evaluating.evaluate(data, options, **asked, threads=args.threads)
         if writer:
             writer.write(answers(evaluation))
     note(*evaluation.notes)
@@ -28,9 +34,9 @@ def evaluate(args: Namespace) -> None:
         note(f"Wrote each tested row's answer to {args.predictions}.")
     if args.json:
         note(*(f"Warning: {warning}" for warning in evaluation.warnings))
-        say_json(facts(data) | evaluation.to_dict())
+        say_json(held | evaluation.to_dict())
     else:
-        say(headline(data), *report(evaluation))
+        say(heading, *report(evaluation))
 
 
 def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:

@@ -4,9 +4,11 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from nearkin.cli.paths import STDIN, check_output, one
 from nearkin.cli.terminal import note
-from nearkin.data import Dataset
+from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
 from nearkin.io import ReadOptions, read, read_rows
 from nearkin.learn.settings import Options
@@ -39,11 +41,12 @@ def training_data(args: Namespace, output: str | None = None) -> Dataset:
     return data
 
 
-def split(args: Namespace, data: Dataset) -> dict[str, Any]:
-    """Which rows to test on, as the keywords of `evaluate`."""
+def split(args: Namespace, data: Dataset, classes: Array | None = None) -> dict[str, Any]:
+    """Which rows to test on, as keywords of `evaluate`. `classes` default to those of `data`."""
     test = None
     if args.test is not None:
-        classes = sorted(set(data.labels.tolist())) if data.schema.task != "regression" else []
+        if classes is None:
+            classes = np.unique(data.labels[: 0 if data.schema.task == "regression" else None])
         test = read_rows(
             one(args.test), data.schema, read_options(args), labelled=True, classes=classes
         )

@@ -115,7 +115,9 @@ SETTINGS = Group(
         Option("-k N", "how many neighbours vote", type=whole),
         Option("--metric NAME", _one_of(METRICS)),
         Option("--p POWER", "the power of the minkowski metric (default: 2)", type=number),
-        Option("--vote NAME", f"{_one_of(VOTES)} (falling to zero at the next neighbour)"),
+        Option(
+            "--vote NAME", f"{_one_of(VOTES)} (the last two fall to zero at the next neighbour)"
+        ),
         Option("--scale NAME", _one_of(SCALES)),
         Option(
             "--class-weight WEIGHTS",
@@ -135,6 +137,20 @@ SETTINGS = Group(
         THREADS,
     ],
     "What is not given is chosen from the data and printed.",
+)
+
+SCHEDULER = Option(
+    "--scheduler ADDRESS",
+    "work on the Dask cluster at this address; local starts one on this machine",
+)
+SHARDED_TRAINING = Group(
+    "Training rows in place of a model",
+    [
+        *READING.only("--label", "--ignore", "--categorical", "--numeric", "--task").options,
+        *(option for option in SETTINGS.options if option is not THREADS),
+    ],
+    "With --scheduler, MODEL may be a folder of Parquet files, which stays sharded over the "
+    "workers. What is not given is chosen from a sample and printed.",
 )
 
 TESTING = Group(

@@ -2,24 +2,21 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from nearkin.cli.given import read_options, refuse_model
-from nearkin.cli.paths import STDIN, check_output, expand, named_by_path, one
-from nearkin.cli.reasons import beside, reasons
+from nearkin.cli.options import SHARDED_TRAINING
+from nearkin.cli.paths import STDIN, check_output, expand, one
+from nearkin.cli.reasons import beside
 from nearkin.cli.terminal import note, progress, some
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io import read_batches
 from nearkin.io.cells import counted
 from nearkin.io.series import as_strings
 from nearkin.io.write import table_writer
-from nearkin.model import storage
-from nearkin.model.core import Model
 from nearkin.model.familiar import Oddities
 from nearkin.model.predictions import BLANK, Predictions
 
@@ -31,37 +28,40 @@ def predict(args: Namespace) -> None:
     output = None if args.output == STDIN else args.output
     check_output(output, [path, *sources])
     tally, layout = Tally(), Layout(several=len(sources) > 1)
-    with table_writer(output) as writer:
-        model = storage.load(path, args.threads)
-        with progress(output is None) as show:
-            for data in batches(args, model, sources, lambda done: show(tally.rows, done)):
-                predictions = model.predict(data, args.coverage)
-                frame = layout.frame(data, predictions)
-                if args.explain:
-                    frame = beside(frame, reasons(model, data))
-                writer.write(frame)
-                tally.count(data, predictions)
+    _check_model(args, path)
+    if args.scheduler:
+        from nearkin.cli.cluster import answering
+    else:
+        from nearkin.cli.answers import answering
+    with (
+        table_writer(output) as writer,
+        answering(args, path, sources) as answers,
+        progress(output is None) as show,
+    ):
+        for data, predictions, reasons in answers(lambda done: show(tally.rows, done)):
+            frame = layout.frame(data, predictions)
+            writer.write(frame if reasons is None else beside(frame, reasons))
+            tally.count(data, predictions)
     note(*tally.notes())
     if output:
         note(f"Wrote {counted(tally.rows, 'row')} to {output}.")
 
 
-def batches(
-    args: Namespace, model: Model, sources: list[str], report: Callable[[float | None], None]
-) -> Iterator[Dataset]:
-    """The rows of every source in order. `report` gets the share done after each batch."""
-    options, several = read_options(args), len(sources) > 1
-    for place, source in enumerate(sources):
-        refuse_model(source)
-
-        def advance(share: float, place: int = place) -> None:
-            report((place + share) / len(sources))
-
-        for data in read_batches(source, model.schema, options, keep=args.keep, progress=advance):
-            note(*(f"{source}: " * several + line for line in data.notes))
-            yield named_by_path(data, source, several)
-            report(None)
-        advance(1.0)
+def _check_model(args: Namespace, path: str) -> None:
+    """Settings are for a folder of training rows, and such a folder is for a cluster."""
+    if Path(path).is_dir():
+        if not args.scheduler:
+            raise NearkinError(
+                f"{path} is a folder, and a model is wanted here.\n"
+                "Make one with fit or, for a folder of Parquet files, pass --scheduler."
+            )
+        return
+    for option in SHARDED_TRAINING.options:
+        if getattr(args, option.flags[0].lstrip("-").replace("-", "_")):
+            raise NearkinError(
+                f"{option.flags[0]} is for a folder of training rows: a saved model keeps its own "
+                "settings.\nLeave it out, or fit the model again with it."
+            )
 
 
 @dataclass

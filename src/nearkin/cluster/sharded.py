@@ -14,6 +14,7 @@ from nearkin.io.frames import from_frame
 from nearkin.learn.electorate import verdicts
 from nearkin.learn.slate import pooled
 from nearkin.model.core import Model
+from nearkin.model.evaluate import Evaluation
 from nearkin.model.familiar import Familiarity
 from nearkin.model.predictions import Predictions
 
@@ -57,6 +58,12 @@ class Sharded:
 
     def predictions(self, data: Dataset) -> Predictions:
         return Predictions.joined([part for _, part in self.stream([data])], self.model.classes)
+
+    def evaluation(self, test: Dataset) -> Evaluation:
+        """The scores on labelled rows, beside a baseline that has seen every training row."""
+        totals, classes = self.table.target_totals, self.model.classes
+        guess = classes[[totals.argmax()]] if len(classes) else totals / self.table.rows
+        return Evaluation.of_one(test, self.predictions(test), self.model, guess)
 
     def stream(self, parts: Iterable[Dataset]) -> Iterator[tuple[Dataset, Predictions]]:
         """The rows in batches, in order, each with its answers. Rows are not flagged unfamiliar."""

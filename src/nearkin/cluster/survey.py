@@ -42,7 +42,7 @@ class Survey:
                 "Put the test groups in a file of their own for --test, and --ignore the column."
             )
         self.client, self.pieces = client, cut(folder, SHARD_CELLS)
-        width = len(self.pieces[0]._replace(length=0).frame().columns) if self.pieces else 1
+        width = self.pieces[0].width if self.pieces else 1
         self.sample_size = min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // width))
         first = read_first(folder, self.pieces, self.sample_size, options)
         self.notes = list(first.notes)

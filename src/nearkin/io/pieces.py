@@ -23,6 +23,11 @@ class Piece(NamedTuple):
     start: int
     length: int
     before: int
+    width: int
+
+    @property
+    def cells(self) -> int:
+        return self.length * self.width
 
     def frame(self) -> pl.DataFrame:
         with explained(self.file):
@@ -57,7 +62,7 @@ def cut(source: Source, cells: int) -> list[Piece]:
         count = min(height, -(-height * width // cells))
         for part in range(count):
             start, stop = height * part // count, height * (part + 1) // count
-            pieces.append(Piece(file, folder, start, stop - start, before + start))
+            pieces.append(Piece(file, folder, start, stop - start, before + start, width))
         before += height
     return pieces
 

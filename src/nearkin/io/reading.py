@@ -56,7 +56,7 @@ def read_rows(
         return _new_pictures(source, keep, labelled, classes)
     with open_table(source, options, schema) as table:
         rows = NewRows(table, schema, options, keep, labelled, classes)
-        return _joined([data for data, _ in rows.datasets(None)])
+        return joined([data for data, _ in rows.datasets(None)])
 
 
 def read_batches(
@@ -117,7 +117,7 @@ def _new_pictures(
     return replace(data, y=match_labels(data.y.tolist(), classes))
 
 
-def _joined(parts: list[Dataset]) -> Dataset:
+def joined(parts: list[Dataset]) -> Dataset:
     """Batches as one data set, with one list of unseen categories for each column."""
     if len(parts) == 1:
         return parts[0]

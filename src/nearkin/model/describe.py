@@ -139,9 +139,10 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
             f"Scaling{mark('scale')}: {_SCALES[distance.scale]}{_LEARNED[distance.learned]}."
         )
         shares = list(column_weights(model).items())
-        shown = [f"{name} {share:.0%}" for name, share in shares[:columns]]
+        lead = "" if model.schema.named else "column "
+        shown = [f"{lead}{name} ({share:.0%})" for name, share in shares[:columns]]
         if rest := shares[columns:]:
-            shown.append(f"{len(rest)} more {sum(share for _, share in rest):.0%}")
+            shown.append(f"{len(rest)} more ({sum(share for _, share in rest):.0%})")
         lines.append(f"How much each column counts: {', '.join(shown)}.")
         lines += [
             f'Column "{column.name}" has {len(column.categories):,} categories: the '

@@ -18,6 +18,8 @@ from nearkin.model.training import Training, as_text
 
 Predictor = Callable[[Model, Dataset], Predictions]
 
+SEPARATE = "a separate test set"
+
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -34,7 +36,26 @@ class Evaluation:
     method: str
     scores: dict[str, Any]
     notes: list[str]
-    warnings: list[str]
+
+    @classmethod
+    def of_one(
+        cls, test: Dataset, predictions: Predictions, model: Model, guess: Array
+    ) -> "Evaluation":
+        """One model's answers for a separate test set. `guess` is the baseline's, as a 1-array."""
+        notes = predictions.oddities.notes() if predictions.oddities else []
+        if (seen := int((predictions.nearest == 0).sum())) > len(test) / 2:
+            notes.append(
+                f"{seen:,} of the {len(test):,} test rows match a training row exactly. If they "
+                "are the same rows, the error is too low."
+            )
+        scores = score(test.labels, predictions, guess.repeat(len(test)))
+        positions, rounds = np.arange(len(test)), np.zeros(len(test), dtype=np.int64)
+        return cls(test, positions, predictions, [model], rounds, SEPARATE, scores, notes)
+
+    @property
+    def warnings(self) -> list[str]:
+        options = self.models[0].options
+        return warnings(self.scores, options.class_weight == "balanced", len(options.open) < 4)
 
     def mistakes(self) -> Ints:
         """Positions in `tested` of the wrong answers, the surest or the furthest off first."""
@@ -65,7 +86,6 @@ def evaluate(
 ) -> Evaluation:
     """Test on `test`, which was read with the schema of `data`, or else on rows held out of it."""
     training = Training.of(data)
-    notes: list[str]
     if test is not None:
         if holdout is not None or folds is not None or not shuffle:
             raise NearkinError(
@@ -73,35 +93,20 @@ def evaluate(
             )
         if len(test) == 0:
             raise NearkinError("There are no rows to test on.")
-        models, parts = [Model.of(training, options, threads)], [np.arange(len(test))]
-        method, notes = "a separate test set", []
-    else:
-        rounds, method, notes = plan(training, holdout, folds, shuffle, options.seed)
-        models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
-        parts = [training.numbers[held] - 1 for _, held in rounds]
-    source = data if test is None else test
-    answers = [
-        predict(m, source if test else source.take(at)) for m, at in zip(models, parts, strict=True)
-    ]
+        model = Model.of(training, options, threads)
+        return Evaluation.of_one(test, predict(model, test), model, baseline(training))
 
+    rounds, method, notes = plan(training, holdout, folds, shuffle, options.seed)
+    models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
+    parts = [training.numbers[held] - 1 for _, held in rounds]
+    answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
     order = np.argsort(np.concatenate(parts))
     positions = np.concatenate(parts)[order]
     round_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]
-    tested = test or source.take(positions)
-    predictions = Predictions.joined(answers, training.classes, order)
-    if test is not None and predictions.oddities:
-        notes += predictions.oddities.notes()
-    if test is not None and (seen := int((predictions.nearest == 0).sum())) > len(test) / 2:
-        notes.append(
-            f"{seen:,} of the {len(test):,} test rows match a training row exactly. If they are "
-            "the same rows, the error is too low."
-        )
+    tested, predictions = data.take(positions), Predictions.joined(answers, training.classes, order)
     guesses = np.concatenate([baseline(model.training) for model in models])[round_of]
     scores = score(tested.labels, predictions, guesses)
-    found = warnings(scores, options.class_weight == "balanced", len(models[0].options.open) < 4)
-    return Evaluation(
-        tested, positions, predictions, models, round_of, method, scores, notes, found
-    )
+    return Evaluation(tested, positions, predictions, models, round_of, method, scores, notes)
 
 
 def baseline(training: Training) -> Array:
@@ -118,12 +123,10 @@ def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, A
     places = {name: place for place, name in enumerate(as_text(predictions.classes).tolist())}
 
     def numbered(labels: Array) -> Ints:
-        distinct, inverse = np.unique(
-            as_text(labels) if labels.dtype == object else labels, return_inverse=True
-        )
-        return np.array([places.setdefault(n, len(places)) for n in as_text(distinct).tolist()])[
-            inverse
-        ]
+        sortable = as_text(labels) if labels.dtype == object else labels
+        distinct, inverse = np.unique(sortable, return_inverse=True)
+        numbers = [places.setdefault(name, len(places)) for name in as_text(distinct).tolist()]
+        return np.array(numbers)[inverse]
 
     numbers = [numbered(labels) for labels in (truth, predictions.values, guesses)]
     chances = np.pad(

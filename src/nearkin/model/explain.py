@@ -18,6 +18,8 @@ LISTED_NEIGHBOURS = 1000
 NAMED_COLUMNS = 3
 # A column is named only if it accounts for this share of the nearness, or of the distance.
 NOTABLE_SHARE = 0.1
+# A column is near where it adds under this share of what it adds for a typical row.
+NEAR_SHARE = 0.3
 
 
 def explain(model: Model, data: Dataset) -> list[Explanation]:
@@ -97,8 +99,9 @@ class _Columns:
         gaps = column_gaps(self.model, self.recipe, others - self.recipe.encode(row[None]))
         own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
         left = np.average(own, axis=0, weights=shares)
-        far_in = self._notable(left)
-        near_in = self._notable(np.where(left < usual / 2, usual - left, 0.0))
+        near = left < usual * NEAR_SHARE
+        near_in = self._notable(np.where(near & ~np.isnan(row), usual - left, 0.0))
+        far_in = self._notable(np.where(near, 0.0, left)) or self._notable(left)[:1]
         totals = own.sum(axis=1, keepdims=True)
         split = (own / np.where(totals > 0, totals, 1.0)).tolist()
         return (

@@ -1,0 +1,61 @@
+"""Reads the new rows of `predict` in batches, and answers each."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from nearkin.cli.given import read_options, refuse_model
+from nearkin.cli.paths import named_by_path
+from nearkin.cli.reasons import reasons
+from nearkin.cli.terminal import note
+from nearkin.data import Dataset, Schema
+from nearkin.io import read_batches
+from nearkin.model import storage
+from nearkin.model.core import Model
+from nearkin.model.predictions import Predictions
+
+
+class Answered(NamedTuple):
+    data: Dataset
+    predictions: Predictions
+    reasons: pl.DataFrame | None
+
+
+# Is told the share of the input that is done, or None where only the count of rows has moved.
+Report: TypeAlias = Callable[[float | None], None]
+Answering: TypeAlias = Callable[[Report], Iterator[Answered]]
+
+
+@contextmanager
+def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answering]:
+    """Answers from a saved model, in this process."""
+    model = storage.load(path, args.threads)
+    yield lambda report: (
+        answer(model, data, args.coverage, args.explain)
+        for data in datasets(args, model.schema, sources, report)
+    )
+
+
+def answer(model: Model, data: Dataset, coverage: float | None, explain: bool) -> Answered:
+    return Answered(data, model.predict(data, coverage), reasons(model, data) if explain else None)
+
+
+def datasets(
+    args: Namespace, schema: Schema, sources: list[str], report: Report
+) -> Iterator[Dataset]:
+    """The rows of every source in order. `report` gets the share done after each batch."""
+    options, several = read_options(args), len(sources) > 1
+    for place, source in enumerate(sources):
+        refuse_model(source)
+
+        def advance(share: float, place: int = place) -> None:
+            report((place + share) / len(sources))
+
+        for data in read_batches(source, schema, options, keep=args.keep, progress=advance):
+            note(*(f"{source}: " * several + line for line in data.notes))
+            yield named_by_path(data, source, several)
+            report(None)
+        advance(1.0)
