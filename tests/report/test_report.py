@@ -74,6 +74,15 @@ def test_a_model_that_is_no_better_than_guessing_says_so(tmp_path):
     assert "no better than the baseline" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+def test_large_quantities_are_written_out(tmp_path):
+    data = mixed("regression")
+    data = replace(data, y=(data.y * 1e5).round())
+    write_report(data, tmp_path / "r.html", options=FIXED)
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"off by {evaluate(data, FIXED).scores['mae']:,.0f}" in html
+    assert f"to {data.y.max():.0f}," in html
+
+
 def test_a_report_that_fails_leaves_the_old_file(tmp_path):
     path = tmp_path / "r.html"
     path.write_text("old")

@@ -13,7 +13,7 @@ from nearkin.io.cells import counted
 from nearkin.model import describe, diagnose
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import Scale
-from nearkin.plots.study import How, Source, Study, column_title
+from nearkin.plots.study import How, Source, Study, amount, column_title
 from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, sheet, short, slanted
 
 WIDTH = 6.0  # inches
@@ -131,8 +131,8 @@ def _predicted_against_true(study: Study) -> Figure:
     result = study.evaluation
     truth, answers = result.tested.labels.astype(np.float64), result.predictions.values
     note = (
-        f"{counted(len(truth), 'row')}, from {result.method}: RMSE {result.scores['rmse']:.4g}. "
-        "A perfect answer lies on the line."
+        f"{counted(len(truth), 'row')}, from {result.method}: "
+        f"RMSE {amount(result.scores['rmse'])}. A perfect answer lies on the line."
     )
     with sheet(WIDTH, 4.7, "Predicted against true values", note) as figure:
         axes = figure.add_subplot()

@@ -31,7 +31,7 @@ def gallery(source: Source) -> Figure:
     names = [short(name, 18) for name in marks.names or [study.label]]
     left = 0.3 + 0.16 * max(map(len, names))
     note = f"{counted(len(study.data), 'picture')}; up to {EXAMPLES} of each class, at random."
-    size = left + EXAMPLES, len(names)
+    size = left + int(np.clip(len(marks.members[0][1]), EXAMPLES // 2, EXAMPLES)), len(names)
     with sheet(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "The pictures", note) as figure:
         axes = _board(figure, *size)
         for c, rows in marks.members:

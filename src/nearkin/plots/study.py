@@ -120,6 +120,11 @@ class Study:
 Source: TypeAlias = Dataset | Fitted | Model | Study
 
 
+def amount(value: float) -> str:
+    """A measured quantity for people: four digits, or all its whole ones, such as 23,450."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def column_title(name: str) -> str:
     """A column's name for people. One that is only a position says so."""
     return f"column {name}" if name.isdecimal() and len(name) < 4 else name

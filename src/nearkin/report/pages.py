@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from nearkin import __version__
 from nearkin.io.cells import counted
 from nearkin.model.explanation import cell_text, percent
+from nearkin.plots.study import amount
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -21,9 +22,20 @@ def environment(*folders: Path) -> Environment:
     )
     pages.globals["version"] = __version__
     pages.filters.update(
-        cell=cell_text, chance=percent, counted=counted, share=share, whole="{:,.0f}".format
+        amount=amount,
+        cell=cell,
+        chance=percent,
+        counted=counted,
+        share=share,
+        whole="{:,.0f}".format,
     )
     return pages
+
+
+def cell(value: object) -> str:
+    """A cell, label or id. A page has room for all the whole digits of a large number."""
+    large = isinstance(value, float) and 1e5 <= abs(value) < 1e15
+    return f"{value:.0f}" if large else cell_text(value)
 
 
 def share(part: float | None) -> str:

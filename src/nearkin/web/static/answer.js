@@ -64,7 +64,7 @@ function sureness(answer, chances) {
 }
 
 function reasons({ near_in: near = [], far_in: far = [] }) {
-  const names = (list) => new Intl.ListFormat("en").format(list);
+  const names = (list) => new Intl.ListFormat("en-GB").format(list);
   return [
     near.length && `The neighbours are most like this case in ${names(near)}.`,
     far.length && `They differ from it most in ${names(far)}.`,
@@ -73,7 +73,8 @@ function reasons({ near_in: near = [], far_in: far = [] }) {
 
 /** A bar for each likely class or, in a longer number, for each of its digits. */
 function bars(answer, chances) {
-  let shown = chances.filter(([, p], place) => place < (p < 0.005 ? 2 : SHOWN_CLASSES));
+  const few = chances.length <= 3;
+  let shown = chances.filter(([, p], at) => few || at === 0 || (at < SHOWN_CLASSES && p >= 0.005));
   const rest = chances.slice(shown.length);
   const together = rest.reduce((sum, [, p]) => sum + p, 0);
   shown.push(...(rest.length > 1 ? [[`${rest.length} others`, together]] : rest));
