@@ -62,6 +62,12 @@ def test_a_broken_stroke_leaves_one_digit(read, digit):
     assert read(photo(mask, noise=2)) == digit
 
 
+def test_a_zero_that_is_cracked_in_two_is_one_digit(read):
+    mask = written("0").resize((180, 224))
+    ImageDraw.Draw(mask).line([(90, 0), (90, 224)], 0, 10)
+    assert read(photo(mask, noise=2)) == "0"
+
+
 @pytest.mark.parametrize("colour", [(0, 0, 0), WHITE, (200, 0, 0)])
 def test_ink_on_a_transparent_ground_is_seen(read, colour):
     image = Image.new("RGBA", written("5").size, colour)

@@ -20,6 +20,7 @@ FEW = 8  # Only so many of the heaviest can be a frame, or be framed.
 # Of the picture's shorter side. Anything below the first is dust, as is a blot below the second.
 SMALLEST, SMALLEST_BLOT = 0.015, 0.06
 NEAR = 0.4  # A mark this near belongs to the same writing.
+CRACK = 0.1  # A gap this narrow may be a break in a stroke.
 TALL = 0.55  # A mark this tall can be a glyph of its own,
 SHORT = 0.35  # and so can one this tall that does not fit with another.
 PEN = 0.13  # Data sets have 0.12 to 0.19; drawings are read equally well from 0.09 to 0.16.
@@ -90,6 +91,7 @@ def find_glyphs(picture: Pixels, *, split: bool) -> list[Pixels]:
     ink = find_ink(picture)
     labels, marks = _marks(ink)
     glyphs = _glyphs(_writing(marks, ink.shape)) if (marks := _unframed(marks, labels)) else []
+    glyphs = _mended(glyphs, labels)
     if glyphs and not split:
         glyphs = [sum(glyphs[1:], glyphs[0])]
     crops = []
@@ -237,6 +239,20 @@ def _glyphs(marks: list[Mark]) -> list[Mark]:
         elif near:
             whole[whole.index(home)] = home + part
     return sorted(whole, key=lambda glyph: glyph.left + glyph.right)
+
+
+def _mended(glyphs: list[Mark], labels: Array) -> list[Mark]:
+    """Join neighbours whose ink all but touches and that are narrow together, as a cracked 0 is."""
+    mended = glyphs[:1]
+    for glyph in glyphs[1:]:
+        both = mended[-1] + glyph
+        if both.width < 0.9 * both.height:
+            apart = ndimage.distance_transform_edt(~np.isin(labels[both.box], glyph.labels))
+            if apart[np.isin(labels[both.box], mended[-1].labels)].min() < CRACK * both.height:
+                mended[-1] = both
+                continue
+        mended.append(glyph)
+    return mended
 
 
 def _one_glyph(a: Mark, b: Mark) -> bool:

@@ -58,7 +58,7 @@ def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float) -> bool
         return False
     # A few lines are stems if they are all that there is, or if the rest of the ink is as long.
     spread = max(span(left.any(axis=axis).reshape(1, -1))[0] for axis in (0, 1))
-    return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < 0.8 * height)
+    return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < 0.6 * height)
 
 
 def _long_paths(bands: Pixels, length: int) -> Pixels:
