@@ -107,6 +107,11 @@ def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(recipe):
     assert recipe.glyphs(pictures)[1].tolist() == [0, 0, 1, 1]
 
 
+def test_every_mnist_test_digit_is_one_glyph(data_dir):
+    pictures = nearkin.read(data_dir / "mnist/t10k-images-idx3-ubyte.gz").X
+    np.testing.assert_array_equal(PictureRecipe().glyphs(pictures)[1], np.arange(10_000))
+
+
 @pytest.mark.parametrize("size", [(32, 32), (90, 60)])
 def test_classes_that_are_drawn_in_pieces_are_not_read_as_numbers(size):
     texts = ("1", "11", "7", "17")

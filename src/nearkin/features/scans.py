@@ -38,7 +38,9 @@ def survey(stack: Pixels) -> Scans:
     width, height = span(columns), span(inked.any(axis=2))
     extent = np.maximum(width, height)
     clean = (np.maximum(dark, light) >= BARE_BORDER) & (contrast[:, 0] >= MIN_CONTRAST)
-    parted = clean & (columns.sum(axis=1) < width)
+    # A narrow digit with a stray line close beside it is one glyph: MNIST has a few to train on.
+    gaps = width - columns.sum(axis=1)
+    parted = clean & (gaps > np.where(width > height, 0, height // 4))
     for n in np.flatnonzero(parted):
         runs = np.logical_or.reduceat(
             inked[n], np.flatnonzero(~columns[n] | (np.arange(columns.shape[1]) == 0)), axis=1
