@@ -20,6 +20,7 @@ from nearkin.search.tiles import TARGET
 from nearkin.threads import thread_count
 
 PILOT = 256  # Queries in a trial run, which are also those whose answers are checked.
+TRIAL_SECONDS = 0.03
 HOPELESS = 2.5  # A peer whose trial is this many times slower than another's is not run in full.
 SCANNED_VALUES = 2e8
 REST = 0.03  # Seconds for a library's idle threads to stop spinning.
@@ -41,16 +42,30 @@ class Entry:
     def seconds(self):
         return min(self.times, default=self.estimate)
 
-    def run(self, case, threads, queries=None):
-        """The seconds that the build took, and those that the queries took."""
+    def run(self, case, threads):
+        """The seconds that a build and all the queries take."""
         time.sleep(REST)
         start = time.perf_counter()
-        query = self.contender.build(self.X, case.metric, threads)
-        built = time.perf_counter()
-        found = query(self.Q[:queries], case.k)
-        done = time.perf_counter()
+        found = self.contender.build(self.X, case.metric, threads)(self.Q, case.k)
+        seconds = time.perf_counter() - start
         self.found = found.reshape(-1, case.k)[:PILOT].astype(np.int64)
-        return built - start, done - built
+        return seconds
+
+    def trial(self, case, threads):
+        """Estimate a full run from a few queries, and from more if those take too little time."""
+        start = time.perf_counter()
+        query = self.contender.build(self.X, case.metric, threads)
+        build = time.perf_counter() - start
+        count = PILOT // 8 if self.contender.tree else PILOT
+        while True:
+            start = time.perf_counter()
+            found = query(self.Q[:count], case.k)
+            seconds = time.perf_counter() - start
+            if seconds > TRIAL_SECONDS or count >= len(self.Q):
+                break
+            count *= 4
+        self.found = found.reshape(-1, case.k)[:PILOT].astype(np.int64)
+        self.estimate = build + seconds * len(self.Q) / len(found)
 
     def __str__(self):
         wrong = f" ({self.wrong} wrong)" if self.wrong else ""
@@ -94,23 +109,21 @@ def race(case, threads, rounds):
     ours, *peers = entries
     ours.run(case, threads)  # Compiles or loads the engines.
     for peer in peers:
-        queries = PILOT // 4 if peer.contender.tree and X.shape[1] > 8 else PILOT
-        build, query = peer.run(case, threads, queries)
-        peer.estimate = build + query * len(Q) / queries
+        peer.trial(case, threads)
     count_wrong(entries, X, Q, case)
     rivals = [peer for peer in peers if case.group != "hard" or not peer.wrong] or peers
     for _ in range(rounds):
-        ours.times.append(sum(ours.run(case, threads)))
+        ours.times.append(ours.run(case, threads))
         for peer in sorted(rivals, key=lambda peer: peer.seconds):
             best = min(rival.seconds for rival in rivals)
             if peer.seconds <= best * (1.3 if peer.times else HOPELESS):
-                peer.times.append(sum(peer.run(case, threads)))
+                peer.times.append(peer.run(case, threads))
     return ours, min((peer for peer in rivals if peer.times), key=lambda peer: peer.seconds), peers
 
 
 def speed_table(cases, threads, rounds):
     print(f"\nSeconds for build plus query, best of {rounds}. ~ is estimated from a trial run.")
-    print(f"Wrong neighbours are counted on the first {PILOT // 4} to {PILOT} queries.\n")
+    print(f"Wrong neighbours are counted on the first {PILOT // 8} to {PILOT} queries.\n")
     print("| Case (rows x queries x columns) | nearkin | Peer to beat | Ratio | Other peers |")
     print("|---|---|---|---|---|")
     ratios = []
@@ -145,7 +158,7 @@ def thread_table(cases, threads, rounds):
     print(f"\n| Case | 1 thread | {threads} threads | Ratio |\n|---|---|---|---|")
     for case in cases:
         entry = Entry(Contender("nearkin", None, nearkin), *case.make())
-        times = [[sum(entry.run(case, count)) for count in (1, threads)] for _ in range(rounds + 1)]
+        times = [[entry.run(case, count) for count in (1, threads)] for _ in range(rounds + 1)]
         one, many = np.min(times, axis=0)
         print(f"| {case.name} | {one:.3f} | {many:.3f} | {one / many:.2f}× |", flush=True)
 

@@ -106,6 +106,7 @@ def all_cases():
     for k in (1, 100):
         for shape in [(100_000, 50_000, 3), (50_000, 5_000, 16), (20_000, 3_000, 256)]:
             cases += [drawn("k", draw, *shape, k=k) for draw in (gaussian, clustered)]
+    cases.append(drawn("k", gaussian, 10_000, 2_000, 1_024, k=100))
     for metric in ("manhattan", "cosine"):
         for shape in [(100_000, 10_000, 3), (50_000, 3_000, 16), (20_000, 2_000, 128)]:
             cases += [drawn("metric", draw, *shape, metric=metric) for draw in (gaussian, heavy)]

@@ -59,6 +59,7 @@ def scikit_learn(X, metric, threads, algorithm, intel=False):
 def faiss_flat(X, metric, threads):
     import faiss
 
+    faiss.cvar.distance_compute_blas_threshold = 20  # Else small batches take a far slower path.
     kinds = {"euclidean": faiss.METRIC_L2, "manhattan": faiss.METRIC_L1}
     index = faiss.IndexFlat(X.shape[1], kinds.get(metric, faiss.METRIC_INNER_PRODUCT))
     index.add(unit(X, metric))

@@ -78,7 +78,7 @@ def engines_for(X, metric):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_shortlist_holds_every_point_within_its_radius(kind, name):
     metric = find_metric(name)
-    for width in (2, 80):
+    for width in (2, 130):
         X, Q = map(frozen, draw(kind, 900, width, seed=1, queries=30))
         table = distance_table(X, Q, metric)
         for engine in engines_for(X, metric):
@@ -149,7 +149,7 @@ def test_a_large_automatic_search_is_exact_whatever_the_threads_and_batches(kind
 
 
 def test_a_few_queries_on_many_points_are_searched_in_slices_with_all_their_ties():
-    X = np.random.default_rng(0).integers(3, size=(150_000, 16)).astype(float)
+    X = np.random.default_rng(0).integers(3, size=(300_000, 16)).astype(float)
     starts, distances, points = DistinctIndex(X, "manhattan", engine="direct").query_tied(X[:3], 4)
     for query, start, stop in zip(X, starts[:-1], starts[1:], strict=False):
         true = np.abs(X - query).sum(axis=1)

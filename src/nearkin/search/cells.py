@@ -10,7 +10,8 @@ from nearkin.search.metrics import Metric, distance_table
 
 POINTS_PER_CELL = 64  # Smaller cells cost more to visit than to scan.
 MOST_CELLS = 256
-SAMPLE = 1024
+GLANCE = 256  # Points in a first sample.
+SHAPELESS = 0.6  # At this contrast in the first sample, a larger one would find nothing.
 PROBES = 16
 REACH = 1.7  # A cell reaches this many times as far as a sampled point's nearest neighbour.
 TIGHT = 0.1  # It reaches at least this share of the typical distance between points.
@@ -67,28 +68,36 @@ class Survey(NamedTuple):
     share: float = 1.0
 
 
+def _look(points: Array, count: int, metric: Metric) -> tuple[Floats, Floats, float, float]:
+    """A sample, the sorted distances from a few of it, and the usual nearest and typical ones."""
+    sample = points[scattered(len(points), count)].astype(np.float64)
+    table = np.sort(distance_table(sample, sample[:PROBES], metric), axis=1)
+    nearest, typical = np.sort(table[:, [1, count * 3 // 4]], axis=0)[PROBES // 2]
+    return sample, table, float(nearest), float(typical) or 1.0
+
+
 def survey(points: Array, metric: Metric) -> Survey:
     """Look for clusters that are well apart. A sampled point far from earlier leaders leads one."""
-    most = min(MOST_CELLS, len(points) // POINTS_PER_CELL)
-    sample = points[scattered(len(points), min(SAMPLE, max(4 * most, 256)))].astype(np.float64)
-    if len(sample) < 256:
+    if len(points) < GLANCE:
         return Survey(1.0)
-    table = np.sort(distance_table(sample, sample[:PROBES], metric), axis=1)
-    nearest, typical = np.sort(table[:, [1, len(sample) * 3 // 4]], axis=0)[PROBES // 2]
-    plain = Survey(float(nearest / typical) if typical else 1.0)
+    most = min(MOST_CELLS, len(points) // POINTS_PER_CELL)
+    sample, table, nearest, typical = _look(points, GLANCE, metric)
+    if nearest < SHAPELESS * typical and 4 * most > GLANCE:
+        sample, table, nearest, typical = _look(points, 4 * most, metric)
+    plain = Survey(nearest / typical)
     # Within a tight cluster of few columns, distances vary far more than REACH allows for.
     reach = max(REACH * nearest, TIGHT * typical)
     inside, beside = ((table[:, 1:] <= reach * far).sum() for far in (1, MOAT))
-    if plain.contrast > APART or beside > MOAT * inside:
+    if plain.contrast > APART or beside > MOAT * inside or inside < 2.5 * PROBES:
         return plain
     centres = []
     rest = np.arange(len(sample))
-    for _ in range(2 * most):
+    for _ in range(most):
         within = distance_table(sample, sample[rest[:1]], metric, rest)[0] <= reach
         if np.count_nonzero(within) > 1:  # A lone point is an outlier.
             centres.append(sample[rest[within]].mean(axis=0))
         rest = rest[~within]
-        if not len(rest) or len(centres) == most:
+        if not len(rest):
             break
     if len(centres) < 2:
         return plain

@@ -7,11 +7,12 @@ import numpy as np
 from nearkin.data import Array, Floats
 from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame, framed
-from nearkin.search.memory import load, prefetch, put, store
+from nearkin.search.memory import gather, load, prefetch, store
 from nearkin.search.networks import hadamard
 from nearkin.search.simd import (
     LANES,
     convert,
+    counting,
     first_lanes,
     full,
     largest,
@@ -39,11 +40,9 @@ from nearkin.search.tiles import (
 ROUNDING = 2.0**-24  # The most that one float32 operation changes a value, relatively.
 UNDERFLOW = 1e-15  # In a frame, more than a distance can lose to squares that underflow.
 LEVELS, OFFSET = TARGET.levels, TARGET.offset
-EVERY_OFFSET = OFFSET * 0x01010101
 SPIN = 64  # Columns that are rotated together.
 SPIN_PEAK = 4  # Rotated rows peak at about 3 times their root mean square, so these gain by it.
 SPIN_SIGNS = 0x1B3C6EF372FE94F8  # Any irregular bits: smooth rows must not pile up in one column.
-SIGNS = np.int32(-0x7F7F7F80)  # The top bit of each of four bytes.
 
 
 class Coding(NamedTuple):
@@ -78,8 +77,13 @@ class Coded(NamedTuple):
 
 
 @subroutine
-def encode(rows: Array, row: int, coding: Coding, frame: Frame, origin: int, words: Array) -> Coded:
-    """Put a row's words at the start of `words`, which has room for its floats and a vector."""
+def encode(
+    rows: Array, row: int, coding: Coding, frame: Frame, origin: int, words: Array, offset: int
+) -> Coded:
+    """Put a row's words at the start of `words`, which has room for its floats and a vector.
+
+    `offset` is added to each 8-bit code.
+    """
     width = rows.shape[1]
     if coding.kind == UNEQUAL:  # Equal values get equal words, so no distance grows.
         for column in range(width):
@@ -117,15 +121,18 @@ def encode(rows: Array, row: int, coding: Coding, frame: Frame, origin: int, wor
     # Each row has its own step, so an outlier or a far query costs the other rows nothing.
     step = maximum(largest(peaks), UNDERFLOW) * np.float32(1 / maximum(LEVELS, 1))
     steps = np.float32(1) / step
-    losses = sums
+    losses = leanings = sums
     for column in range(0, width, LANES):
         values = load(floats, column, LANES)
         codes = rounded(values * steps)
-        store(words, column // 4, convert(codes, np.int8))
+        store(words, column // 4, convert(codes, np.int8) + offset)
         lost = values - codes * step
         losses += lost * lost
+        leanings += lost * codes
         sizes += codes * codes
         sums += codes
+    # The least-squares step loses no more, and leaves the loss at right angles to the coded row.
+    step += total(leanings) / maximum(total(sizes), 1)
     size = np.float64(total(sizes)) * step * step
     error = (root(total(losses)) + 32 * ROUNDING * root(size)) * (1 + coding.noise) + UNDERFLOW
     return Coded(size, true_size, np.float64(step), error, np.float64(total(sums)))
@@ -142,32 +149,28 @@ def encode_panels(
 ) -> None:
     """Fill in panels, their terms and the length of each one's longest point.
 
-    `layout` is each panel's rows (-1 for none) and its origin.
+    `layout` is each panel's rows (-1 for none) and its origin. `words` has room for LANES rows.
     """
     rows, origins = layout
     panels, terms, longest = out
     width = points.shape[1]
-    ahead = 1 + 128 // width
-    for panel in range(len(panels)):
-        longest[panel] = 0
-        for lane in range(PANEL):
-            place = panel * PANEL + lane
-            if place + ahead < len(rows):
-                for column in range(0, width + LANES + 7, 8):
-                    prefetch(points, rows[place + ahead] * width + column)
-            row = rows[place]
-            size, _, step, error, _ = encode(
-                points, maximum(row, 0), coding, frame, origins[panel], words
-            )
-            if coding.kind <= PRODUCTS:
-                longest[panel] = maximum(
-                    longest[panel], root(size * (1 + coding.noise)) * (row >= 0)
-                )
-                size = size * (1 - coding.noise) - error * error
-            terms[panel, BIAS, lane] = size if row >= 0 else np.inf
-            terms[panel, STEP, lane], terms[panel, ERROR, lane] = step, error
+    ahead, read = 1 + 128 // width, (width + LANES - 1) // LANES * LANES
+    for place in range(len(rows)):
+        if place + ahead < len(rows):
+            for column in range(0, read + 7, 8):
+                prefetch(points, rows[place + ahead] * width + minimum(column, read - 1))
+        row, panel, lane = rows[place], place // PANEL, place % PANEL
+        own = words[place % LANES]
+        size, _, step, error, _ = encode(
+            points, maximum(row, 0), coding, frame, origins[panel], own, OFFSET
+        )
+        if coding.kind <= PRODUCTS and row >= 0:
+            longest[panel] = maximum(longest[panel], root(size * (1 + coding.noise)))
+            size = size * (1 - coding.noise) - error * error
+        terms[panel, BIAS, lane] = size if row >= 0 else np.inf
+        terms[panel, STEP, lane], terms[panel, ERROR, lane] = step, error
+        if place % LANES == LANES - 1:
+            starts = convert(counting(0) * words.shape[1], np.int64)
             for word in range(coding.words):
-                value = words[word]
-                if coding.kind == BYTES:  # Add the offset to each byte, with no carry between them.
-                    value = ((value & ~SIGNS) + EVERY_OFFSET) ^ (value & SIGNS)
-                put(panels, (panel * coding.words + word) * PANEL + lane, value)
+                at = (panel * coding.words + word) * PANEL + lane + 1 - LANES
+                store(panels, at, gather(words, word, starts, -1))

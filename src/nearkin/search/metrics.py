@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nearkin.search.rows import frozen
 from nearkin.search.simd import (
     LANES,
     Lanes,
+    add_square,
     convert,
     first_lanes,
     full,
@@ -80,7 +81,7 @@ def find_metric(name: str, p: float = 2.0) -> Metric:
 def add_gap(norm: int, sums: Lanes, gaps: Lanes) -> Lanes:
     """Take a vector of differences into a vector of the sums of a norm."""
     if norm == EUCLIDEAN:
-        return sums + gaps * gaps
+        return add_square(sums, gaps)
     if norm == MANHATTAN:
         return sums + magnitude(gaps)
     if norm == HAMMING:
@@ -105,6 +106,32 @@ def _rescaled(point: Array, query: Floats, p: float) -> float:
 
 
 @subroutine
+def _wide_sum(points: Array, start: int, ahead: int, queries: Floats, own: int, norm: int) -> Any:
+    """The sum for the point at the place `start` and the query at `own`, with columns in lanes.
+
+    The point at `ahead` is fetched meanwhile.
+    """
+    width = queries.shape[1]
+    sums = others = full(0.0, LANES)  # Two, so that no addition waits for the one before.
+    paired = width // (2 * LANES) * 2 * LANES
+    for column in range(0, paired, 2 * LANES):
+        for line in range(0, 2 * LANES, LANES // 2):
+            prefetch(points, ahead + column + line)
+        values = convert(load(points, start + column, LANES), np.float64)
+        sums = add_gap(norm, sums, values - load(queries, own + column, LANES))
+        values = convert(load(points, start + column + LANES, LANES), np.float64)
+        others = add_gap(norm, others, values - load(queries, own + column + LANES, LANES))
+    sums = maximum(sums, others) if norm >= CHEBYSHEV else sums + others
+    for column in range(paired, width, LANES):
+        for line in range(0, LANES + 1, LANES // 2):
+            prefetch(points, ahead + column + line)
+        lanes = first_lanes(width - column)
+        values = convert(load_some(points, start + column, lanes), np.float64)
+        sums = add_gap(norm, sums, values - load_some(queries, own + column, lanes))
+    return largest(sums) if norm >= CHEBYSHEV else total(sums)
+
+
+@subroutine
 def measure(
     points: Array,
     rows: Array,
@@ -117,15 +144,12 @@ def measure(
     """Put in `out[:count]` the distances from `queries[query]` to the points `rows[:count]`.
 
     Each is a float64 sum of direct differences, in an order that depends on the width alone.
-    `rows` and `out` need room for whole vectors. For the cosine,
-    points and query come from `unit_rows`.
+    `rows` and `out` need room for whole vectors. For the cosine, all rows come from `unit_rows`.
     """
     code, p = metric
     width = queries.shape[1]
     own = query * width
     norm = EUCLIDEAN if code == COSINE else code
-    whole = (width - 1) // LANES * LANES
-    tail = first_lanes(width - whole)
     for first in range(0, count, LANES):
         present = first_lanes(count - first)
         starts = convert(load(rows, first, LANES), np.int64) * width
@@ -133,24 +157,13 @@ def measure(
         if width < NARROW and norm < HAMMING:  # A lane for each row.
             for column in range(width):
                 values = convert(gather(points, column, starts, present), np.float64)
-                sums = add_gap(norm, sums, values - get(queries, own + column))
-        else:  # A lane for every sixteenth column.
+                gaps = values - get(queries, own + column)
+                sums += gaps * gaps if norm == EUCLIDEAN else magnitude(gaps)
+        else:
             for place in range(first, minimum(first + LANES, count)):
                 start = get(rows, place) * width
                 ahead = get(rows, minimum(place + 2, count - 1)) * width
-                for column in range(whole, whole + LANES + 1, LANES // 2):
-                    prefetch(points, ahead + column)
-                gaps = convert(load_some(points, start + whole, tail), np.float64)
-                gaps = gaps - load_some(queries, own + whole, tail)
-                parts = full(0.0, LANES)
-                for column in range(0, whole, LANES):
-                    prefetch(points, ahead + column)
-                    prefetch(points, ahead + column + LANES // 2)
-                    parts = add_gap(norm, parts, gaps)
-                    gaps = convert(load(points, start + column, LANES), np.float64)
-                    gaps = gaps - load(queries, own + column, LANES)
-                parts = add_gap(norm, parts, gaps)
-                put(out, place, largest(parts) if norm >= CHEBYSHEV else total(parts))
+                put(out, place, _wide_sum(points, start, ahead, queries, own, norm))
             sums = load(out, first, LANES)
         doubtful = present if code == MINKOWSKI else 0
         if code == EUCLIDEAN:

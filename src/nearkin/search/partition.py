@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.data import Array, Ints
 from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame
-from nearkin.search.memory import load, pack
+from nearkin.search.memory import get, load, pack
 from nearkin.search.simd import (
     LANES,
     bit_count,
@@ -57,6 +57,13 @@ def _transpose(points: Array, frame: Frame, start: int, stop: int, columns: Arra
 
 
 @subroutine
+def _swap(line: Array, these: Array, those: Array, pairs: int) -> None:
+    for pair in range(pairs):
+        a, b = get(these, pair), get(those, pair)
+        line[a], line[b] = line[b], line[a]
+
+
+@subroutine
 def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> int:
     """Move the points below a sample's mean in its widest column to the front; say where they end.
 
@@ -101,13 +108,8 @@ def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> in
             return middle
         high, low = high - pairs, low - pairs
         for column in range(len(columns)):
-            line = columns[column]
-            for pair in range(pairs):
-                a, b = misplaced[0, high + pair], misplaced[1, low + pair]
-                line[a], line[b] = line[b], line[a]
-        for pair in range(pairs):
-            a, b = misplaced[0, high + pair], misplaced[1, low + pair]
-            rows[a], rows[b] = rows[b], rows[a]
+            _swap(columns[column], misplaced[0, high:], misplaced[1, low:], pairs)
+        _swap(rows, misplaced[0, high:], misplaced[1, low:], pairs)
 
 
 @lean_kernel

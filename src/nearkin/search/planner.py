@@ -1,8 +1,4 @@
-"""Chooses engines by what they would cost, and builds each only when the queries so far repay it.
-
-Costs are nanoseconds on one core, fitted by hand to timings of Gaussian data on an Ice Lake Xeon.
-A wrong estimate costs time, and never changes an answer.
-"""
+"""Chooses engines by their cost, and builds each only when the queries so far repay it."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,9 +8,10 @@ import numpy as np
 
 from nearkin.data import Array, Floats
 from nearkin.jit import readiness
-from nearkin.search.cells import SAMPLE, Cells, Survey, survey
+from nearkin.search.cells import PROBES, Cells, Survey, survey
+from nearkin.search.costs import LOAD, Costs
 from nearkin.search.frame import scattered
-from nearkin.search.metrics import EUCLIDEAN, HAMMING, MINKOWSKI, NARROW, Metric
+from nearkin.search.metrics import EUCLIDEAN, HAMMING, MINKOWSKI, Metric
 from nearkin.search.partition import LEAF
 from nearkin.search.ranking import Request
 from nearkin.search.rows import frozen
@@ -27,35 +24,31 @@ ENGINES = ("auto", "direct", "tree", "tree64", "int8", "float32")
 TREES = {"tree": np.float32, "tree64": np.float64}
 Engine = Tree | Scan
 
-WIDEST_TREE = 64  # For a metric that has no scan.
+WIDEST_TREE = 16  # For a metric that has no scan, whose shortlists grow quickly with the width.
 WIDEST_BYTES = 100_000  # Sums of products of 8-bit codes must fit 32 bits.
 WIDEST_FLOATS = 500_000  # The float32 error bound is linear, which holds only while it is small.
-SET_UP = 3e5  # The Python that any build runs.
-LOAD = 2e7  # Reading an engine's machine code from disk.
 INQUIRY = 8  # A better engine is looked for when the job costs this many times the looking.
-PROBES = 16
-MANY = 1000  # Queries that are worth a trial of whether float32 is fine enough.
-SAMPLE_SHARE = 16
-BLUR = 0.04  # The contrast below which 8 bits cannot rank a cluster about a far origin.
 TREE_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is long beaten.
+SAMPLE_SHARE = 16  # A tree is first tried on one point in this many.
+MANY = 1000  # Queries that are worth a trial of whether float32 is fine enough.
 
 
 class Choice(NamedTuple):
     """An engine, whether it has cells, and its cost for each query."""
 
     name: str
-    cells: bool
-    cost: float
+    cells: bool = False
+    cost: float = 0.0
 
 
 class Planner:
     """The engines of one set of points.
 
-    `patience` is the direct search that a process does before it waits for an engine to compile.
-    `assign` makes cells from centres.
+    `patience` is the nanoseconds of direct search that a process does before it waits for an engine
+    to compile. `assign` makes cells from centres.
     """
 
-    _forgone: ClassVar[dict[type, float]] = {}  # Direct search for want of an engine's code.
+    _forgone: ClassVar[dict[type, float]] = {}  # Time spent for want of each engine's code.
 
     def __init__(
         self,
@@ -68,9 +61,7 @@ class Planner:
     ) -> None:
         self.points, self.metric, self.threads = points, metric, threads
         self.forced, self.patience, self._assign = forced, patience, assign
-        self.size, self.width = size, width = len(points), int(points.shape[1])
-        per_point = 0.5 + 0.6 * width if width < NARROW else 5 + 0.22 * width
-        self.direct_cost = size * (25 * (width + 2) if metric.code == MINKOWSKI else per_point)
+        self.costs = Costs(len(points), width := points.shape[1], metric)
         self._trees = [] if metric.code == HAMMING else list(TREES)
         self._scans = [] if metric.code == MINKOWSKI or width > WIDEST_FLOATS else ["float32"]
         if self._scans and metric.norm == EUCLIDEAN and TARGET.levels and width <= WIDEST_BYTES:
@@ -78,9 +69,9 @@ class Planner:
         self.survey = None if self._trees else Survey(1.0)
         self._cells: Cells | None = None
         self._engines: dict[tuple[str, bool], Engine] = {}
-        self._choices: dict[int, tuple[float, Choice]] = {}
+        self._choice = Choice("")
+        self._asked = self._review = 0.0
         self._owed: dict[str, float] = {}
-        self._asked = 0.0
         self._eager = forced != "auto"
         self._lock = ProcessLock()
 
@@ -95,17 +86,13 @@ class Planner:
         """
         count = left()
         self._asked += count
-        choice = self._choose(k, count)
-        if choice is None:
-            return
-        ladder = self._trees if choice.name in TREES else self._scans + self._trees[1:]
-        rungs = ladder[ladder.index(choice.name) :] if self.forced == "auto" else [choice.name]
-        for name in rungs:
-            first = name == choice.name
-            if not left() or (choice.name not in TREES and name in TREES and 2 * left() < count):
+        ladder = self._ladder(k, count)
+        for name in ladder:
+            first = name == ladder[0]
+            if not left() or (ladder[0] not in TREES and name in TREES and 2 * left() < count):
                 return  # A tree would not fit in memory beside scans that mostly do well.
-            if engine := self._engine(name, choice.cells or not first, left(), first):
-                doubtful = first and len(rungs) > 1 and count > MANY
+            if engine := self._engine(name, self._choice.cells or not first, left(), first):
+                doubtful = first and len(ladder) > 1 and count > MANY
                 if doubtful and isinstance(engine, Tree) and self._probe(engine, k) is None:
                     continue
                 yield engine, False
@@ -114,95 +101,78 @@ class Planner:
             elif first:
                 return
 
-    def _choose(self, k: int, count: int) -> Choice | None:
+    def _ladder(self, k: int, count: int) -> list[str]:
+        """The best engine for the job, and then those of finer arithmetic."""
+        size, width, _ = self.costs
         if self.forced != "auto":
-            usable = self.forced in self._trees + self._scans
-            return Choice(self.forced, True, 0) if usable else None
+            self._choice = Choice(self.forced, cells=True)
+            return [self.forced] if self.forced in self._trees + self._scans else []
         if ("tree64", False) in self._engines:
-            return Choice("tree64", False, 0)
-        narrow = self.width <= (ALWAYS_PRUNES if self._scans else WIDEST_TREE)
-        if self.size < 2 * k + LEAF or not (self._scans or (self._trees and narrow)):
-            return None
-        if not self._has_code(Tree if narrow and self._trees else Scan, count * self.direct_cost):
-            return None
-        if narrow and self._trees:
-            return Choice("tree", False, 0)
-        scale = k.bit_length() // 3
-        if self._asked >= self._choices.get(scale, (0,))[0]:
+            return ["tree64"]
+        narrow = bool(self._trees) and width <= (ALWAYS_PRUNES if self._scans else WIDEST_TREE)
+        if size < 2 * k + LEAF or not (narrow or self._scans):
+            return []
+        if not self._has_code(Tree if narrow else Scan, count * self.costs.direct()):
+            return []
+        if not narrow and self._asked >= self._review:
             with self._lock.get():
-                self._choices[scale] = 8 * self._asked, self._cheapest(k, count)
-        return self._choices[scale][1]
+                self._choice, self._review = self._cheapest(k, count), INQUIRY * self._asked
+        if narrow or self._choice.name in TREES:
+            return self._trees
+        # When k is a large share of wide points, measuring what 8 bits let through costs the most.
+        crowded = size < k * math.sqrt(width)
+        return self._scans[-1 if crowded else 0 :] + self._trees[1:]
 
     def _has_code(self, kind: type[Engine], cost: float) -> bool:
-        """Whether this process has done enough direct search to repay getting an engine's code."""
+        """Whether this process has now gone without an engine's code long enough to get it."""
         state = readiness(kind.kernel)
         if state == "loaded" or self._eager:
             return True
         self._forgone[kind] = self._forgone.get(kind, 0) + cost
         return self._forgone[kind] > (LOAD if state == "on disk" else self.patience)
 
-    def _build_cost(self, name: str, cells: bool) -> float:
-        if (name, cells) in self._engines:
-            return 0
-        if name in TREES:
-            return SET_UP + self.size * (2 + self.width) * 0.7 * math.log2(2 + self.size / LEAF)
-        return SET_UP + self.size * (35 + 1.3 * self.width + cells * (400 + 4 * self.width))
-
     def _total(self, choice: Choice) -> float:
-        return self._build_cost(choice.name, choice.cells) + self._asked * choice.cost
+        built = choice[:2] in self._engines
+        return self._asked * choice.cost + (0 if built else self.costs.build(*choice[:2]))
 
     def _cheapest(self, k: int, count: int) -> Choice:
         """The engine that would have been the cheapest for all the queries so far."""
         name = self._scans[0]
-        steps = (
-            self.width / 4 if name == "int8" else self.width * (1 + (self.metric.norm != EUCLIDEAN))
+        plain = Choice(name, False, self.costs.scan(name, k, Survey(1.0), False))
+        if self._total(plain) < INQUIRY * self.costs.survey():
+            return plain
+        found = self._survey()
+        scans = [
+            Choice(name, cells, self.costs.scan(name, k, found, cells)) for cells in (False, True)
+        ]
+        best = min(scans[: 1 + (found.centres is not None)], key=self._total)
+        if found.contrast > TREE_CONTRAST or self._total(best) < 2 * self._total(Choice("tree")):
+            return best
+        return (
+            self._try_tree(k, best) if self._has_code(Tree, INQUIRY * count * best.cost) else best
         )
-        scan = self.size * (steps + 7) / (3.4 * TARGET.lanes)
-        ranking = 700 + 40 * k
-        best = Choice(name, False, ranking + scan)
-        looking = SET_UP + min(SAMPLE, self.size / 16) * 20 * (5 + 0.3 * self.width)
-        if self._total(best) < INQUIRY * looking:
-            return best
-        contrast, centres, share = self._survey()
-        if name == "int8":  # Where neighbours are as close as the rounding, few are told apart.
-            blurred = share * (BLUR / max(contrast, BLUR)) ** 3
-            best = best._replace(cost=best.cost + blurred * self.direct_cost)
-        if centres is not None:
-            homing = len(centres) * (25 + 0.3 * self.width)
-            best = min(
-                best, Choice(name, True, ranking + homing + 2 * share * scan), key=self._total
-            )
-        if contrast > TREE_CONTRAST or self._total(best) < 2 * self._build_cost("tree", False):
-            return best
-        # Getting a tree's code must be repaid by what the scan costs, not a direct search.
-        if not self._has_code(Tree, count * best.cost * INQUIRY):
-            return best
-        return self._try_tree(k, best)
 
     def _try_tree(self, k: int, rival: Choice) -> Choice:
-        """The tree if it beats `rival`, judged by the boxes that it opens: first on a sample."""
-        sample = None
-        if self.size >= 8 * LEAF * SAMPLE_SHARE and ("tree", False) not in self._engines:
-            sample = frozen(self.points[scattered(self.size, self.size // SAMPLE_SHARE)])
-        for name in self._trees:
-            opening = (25 + 5 * self.width) * np.dtype(TREES[name]).itemsize / 4
-            if sample is not None:
-                tree = Tree(sample, self.metric, TREES[name], self.threads)
-                if (visits := self._probe(tree, k // 2)) is None:
+        """A tree if it beats `rival`, judged by the boxes that it opens: first on a sample."""
+        size, budget = len(self.points), self._total(rival)
+        for name, dtype in TREES.items():
+            opening = self.costs.opening(np.dtype(dtype).itemsize)
+            tree = self._engines.get((name, False))
+            if tree is None and size >= 8 * LEAF * SAMPLE_SHARE:
+                sample = frozen(self.points[scattered(size, size // SAMPLE_SHARE)])
+                visits = self._probe(Tree(sample, self.metric, dtype, self.threads), k // 2)
+                if visits is None:
                     continue
-                # The more of a tree is opened, the more nearly visits grow as the points do.
-                growth = SAMPLE_SHARE ** (0.1 + 0.65 * min(1, visits * 0.7 * LEAF / len(sample)))
-                if self._total(Choice(name, False, visits * growth * opening)) > self._total(rival):
+                # The more of a cluster is opened, the more nearly visits grow as the points do.
+                opened = min(1, visits * 0.7 * LEAF / (len(sample) * self._survey().share))
+                visits *= SAMPLE_SHARE ** (0.1 + 0.65 * opened)
+                if self._total(Choice(name, False, visits * opening)) > budget:
                     break
-            built = self._engines.get((name, False))
-            tree = (
-                built
-                if isinstance(built, Tree)
-                else Tree(self.points, self.metric, TREES[name], self.threads)
-            )
+            if not isinstance(tree, Tree):
+                tree = Tree(self.points, self.metric, dtype, self.threads)
             if (visits := self._probe(tree, k)) is None:
                 continue
-            if self._asked * visits * opening > self._total(rival):
+            if self._asked * visits * opening > budget:
                 break
             self._engines = {(name, False): tree}
             return Choice(name, False, visits * opening)
@@ -210,13 +180,9 @@ class Planner:
 
     def _probe(self, tree: Tree, k: int) -> float | None:
         """The boxes that a query like the points opens, or None if the tree is too coarse."""
-        rows = self.size - 1 - scattered(self.size, PROBES)
-        before = tree.visits
-        lists = tree.shortlist(
-            frozen(self.points[rows].astype(np.float64)),
-            Request(min(k + 1, tree.size), 0.0),
-            Scratch(),
-        )
+        rows = len(self.points) - 1 - scattered(len(self.points), PROBES)
+        queries, before = frozen(self.points[rows].astype(np.float64)), tree.visits
+        lists = tree.shortlist(queries, Request(min(k + 1, tree.size), 0.0), Scratch())
         return (tree.visits - before) / len(rows) if (lists.counts > 0).mean() > 0.7 else None
 
     def _survey(self) -> Survey:
@@ -226,14 +192,14 @@ class Planner:
     def _engine(self, name: str, cells: bool, count: int, first: bool) -> Engine | None:
         """An engine, once the queries that it could have had would repay its build."""
         key = name, cells and name not in TREES
-        if engine := self._engines.get(key):
+        if engine := self._engines.get((name, True)) or self._engines.get(key):
             return engine
         with self._lock.get():
-            self._owed[name] = self._owed.get(name, 0) + count * self.direct_cost
-            repaid = self._owed[name] > 1.5 * self._build_cost(*key) or (first and self._eager)
+            self._owed[name] = self._owed.get(name, 0) + count * self.costs.direct()
+            repaid = self._owed[name] > 1.5 * self.costs.build(*key) or (first and self._eager)
             if key not in self._engines and repaid:
                 # Memory has room for the two scans together, but for a tree only by itself.
-                others = [] if name in TREES else [other for other in self._scans if other != name]
+                others = set() if name in TREES else set(self._scans) - {name}
                 self._engines = {
                     old: kept for old, kept in self._engines.items() if old[0] in others
                 }

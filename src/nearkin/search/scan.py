@@ -57,8 +57,7 @@ class Scan:
         origins = np.repeat(np.arange(len(sizes)), lengths)
         codes = aligned((len(origins), self.coding.words, PANEL), np.int32)
         terms = aligned((len(origins), 3, PANEL), np.float32)
-
-        longest = np.empty(len(origins))
+        longest = np.zeros(len(origins))
 
         def fill(start: int, stop: int) -> None:
             layout = rows[start * PANEL : stop * PANEL], origins[start:stop]
@@ -71,16 +70,20 @@ class Scan:
         self.panels = Panels(codes, terms, rows, starts, sizes, reaches)
 
     def _spare(self) -> Array:
-        return aligned((self.width + PADDING,), np.int32)
+        return aligned((LANES, (self.width // LANES + 2 | 1) * LANES), np.int32)
 
-    def capacity(self, request: Request) -> int:
+    def _capacity(self, request: Request) -> int:
         """The longest shortlist that is worth keeping: beyond it, finer arithmetic is faster."""
         share = self.size // (16 if self.coding.kind == BYTES else 4)
         return (
             6 * request.k + 256 + (share if request.careful else min(share, 512 + 2 * self.width))
         )
 
-    def chunk(self, request: Request) -> int:
+    def list_bytes(self, request: Request) -> int:
+        """The scratch memory that a query needs."""
+        return 12 * (self._capacity(request) + STRIP)
+
+    def chunk(self) -> int:
         """Queries to take at once, at most: so many that points are seldom read from memory."""
         return TILE_QUERIES * min(80, max(1, int(CHUNK_BYTES // self.panels.codes.nbytes)))
 
@@ -104,8 +107,8 @@ class Scan:
         bold = self.coding.kind == BYTES and not request.careful
         trust = min(1.0, TRUST / self.width**0.5) if bold else 1.0
         strip = min(WORDS, max(1, STRIP_BYTES // self.panels.codes[0].nbytes))
-        hopeless = 3 * self.capacity(request._replace(careful=True))
-        plan = Plan(request.k, request.careful, trust, self.capacity(request), hopeless, strip)
+        hopeless = 3 * self._capacity(request._replace(careful=True))
+        plan = Plan(request.k, request.careful, trust, self._capacity(request), hopeless, strip)
         room = ((plan.capacity + STRIP + PADDING) // LANES | 1) * LANES
         lists = Shortlists.empty(count, room, scratch)
         work = Work(
@@ -119,7 +122,7 @@ class Scan:
             scores=aligned((TILE_QUERIES + 1, STRIP), np.float32),
             hits=np.empty(TILE_QUERIES * WORDS, np.int64),
             events=np.empty(TILE_QUERIES * WORDS + LANES, np.int32),
-            spare=self._spare(),
+            spare=self._spare()[0],
         )
         sweep(
             self.panels, self.coding, self.frame, queries, self._visits(queries), plan, work, lists

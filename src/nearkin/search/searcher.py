@@ -17,9 +17,9 @@ from nearkin.threads import Scratch, map_chunks, thread_count
 
 BATCH = 1 << 18  # Queries whose order and progress are held at once.
 CHUNK_VALUES = 1 << 18  # Values that are converted and checked at once: they stay in cache.
-LIST_ENTRIES = 1 << 22  # Room for the shortlists of all threads.
+SCRATCH_BYTES = 60_000_000  # For the queries and shortlists of all threads, with 2 more a value.
 DIRECT_CHUNK = 1e6  # Nanoseconds of direct search that repay a trip through Python.
-SLICE_VALUES = 1 << 20  # A direct search takes more points than this a slice at a time.
+SLICE = 5e5  # Nanoseconds of one query's direct search that a thread takes at a time.
 SORTED_QUERIES = 64
 ENGINE_CALL = 4e4  # Nanoseconds of Python on the way to an engine.
 
@@ -63,7 +63,7 @@ class Searcher:
         self.points, self.metric, self.threads = frozen(points), metric, threads
         cells = functools.partial(find_cells, self.points, metric, threads)
         self.planner = Planner(self.points, metric, threads, engine, patience, cells)
-        self._few_points = engine == "auto" and self.planner.direct_cost < ENGINE_CALL
+        self._few_points = engine == "auto" and self.planner.costs.direct() < ENGINE_CALL
         self._all = every_point(1, 0, len(points))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -103,7 +103,10 @@ class Searcher:
             left = self._run_direct(Q, left, request, answers)
 
     def _take(self, Q: Array, places: Ints, scratch: Scratch) -> Floats:
-        rows = Q.take(places, axis=0) if Q.flags.c_contiguous else Q[places]
+        if places[-1] - places[0] == len(places) - 1 and (places[1:] > places[:-1]).all():
+            rows = Q[places[0] : places[-1] + 1]
+        else:
+            rows = Q.take(places, axis=0) if Q.flags.c_contiguous else Q[places]
         if rows.dtype != np.float64:
             rows, narrow = scratch.array("queries", rows.shape, np.float64), rows
             rows[:] = narrow
@@ -136,16 +139,17 @@ class Searcher:
             lists = lists._replace(radii=self.metric.from_norm(lists.radii, Q.shape[1]))
             return answers.settle(self.points, self.metric, queries, places, request, lists)
 
-        entries = LIST_ENTRIES // max(4, thread_count(self.threads))
-        most = min(engine.chunk(request), entries // engine.capacity(request))
+        memory = (SCRATCH_BYTES + self.points.size * 2) // max(2, thread_count(self.threads))
+        each = engine.list_bytes(request) + 24 * Q.shape[1]
+        most = max(1, min(engine.chunk(), memory // each))
         chunk = self._chunk(len(left), most, max(1, most // 2))
         return np.concatenate(map_chunks(run, len(left), chunk, self.threads))
 
     def _run_direct(self, Q: Array, left: Ints, request: Request, answers: Answers) -> Ints:
         """Measure every point. A query is put off only if others' ties fill the scratch."""
         size = len(self.points)
-        cost = self.planner.direct_cost
-        sliced = self.points.size > 2 * SLICE_VALUES and size > 64 * request.k
+        cost = self.planner.costs.direct()
+        sliced = cost > 4 * SLICE and size > 64 * request.k
         scratch = Scratch()
         threads = 1 if sliced else self.threads
 
@@ -172,8 +176,8 @@ class Searcher:
             starts, _, points = found.neighbourhoods()
             return np.split(points, starts[1:-1])
 
-        size, width = self.points.shape
-        step = max(SLICE_VALUES // max(width, 16), 16 * request.k)
+        size = len(self.points)
+        step = max(int(size * SLICE / self.planner.costs.direct()), 16 * request.k)
         slices = map_chunks(run, size, step, self.threads)
         rows = [np.concatenate(parts) for parts in zip(*slices, strict=True)]
         counts = np.array([len(part) for part in rows])

@@ -1,7 +1,7 @@
 """Vectors for kernels. LLVM maps each onto as many registers as the processor needs.
 
 A vector takes `+ - * / & |`, with another vector or a number. A comparison gives an integer with a
-bit for each lane. Nothing here reorders or fuses arithmetic.
+bit for each lane. Arithmetic is done in the order in which it is written.
 """
 
 import operator
@@ -91,6 +91,13 @@ def greater(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(_compare(builder, ">", a, b), a, b)
 
 
+def reduce_lanes(builder: Any, emit: Callable[..., Any], value: Any) -> Any:
+    """Emit code that combines a vector's halves until one number is left."""
+    while half := value.type.count // 2:
+        value = emit(builder, *(shuffle(builder, value, range(at, at + half)) for at in (0, half)))
+    return builder.extract_element(value, I32(0))
+
+
 def _arithmetic(name: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, "f" * _is_float(a) + name)(a, b)
 
@@ -164,15 +171,11 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 
 def _reduction(emit: Callable[..., Any]) -> Any:
-    """An intrinsic that combines a vector's halves until one number is left."""
+    """An intrinsic that combines a vector's lanes into one number."""
 
     def typer(_: Any, vector: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            value = arguments[0]
-            while half := value.type.count // 2:
-                halves = (shuffle(builder, value, range(at, at + half)) for at in (0, half))
-                value = emit(builder, *halves)
-            return builder.extract_element(value, I32(0))
+            return reduce_lanes(builder, emit, arguments[0])
 
         return vector.dtype(vector), lower
 
@@ -193,6 +196,17 @@ def _unary(name: str) -> Any:
 minimum, maximum = _lanewise(lesser), _lanewise(greater)
 total, smallest, largest = _reduction(_arithmetic("add")), _reduction(lesser), _reduction(greater)
 magnitude, rounded, root, bit_count = map(_unary, ["fabs", "rint", "sqrt", "ctpop"])
+
+
+@intrinsic
+def add_square(_: Any, sums: Any, vector: Any) -> Any:
+    """`sums + vector * vector`, rounded only once on a processor that can."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        added, value = arguments
+        return call(builder, "llvm.fmuladd.{}", added.type, value, value, added)
+
+    return sums(sums, vector), lower
 
 
 @intrinsic

@@ -28,6 +28,7 @@ from nearkin.search.simd import (
     where,
 )
 from nearkin.search.tiles import (
+    BIAS,
     BYTES,
     ERROR,
     FACTOR,
@@ -45,6 +46,7 @@ SAFETY = 1 + 1e-6  # Covers the tie tolerance, and the rounding of bounds to flo
 NO_RADIUS = 4e18  # More than any distance in a frame, yet its square fits a float32.
 WORDS = STRIP // PANEL
 GROUPS = 2 * LANES
+WIDE_WORDS = 32  # From here on, a second bound saves more measuring than it costs.
 
 
 class Panels(NamedTuple):
@@ -59,14 +61,14 @@ class Panels(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """How boldly to guess: `trust` is the share of the rounding errors that a guess allows for."""
+    """How to go about a sweep."""
 
     k: int
-    careful: bool
-    trust: float
-    capacity: int
-    hopeless: int
-    strip: int
+    careful: bool  # Make no guess from the points seen so far.
+    trust: float  # The share of the rounding errors that a guess allows for.
+    capacity: int  # A query whose list is nearly this long is given up,
+    hopeless: int  # and so is one whose list is on course for this length.
+    strip: int  # Panels to score at a time.
 
 
 class Work(NamedTuple):
@@ -80,8 +82,8 @@ class Work(NamedTuple):
     terms: Array  # float32 (slots, 3), as tiles want them
     facts: Floats  # (slots, 3): a query's size, its error, and what its squares may lack
     scores: Array  # float32 (TILE_QUERIES + 1, STRIP); the last row is spare
-    hits: Ints  # (TILE_QUERIES * WORDS + 1,)
-    events: Ints  # as `hits`: which of them are not 0
+    hits: Ints  # (TILE_QUERIES * WORDS,): a bit for each score
+    events: Array  # int32: the places in `hits` that are not 0
     spare: Array  # int32 (width + 2 * LANES,)
 
 
@@ -150,6 +152,22 @@ def _coded_distances(
 
 
 @subroutine
+def _crossed_bound(
+    coded: float, sizes: tuple[float, float], errors: tuple[float, float], noise: float
+) -> float:
+    """A lower bound that beats the triangle's when two rows are further apart than they are long.
+
+    What rounding lost of a row is at right angles to the coded row. So the square of the `coded`
+    distance is too large only by the products of each row with what the other lost.
+    """
+    crossed = root(np.float32(sizes[0])) * errors[1] + root(np.float32(sizes[1])) * errors[0]
+    square = (
+        coded * coded * (1 - noise) - 2 * (1 + noise) * crossed - 4 * noise * (sizes[0] + sizes[1])
+    )
+    return float(root(np.float32(maximum(square, 0.0))) * (1 / SAFETY))
+
+
+@subroutine
 def _collect(
     panels: Panels,
     panel: int,
@@ -170,11 +188,8 @@ def _collect(
         word = get(work.events, event)
         bits, slot, within = get(work.hits, word), tile + word // WORDS, panel + word % WORDS
         query = get(work.members, slot)
-        size, own_error, doubt = (
-            get(work.facts, 3 * slot),
-            get(work.facts, 3 * slot + 1),
-            get(work.facts, 3 * slot + 2),
-        )
+        size, own_error = get(work.facts, 3 * slot), get(work.facts, 3 * slot + 1)
+        doubt = get(work.facts, 3 * slot + 2)
         place = get(lists.begins, query) + get(lists.counts, query)
         put(lists.counts, query, get(lists.counts, query) + bit_count(bits))
         while bits:
@@ -183,7 +198,12 @@ def _collect(
             error = np.float64(get(panels.terms, (3 * within + ERROR) * PANEL + point))
             score = get(work.scores, word * PANEL + point)
             low, high = _coded_distances(score, error, size, doubt, coding)
-            put(work.lows, place, low * (1 / SAFETY) - (error + own_error))
+            least = low * (1 / SAFETY) - (error + own_error)
+            if coding.kind == BYTES and coding.words >= WIDE_WORDS and own_error > 0:
+                bias = get(panels.terms, (3 * within + BIAS) * PANEL + point)
+                sizes = size, maximum(bias + error * error, 0.0)
+                least = maximum(least, _crossed_bound(low, sizes, (own_error, error), coding.noise))
+            put(work.lows, place, least)
             put(work.guesses, place, high + trust * (error + own_error))
             put(lists.rows, place, get(panels.rows, within * PANEL + point))
             place += 1
@@ -251,7 +271,7 @@ def sweep(
             near = bounds[query, cell] * frame.scale <= lists.radii[query]
             if (homes[query] == cell) == at_home and near:
                 work.members[slots] = query
-                coded = encode(queries, query, coding, frame, cell, work.spare)
+                coded = encode(queries, query, coding, frame, cell, work.spare, 0)
                 _seat(work, slots, coded, coding, panels.reaches[cell], plan.trust)
                 _aim(work, slots, lists.radii[query], squared)
                 slots += 1

@@ -9,6 +9,7 @@ from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame, find_frame
 from nearkin.search.memory import get, load, pack, put, store
 from nearkin.search.metrics import EUCLIDEAN, Metric, add_gap
+from nearkin.search.networks import least_lane
 from nearkin.search.partition import FAN, LEAF, Nodes, grow
 from nearkin.search.ranking import PADDING, Request, Shortlists, keep_within, kth_bound
 from nearkin.search.simd import (
@@ -16,19 +17,17 @@ from nearkin.search.simd import (
     bit_count,
     first_lanes,
     full,
-    lowest_bit,
     magnitude,
     maximum,
     minimum,
     root,
-    smallest,
     where,
 )
 from nearkin.threads import Scratch
 
 CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
 ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan is faster.
-CHUNK_BYTES = 5e9  # What a core reads in about half a second.
+CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
 HOME_POINTS = 1024  # Queries are sorted by the first box on their way that is this small.
 
 
@@ -76,7 +75,7 @@ def _find_homes(nodes: Nodes, frame: Frame, queries: Floats, spot: Array, homes:
         node = 0
         while True:
             keys = _box_keys(nodes.boxes, node, spot, EUCLIDEAN)
-            child = lowest_bit(keys <= smallest(keys))
+            child = least_lane(keys)[1]
             start = nodes.cuts[node, child]
             if nodes.cuts[node, child + 1] - start <= HOME_POINTS:
                 break
@@ -111,14 +110,13 @@ def _walk(
         depth = node = 0
         boxes = _box_keys(nodes.boxes, node, spot, norm)
         while depth >= 0:
-            nearest = smallest(boxes)
+            nearest, child = least_lane(boxes)
             if nearest > limit:
                 depth -= 1
                 node = get(path, maximum(depth, 0))
                 boxes = load(pending, maximum(depth, 0) * FAN, FAN)
             else:
                 visits += 1
-                child = lowest_bit(boxes <= nearest)
                 boxes = where(~(1 << child), boxes, np.inf)
                 inner = get(nodes.children, node * FAN + child)
                 if inner:
@@ -171,11 +169,15 @@ class Tree:
         eps, tiny = float(limits.eps), float(limits.tiny)
         self.slack = 1 + (self.width + 8) * eps, (self.width * tiny) ** 0.5, 2 * eps
 
-    def capacity(self, request: Request) -> int:
+    def _capacity(self, request: Request) -> int:
         """The longest shortlist that is worth keeping."""
         return 4 * request.k + (self.size // 2 if request.careful else 0) + 512
 
-    def chunk(self, request: Request) -> int:
+    def list_bytes(self, request: Request) -> int:
+        """The scratch memory that a query needs."""
+        return 4 * (self._capacity(request) + LEAF)
+
+    def chunk(self) -> int:
         """Queries to take at once, at most: so few that Ctrl-C is heard even if all boxes open."""
         least = 1024 if self.width <= ALWAYS_PRUNES else 1
         return min(4096, max(least, int(CHUNK_BYTES // self.nodes.columns.nbytes)))
@@ -193,7 +195,7 @@ class Tree:
 
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
         """Shortlists in `metric.norm`."""
-        room = self.capacity(request) + LEAF + PADDING
+        room = self._capacity(request) + LEAF + PADDING
         lists = Shortlists.empty(len(queries), room, scratch)
         work: tuple[Array, Array, Array, Ints] = (
             np.empty(self.width, self.dtype),

@@ -1,0 +1,44 @@
+"""The 8-bit bounds at their tightest: queries that lie along what rounding lost of a point."""
+
+import numpy as np
+import pytest
+
+from nearkin.search.metrics import find_metric
+from nearkin.search.ranking import Request
+from nearkin.search.rows import frozen
+from nearkin.search.scan import Scan
+from nearkin.search.tiles import ERROR, PANEL, STEP, TARGET
+from nearkin.threads import Scratch
+
+pytestmark = pytest.mark.skipif(not TARGET.levels, reason="this processor has no 8-bit tile")
+
+
+def rounded_scan(width):
+    """A scan, its points in panel order, and what rounding lost of each, in the frame's units."""
+    X = frozen(np.random.default_rng(0).uniform(-1, 1, (PANEL, width)))
+    scan = Scan(X, find_metric("euclidean"), True, None, 1)
+    stored = np.ascontiguousarray(scan.panels.codes[0].T).view(np.uint8)
+    codes = (stored - np.uint8(TARGET.offset)).view(np.int8)[:, :width]
+    points = X[scan.panels.rows]
+    coded = codes * scan.panels.terms[0, STEP, :, None].astype(float)
+    return scan, X, points, (points - scan.frame.origins) * scan.frame.scale - coded
+
+
+@pytest.mark.parametrize("width", [5, 200])
+def test_a_points_error_bounds_what_rounding_lost_and_little_more(width):
+    scan, _, _, lost = rounded_scan(width)
+    shares = np.linalg.norm(lost, axis=1) / scan.panels.terms[0, ERROR]
+    assert shares.max() <= 1
+    assert np.median(shares) > 0.9
+
+
+@pytest.mark.parametrize("width", [5, 200])
+@pytest.mark.parametrize("stretch", [0.5, 5, 500, 5000, 1e6])
+def test_no_lower_bound_exceeds_its_distance(width, stretch):
+    scan, X, points, lost = rounded_scan(width)
+    Q, scratch = frozen(points + stretch * lost / scan.frame.scale), Scratch()
+    lists = scan.shortlist(Q, Request(PANEL, 0.0), scratch)
+    for query, begin, count in zip(Q, lists.begins, lists.counts, strict=True):
+        assert count == PANEL
+        true = np.linalg.norm(X[lists.rows[begin : begin + count]] - query, axis=1)
+        assert (scratch.lows[begin : begin + count] <= true * scan.frame.scale).all()
