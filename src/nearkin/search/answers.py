@@ -8,6 +8,7 @@ from nearkin.data import Array, Floats, Ints
 from nearkin.search.metrics import Metric
 from nearkin.search.ranking import PADDING, UNSETTLED, Request, Shortlists, settle
 
+DIRECT_TIES = 1 << 15  # Ties that one call of a direct search holds; later queries wait their turn.
 FIRST_PLACE = np.zeros(1, np.int64)
 NO_ROWS = np.empty(0, np.int32)
 
@@ -23,48 +24,33 @@ class Neighbourhoods(NamedTuple):
 class Answers:
     """Each query's k nearest points, and in `spills` the further ones that tie with the k-th."""
 
-    def __init__(self, count: int, width: int) -> None:
+    def __init__(self, searched: Array, metric: Metric, count: int, width: int) -> None:
+        self._searched, self._metric = searched, metric[:]
         self.distances, self.points = np.empty((count, width)), np.empty((count, width), np.int64)
         self.spills: list[tuple[Ints, Ints, Floats, Array]] = []
 
-    def settle(
-        self,
-        points: Array,
-        metric: Metric,
-        queries: Floats,
-        places: Ints,
-        request: Request,
-        lists: Shortlists,
-    ) -> Ints:
+    def settle(self, queries: Floats, places: Ints, request: Request, lists: Shortlists) -> Ints:
         """Measure the shortlists of the queries that belong in `places`. Returns the unanswered."""
         room = int(lists.counts.max())
         if request.tolerance:
-            room = max(room, min(int(lists.counts.sum()), room + 16 * request.k * len(queries)))
-        ties = self._settle(points, metric, queries, places, request, lists, room)
-        return places.compress(ties == UNSETTLED)
+            further = int(np.maximum(lists.counts - request.k, 0).sum())
+            room += further if len(lists.rows) else min(further, DIRECT_TIES)
+        return places.compress(self._settle(queries, places, request, lists, room) == UNSETTLED)
 
-    def settle_one(
-        self, points: Array, metric: Metric, query: Floats, request: Request, everything: Shortlists
-    ) -> None:
+    def settle_one(self, query: Floats, request: Request, everything: Shortlists) -> None:
         """Answer a lone query from a shortlist of every point."""
-        self._settle(points, metric, query, FIRST_PLACE, request, everything, len(points))
+        self._settle(query, FIRST_PLACE, request, everything, len(self._searched))
 
     def _settle(
-        self,
-        points: Array,
-        metric: Metric,
-        queries: Floats,
-        places: Ints,
-        request: Request,
-        lists: Shortlists,
-        room: int,
+        self, queries: Floats, places: Ints, request: Request, lists: Shortlists, room: int
     ) -> Ints:
         scratch = np.empty((4, room + PADDING)), np.empty((4, room + PADDING), np.int32)
         ties = np.empty(len(queries), np.int64)
         out = self.distances, self.points
-        if spilled := settle(
-            points, queries, metric[:], request[:2], lists[:], places, out, scratch, ties
-        ):
+        spilled = settle(
+            self._searched, queries, self._metric, request[:2], lists[:], places, out, scratch, ties
+        )
+        if spilled:
             tied = ties > 0
             distances, rows = scratch[0][3, :spilled].copy(), scratch[1][3, :spilled].copy()
             self.spills.append((places[tied], ties[tied], distances, rows))

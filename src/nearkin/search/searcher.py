@@ -12,7 +12,7 @@ from nearkin.search.metrics import COSINE, EUCLIDEAN, Metric, unit_rows
 from nearkin.search.planner import ENGINES, Engine, Planner
 from nearkin.search.ranking import PADDING, Request, Shortlists
 from nearkin.search.rows import as_rows, check_rows, frozen
-from nearkin.search.tiles import TARGET
+from nearkin.search.tiles import TARGET, TILE_QUERIES
 from nearkin.threads import Scratch, map_chunks, thread_count
 
 BATCH = 1 << 18  # Queries whose order and progress are held at once.
@@ -20,15 +20,16 @@ CHUNK_VALUES = 1 << 18  # Values that are converted and checked at once: they st
 SCRATCH_BYTES = 60_000_000  # For the queries and shortlists of all threads, with 2 more a value.
 DIRECT_CHUNK = 1e6  # Nanoseconds of direct search that repay a trip through Python.
 SLICE = 5e5  # Nanoseconds of one query's direct search that a thread takes at a time.
-SORTED_QUERIES = 64
+SLICE_QUERIES = 8
+SORTED_QUERIES = 64  # Fewer share too little of the cache to be worth sorting.
 ENGINE_CALL = 4e4  # Nanoseconds of Python on the way to an engine.
 
 
-def prepare(rows: Array, metric: Metric, name: str, first: int = 0) -> Floats:
-    """Rows in the form that `measure` takes, checked. They are copied only if need be."""
+def prepare(rows: Array, metric: Metric, name: str = "") -> Floats:
+    """Rows in the form that `measure` takes, copied only if need be, and checked if named."""
     rows = frozen(np.ascontiguousarray(rows, np.float64))
     if name:
-        check_rows(rows, name=name, first=first)
+        check_rows(rows, name=name)
     if metric.code != COSINE:
         return rows
     units = np.empty((len(rows), rows.shape[1] + 1))
@@ -44,7 +45,9 @@ def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
 
     def fill(start: int, stop: int) -> None:
         if cosine:
-            unit_rows(prepare(rows[start:stop], Metric(0), "X", start), copy[start:stop])
+            part = frozen(np.ascontiguousarray(rows[start:stop], np.float64))
+            check_rows(part, first=start)
+            unit_rows(part, copy[start:stop])
         else:
             copy[start:stop] = rows[start:stop]
             if rows.dtype.kind == "f":
@@ -78,11 +81,9 @@ class Searcher:
 
     def search(self, Q: Array, request: Request, width: int) -> Answers:
         """The answers to the rows `Q`, in the first `request.k` of `width` columns."""
-        answers = Answers(len(Q), width)
+        answers = Answers(self.points, self.metric, len(Q), width)
         if len(Q) == 1 and self._few_points:  # The shortest way through Python.
-            answers.settle_one(
-                self.points, self.metric, prepare(Q, self.metric, "Q"), request, self._all
-            )
+            answers.settle_one(prepare(Q, self.metric, "Q"), request, self._all)
             return answers
         if Q.dtype.kind == "f":
             chunk = max(1, CHUNK_VALUES // Q.shape[1])
@@ -110,14 +111,14 @@ class Searcher:
         if rows.dtype != np.float64:
             rows, narrow = scratch.array("queries", rows.shape, np.float64), rows
             rows[:] = narrow
-        return prepare(rows, self.metric, "")
+        return prepare(rows, self.metric)
 
     def _chunk(self, count: int, most: int, least: int) -> int:
         """A chunk size that gives the threads equal shares, and several each if it may."""
         threads = thread_count(self.threads)
         most = max(1, min(most, 4 * CHUNK_VALUES // self.points.shape[1]))
         rounds = max(-(-count // (most * threads)), min(4, count // (least * threads)))
-        return min(most, max(-(-count // (rounds * threads * 6)) * 6, 1))
+        return min(most, max(-(-count // (rounds * threads * TILE_QUERIES)) * TILE_QUERIES, 1))
 
     def _run(
         self, engine: Engine, Q: Array, left: Ints, request: Request, answers: Answers
@@ -137,7 +138,7 @@ class Searcher:
             queries = self._take(Q, places, scratch)
             lists = engine.shortlist(queries, request, scratch)
             lists = lists._replace(radii=self.metric.from_norm(lists.radii, Q.shape[1]))
-            return answers.settle(self.points, self.metric, queries, places, request, lists)
+            return answers.settle(queries, places, request, lists)
 
         memory = (SCRATCH_BYTES + self.points.size * 2) // max(2, thread_count(self.threads))
         each = engine.list_bytes(request) + 24 * Q.shape[1]
@@ -157,9 +158,9 @@ class Searcher:
             places = left[start:stop]
             queries = self._take(Q, places, scratch)
             lists = self._sift(queries, request) if sliced else every_point(len(places), 0, size)
-            return answers.settle(self.points, self.metric, queries, places, request, lists)
+            return answers.settle(queries, places, request, lists)
 
-        chunk = 8 if sliced else max(1, int(DIRECT_CHUNK / cost))
+        chunk = SLICE_QUERIES if sliced else max(1, int(DIRECT_CHUNK / cost))
         return np.concatenate(map_chunks(run, len(left), chunk, threads))
 
     def _sift(self, queries: Floats, request: Request) -> Shortlists:
@@ -167,12 +168,11 @@ class Searcher:
 
         def run(start: int, stop: int) -> list[Ints]:
             part = request._replace(k=min(request.k, stop - start))
-            found, left = Answers(len(queries), part.k), np.arange(len(queries))
+            found = Answers(self.points, self.metric, len(queries), part.k)
+            left = np.arange(len(queries))
             while len(left):
                 lists = every_point(len(left), start, stop)
-                left = found.settle(
-                    self.points, self.metric, frozen(queries[left]), left, part, lists
-                )
+                left = found.settle(frozen(queries[left]), left, part, lists)
             starts, _, points = found.neighbourhoods()
             return np.split(points, starts[1:-1])
 
@@ -192,7 +192,7 @@ def find_cells(points: Array, metric: Metric, threads: int | None, centres: Floa
     norm = Metric(metric.norm)
     engine = "int8" if norm.code == EUCLIDEAN and TARGET.levels else "float32"
     searcher = Searcher(centres.astype(points.dtype), norm, threads, engine)
-    searcher.planner.survey = Survey(1.0, None, 1.0)
+    searcher.planner.survey = Survey(1.0)  # The centres get no cells of their own.
     nearest = searcher.search(points, Request(1, 0.0), 1)
     return make_cells(
         searcher.points.astype(np.float64), norm, nearest.distances[:, 0], nearest.points[:, 0]
