@@ -67,9 +67,7 @@ def memory():
             survived = before == set(client.nthreads())
     X, y = map(np.concatenate, zip(*parts, strict=True))
     print(f"\n{len(X):,} × {COLUMNS} is {X.nbytes / 1e9:.2f} GB; each worker may use 1 GB.")
-    print(
-        f"Fit {fitting:.1f} s, {len(queries):,} queries {asking:.1f} s, in {len(sharded.shards)} shards."
-    )
+    print(f"{len(sharded.shards)} shards: fit {fitting:.1f} s, 2,000 queries {asking:.1f} s.")
     print(f"No worker restarted: {survived}")
     same = np.array_equal(found, estimator().fit(X, y).predict_proba(queries))
     print(f"The same answers as one machine: {same}")

@@ -8,7 +8,7 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
-from nearkin.features.profile import distribution, moments, totals
+from nearkin.features.profile import distribution, moments, runs, totals
 from nearkin.features.table import TableRecipe
 from nearkin.io.options import ReadOptions
 from nearkin.io.pieces import Piece
@@ -108,8 +108,8 @@ def buckets(
     found = []
     for cells, own, exact in zip(reading.training(piece)[0].T, edges, opened, strict=True):
         values, mass = distribution(cells, None)
-        bucket = np.searchsorted(own, values)
-        lumped = distribution(np.where(exact[bucket], values, own[bucket]), mass)
+        sizes = np.diff(np.searchsorted(values, own, "right"), prepend=0)
+        lumped = runs(np.where(exact.repeat(sizes), values, own.repeat(sizes)), mass)
         low, span = (own[0], own[-1] - own[0]) if len(own) > 1 else (values[:1].sum(), 1.0)
         found.append((lumped, moments(values, mass, low, span)))
     return found

@@ -55,6 +55,11 @@ def distribution(cells: Floats, weights: Floats | None) -> tuple[Floats, Floats]
     else:
         order = np.lexsort((weights, cells))
         cells, weights = cells[order], weights[order]
+    return runs(cells, weights)
+
+
+def runs(cells: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """As `distribution`, for cells that are in order already."""
     present = int(np.searchsorted(cells, np.nan))  # Gaps sort last.
     if present == 0:
         return np.empty(0), np.empty(0)
