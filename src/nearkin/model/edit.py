@@ -38,15 +38,22 @@ def remove(model: Model, ids: Iterable[object]) -> Model:
     """A model without the rows that have these ids. An unknown id removes nothing."""
     wanted = np.array([str(one) for one in ids], dtype=str)
     held = model.training.ids_of().astype(str)
-    if len(unknown := np.setdiff1d(wanted, held)):
+    leaving = _among(held, wanted)
+    if len(unknown := wanted[~_among(wanted, held[leaving])]):
         raise NearkinError(
             f'The model has no row with the id "{unknown[0]}", so nothing was removed.\n'
             f"Its ids look like: {', '.join(held[:3])}."
         )
-    left = np.flatnonzero(~np.isin(held, wanted))
+    left = np.flatnonzero(~leaving)
     if len(left) == 0:
         raise NearkinError("That would remove every row of the model, so nothing was removed.")
     return _holding(model, model.training.take(left), model.chose[left])
+
+
+def _among(ids: Array, few: Array) -> Bools:
+    """As `np.isin`, but sorting only `few`, which is far quicker for many ids."""
+    few = np.sort(few)
+    return np.asarray(np.searchsorted(few, ids, "right") > np.searchsorted(few, ids))
 
 
 def _holding(model: Model, training: Training, chose: Bools) -> Model:
@@ -91,7 +98,7 @@ def _joined_ids(old: Training, new: Training) -> Array | None:
         return None
     held, given = as_text(old.ids_of()), as_text(new.ids_of())
     marked = np.strings.add(np.strings.add(given, "#"), as_text(new.numbers))
-    return np.concatenate([held, np.where(np.isin(given, held), marked, given)])
+    return np.concatenate([held, np.where(_among(given, held[_among(held, given)]), marked, given)])
 
 
 def _joined_groups(old: Training, new: Training) -> Array | None:
