@@ -51,7 +51,7 @@ def mixed(task="classification", rows=90):
 
 
 def digits(rows=200):
-    return samples.digits().take(np.arange(rows))
+    return samples.digits(drawn=0).take(np.arange(rows))
 
 
 def shapes():

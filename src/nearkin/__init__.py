@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNNRegressor as KNNRegressor
     from nearkin.estimators import load as load
     from nearkin.estimators.digits import DigitFeatures as DigitFeatures
+    from nearkin.features.pictures import clean_digits as clean_digits
     from nearkin.io import read as read
     from nearkin.search import NeighborIndex as NeighborIndex
 
@@ -25,6 +26,7 @@ _HOMES = {
     "KNNRegressor": "estimators",
     "NearkinError": "errors",
     "NeighborIndex": "search",
+    "clean_digits": "features.pictures",
     "load": "estimators",
     "read": "io",
 }

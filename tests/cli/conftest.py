@@ -88,7 +88,7 @@ def houses(write):
 
 @pytest.fixture(scope="session")
 def digits():
-    return samples.digits()
+    return samples.digits(drawn=0)
 
 
 @pytest.fixture

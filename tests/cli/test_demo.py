@@ -27,4 +27,4 @@ def test_the_digits_are_those_of_scikit_learn(digits, monkeypatch):
     assert digits.rows.shape == (1797, 32, 32) and digits.rows.dtype == np.uint8
     assert np.array_equal(digits.y, load_digits().target)
     monkeypatch.setattr(samples, "find_spec", lambda name: None)
-    assert np.array_equal(samples.digits().rows, digits.rows)
+    assert np.array_equal(samples.digits(drawn=0).rows, digits.rows)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.data import Array, Column, Dataset, Schema
+from nearkin.samples.pen import SIDE, drawn_digits
 
 # For each verdict, the mean and the spread of miles a year, per cent of time on games, and litres
 # of ice cream. They are invented, and ice cream says nothing, for the settings to find out.
@@ -15,7 +16,7 @@ _VERDICTS = {
     "largeDoses": ((34_000, 11.5, 0.85), (8_000, 2.8, 0.4)),
 }
 _DECIMALS = {"miles": 0, "games": 1, "ice_cream": 2}
-DIGIT_SIDE = 32
+DRAWN_DIGITS = 3000  # 2,000 make a tenth more errors on drawings.
 
 
 def dating(rows: int = 1000, seed: int = 0) -> Dataset:
@@ -34,17 +35,32 @@ def dating(rows: int = 1000, seed: int = 0) -> Dataset:
     return Dataset(schema, np.column_stack(cells), labels, notes=(about,))
 
 
-def digits() -> Dataset:
-    """The 1,797 digits that scikit-learn ships, enlarged from 8 × 8 to 32 × 32, light on dark."""
+def digits(drawn: int = DRAWN_DIGITS) -> Dataset:
+    """The 1,797 digits that scikit-learn ships, then `drawn` synthetic ones: 32 × 32, on black.
+
+    The first are blurred and come from few writers. The rest add sharp strokes and other styles.
+    """
     from PIL import Image
 
     table = _digit_table()
     small = np.round(table[:, :-1] * (255 / 16)).astype(np.uint8).reshape(-1, 8, 8)
-    size = (DIGIT_SIDE, DIGIT_SIDE)
-    pictures = [Image.fromarray(one).resize(size, Image.Resampling.BICUBIC) for one in small]
-    about = "Handwritten digits from UCI's optdigits (Alpaydin and Kaynak), via scikit-learn."
-    schema = Schema(label="label", pictures=True)
-    return Dataset(schema, np.stack([*map(np.asarray, pictures)]), table[:, -1], notes=(about,))
+    enlarged = [
+        Image.fromarray(one).resize((SIDE, SIDE), Image.Resampling.BICUBIC) for one in small
+    ]
+    pictures, labels = np.stack([*map(np.asarray, enlarged)]), table[:, -1]
+    notes = [
+        f"{len(table):,} handwritten digits from UCI's optdigits (Alpaydin and Kaynak), via "
+        "scikit-learn."
+    ]
+    if drawn:
+        pictures, labels = map(
+            np.concatenate, zip((pictures, labels), drawn_digits(drawn), strict=True)
+        )
+        notes.append(
+            f"{drawn:,} synthetic digits in other styles. Many are alike, so expect more errors on "
+            "your own writing than on these."
+        )
+    return Dataset(Schema(label="label", pictures=True), pictures, labels, notes=tuple(notes))
 
 
 def _digit_table() -> Array:
