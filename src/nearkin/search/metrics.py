@@ -156,8 +156,11 @@ def measure(
         sums = full(0.0, LANES)
         if width < NARROW and norm < HAMMING:  # A lane for each row.
             for column in range(width):
-                values = convert(gather(points, column, starts, present), np.float64)
-                gaps = values - get(queries, own + column)
+                if count > 1:
+                    values = gather(points, column, starts, present)
+                else:
+                    values = full(get(points, get(rows, 0) * width + column), LANES)
+                gaps = convert(values, np.float64) - get(queries, own + column)
                 sums += gaps * gaps if norm == EUCLIDEAN else magnitude(gaps)
         else:
             for place in range(first, minimum(first + LANES, count)):
@@ -219,6 +222,7 @@ def unit_rows(rows: Floats, out: Floats) -> None:
         peak += peak == 0
         for column in range(width):
             out[row, column] = rows[row, column] / peak
+    for row in range(len(rows)):  # A vector is slow to load from numbers that were just stored.
         squares = full(0.0, LANES)
         for column in range(0, width, LANES):
             values = load_some(out, row * (width + 1) + column, first_lanes(width - column))

@@ -1,6 +1,6 @@
 """The engine for few columns: walks a tree of boxes, nearest box first."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from nearkin.search.networks import least_lane
 from nearkin.search.partition import FAN, LEAF, Nodes, grow
 from nearkin.search.ranking import PADDING, Request, Shortlists, keep_within, kth_bound
 from nearkin.search.simd import (
+    LANES,
     Lanes,
     bit_count,
     first_lanes,
@@ -21,6 +22,7 @@ from nearkin.search.simd import (
     maximum,
     minimum,
     root,
+    smallest,
     where,
 )
 from nearkin.threads import Scratch
@@ -28,6 +30,7 @@ from nearkin.threads import Scratch
 CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
 ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan is faster.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
+CHUNK_QUERIES = 4096
 HOME_POINTS = 1024  # Queries are sorted by the first box on their way that is this small.
 
 
@@ -83,6 +86,17 @@ def _find_homes(nodes: Nodes, frame: Frame, queries: Floats, spot: Array, homes:
         homes[query] = start * (65535 / len(nodes.rows))
 
 
+@subroutine
+def _shrink(
+    radius: float, limit: Any, kth: float, margin: float, slack: Slack, norm: int
+) -> tuple[float, Any]:
+    """The radius and the limit on keys, once k points are known to have keys up to `kth`."""
+    distance = root(np.float64(kth)) if norm == EUCLIDEAN else np.float64(kth)
+    radius = minimum(radius, (distance * slack.relative + margin) * slack.reach)
+    furthest = radius * slack.relative + margin
+    return radius, minimum(limit, furthest * furthest if norm == EUCLIDEAN else furthest)
+
+
 @lean_kernel
 def _walk(
     nodes: Nodes,
@@ -106,7 +120,7 @@ def _walk(
     for query in range(len(queries)):
         margin = _place(queries, query, frame, spot) * slack.per_unit + slack.absolute
         radius, limit = np.inf, spot.dtype.type(frame.edge * frame.edge * len(spot) * 8)
-        count, checked, crowded = 0, k - 1, k
+        count, checked, crowded = (0, k - 1, k) if k > 1 else (0, 1, LANES)
         depth = node = 0
         boxes = _box_keys(nodes.boxes, node, spot, norm)
         while depth >= 0:
@@ -133,15 +147,16 @@ def _walk(
                     sums = add_gap(norm, sums, gaps)
                 inside = (sums <= limit) & first_lanes(size)
                 if inside:
+                    if k == 1:  # The bound is at hand, so the rest of the leaf need not be listed.
+                        kth = smallest(where(inside, sums, np.inf))
+                        radius, limit = _shrink(radius, limit, kth, margin, slack, norm)
+                        inside &= sums <= limit
                     pack(keys, count, sums, inside)
                     pack(lists.rows, begin + count, load(nodes.rows, start, LEAF), inside)
                     count += bit_count(inside)
             if count >= crowded or (depth < 0 and count > checked):
-                kth = np.float64(kth_bound(keys, 0, count, k))
-                kth = root(kth) if norm == EUCLIDEAN else kth
-                radius = minimum(radius, (kth * slack.relative + margin) * slack.reach)
-                furthest = radius * slack.relative + margin
-                limit = minimum(limit, furthest * furthest if norm == EUCLIDEAN else furthest)
+                kth = kth_bound(keys, 0, count, k)
+                radius, limit = _shrink(radius, limit, kth, margin, slack, norm)
                 count = checked = keep_within(keys, lists.rows, begin, count, limit)
                 crowded = count + count // 2 + 1
                 if crowded > capacity:
@@ -179,8 +194,9 @@ class Tree:
 
     def chunk(self) -> int:
         """Queries to take at once, at most: so few that Ctrl-C is heard even if all boxes open."""
-        least = 1024 if self.width <= ALWAYS_PRUNES else 1
-        return min(4096, max(least, int(CHUNK_BYTES // self.nodes.columns.nbytes)))
+        if self.width <= ALWAYS_PRUNES:
+            return CHUNK_QUERIES
+        return min(CHUNK_QUERIES, max(1, int(CHUNK_BYTES // self.nodes.columns.nbytes)))
 
     def homes(self, queries: Floats) -> Array:
         """A uint16 for each query. Those that are close in it visit the same leaves."""
