@@ -55,3 +55,10 @@ def test_pictures_teach_the_model_and_its_labels_stay_numbers(nearkin, digit_mod
     assert held(nearkin, "d.nearkin")["classes"] == list(range(11))
     nearkin("remove d.nearkin", str(Path("a/one.png")), "b/one.png")
     assert held(nearkin, "d.nearkin")["rows"] == 200
+
+
+def test_a_model_never_takes_the_place_of_a_table(nearkin, people):
+    before = Path("new.csv").read_bytes()
+    for command in ("fit people.csv -o", "demo --save"):
+        assert ".nearkin" in nearkin(f"{command} new.csv", status=2).err
+    assert Path("new.csv").read_bytes() == before

@@ -112,3 +112,8 @@ def test_the_progress_bar_is_drawn_only_on_a_terminal(monkeypatch, is_terminal):
     with terminal.progress(printing=False) as show:
         show(1234, 0.5)
     assert ("1,234 rows" in screen.getvalue()) == is_terminal
+
+
+def test_standard_input_twice_is_refused_before_any_answer(nearkin, model):
+    result = nearkin("predict m.nearkin - -", typed="height,team\n180,red\n", status=2)
+    assert (result.out, "only once" in result.err) == ("", True)

@@ -167,3 +167,8 @@ def test_a_signal_ends_quietly(process, model, name):
         err = child.stderr.read()
     assert child.returncode == 128 + getattr(signal, name)
     assert b"Traceback" not in err
+
+
+def test_predict_opens_the_model_before_it_imports_numba():
+    code = "import sys, nearkin.cli.predict, nearkin.cli.answers; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"

@@ -27,5 +27,6 @@ def test_serve_stays_on_this_machine_unless_told(nearkin, model, monkeypatch):
     monkeypatch.setattr("nearkin.web.serve", lambda model, **given: calls.append(given))
     nearkin("serve m.nearkin")
     nearkin("serve m.nearkin --port 9 --show-neighbours")
+    nearkin("serve m.nearkin --no-show-neighbours")
     usual = {"name": "m.nearkin", "host": "127.0.0.1", "port": 8000, "neighbours": None}
-    assert calls == [usual, usual | {"port": 9, "neighbours": True}]
+    assert calls == [usual, usual | {"port": 9, "neighbours": True}, usual | {"neighbours": False}]

@@ -348,3 +348,27 @@ def test_a_parquet_file_past_the_cell_limit_is_refused(tmp_path, monkeypatch):
 def test_a_character_may_straddle_two_blocks(saved, small_blocks, encoding, padding):
     content = f"里程{padding},标签\n" + "1,非常喜欢这个人\n2,不喜欢这个人\n" * 300
     assert set(read(saved(content.encode(encoding))).y) == {"非常喜欢这个人", "不喜欢这个人"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_short_file_with_terminal_codes_is_text(saved, encoding):
+    content = "x,colour,class\n1,\x1b[31mred\x1b[0m,a\n2,bl\aue,b\n"
+    column = read(saved(content.encode(encoding))).schema.columns[1]
+    assert column.categories == ("\x1b[31mred\x1b[0m", "bl\aue")
+
+
+def test_damage_inside_a_parquet_page_prints_no_trace(saved, capfd):
+    file = io.BytesIO()
+    pl.DataFrame({"x": np.arange(300.0), "class": [0, 1] * 150}).write_parquet(
+        file, compression="uncompressed"
+    )
+    messages = []
+    for at in range(40, 70):
+        content = bytearray(file.getvalue())
+        content[at] ^= 0xFF
+        try:
+            read(saved(content))
+        except NearkinError as error:
+            messages.append(str(error))
+    assert any("its content is inconsistent" in message for message in messages)
+    assert not capfd.readouterr().err

@@ -1,6 +1,7 @@
 """Results are written whole or not at all, and users' text stays text."""
 
 import gzip
+import io
 import os
 
 import openpyxl
@@ -113,3 +114,14 @@ def test_input_is_never_overwritten(tmp_path):
     for output, source in [("a.csv", "./a.csv"), ("d.zip", "d.zip/inner"), ("part.parquet", ".")]:
         with pytest.raises(NearkinError, match="would overwrite"):
             refuse_overwrite(tmp_path / output, [f"{tmp_path}/{source}"])
+
+
+def test_standard_output_gets_every_byte_from_short_writes(monkeypatch):
+    class Narrow(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:3])
+
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(narrow := Narrow()))
+    with table_writer(None) as writer:
+        writer.write(FRAME)
+    assert pl.read_csv(narrow.getvalue()).equals(FRAME)

@@ -1,21 +1,25 @@
 """Reads the new rows of `predict` in batches, and answers each."""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
 
 from nearkin.cli.given import read_options, refuse_model
 from nearkin.cli.paths import named_by_path
-from nearkin.cli.reasons import reasons
+from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.data import Dataset, Schema
 from nearkin.io import read_batches
 from nearkin.model import storage
-from nearkin.model.core import Model
-from nearkin.model.predictions import Predictions
+
+if TYPE_CHECKING:
+    from nearkin.model.core import Model
+    from nearkin.model.predictions import Predictions
 
 
 class Answered(NamedTuple):
@@ -32,7 +36,8 @@ Answering: TypeAlias = Callable[[Report], Iterator[Answered]]
 @contextmanager
 def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answering]:
     """Answers from a saved model, in this process."""
-    model = storage.load(path, args.threads)
+    with importing():
+        model = storage.load(path, args.threads)
     yield lambda report: (
         answer(model, data, args.coverage, args.explain)
         for data in datasets(args, model.schema, sources, report)
@@ -40,6 +45,8 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
 
 
 def answer(model: Model, data: Dataset, coverage: float | None, explain: bool) -> Answered:
+    from nearkin.cli.reasons import reasons
+
     return Answered(data, model.predict(data, coverage), reasons(model, data) if explain else None)
 
 

@@ -1,5 +1,6 @@
 """Every command with its arguments. The help and docs/commands.md are both made from this."""
 
+from argparse import BooleanOptionalAction
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -107,7 +108,7 @@ _ALL = [
             Option("-o --output OUT", f"{_TABLE_FILES} (default: CSV on standard output)"),
             Option(
                 "--keep COL",
-                "copy this column to the output; repeat it for several",
+                "copy this column to the output; for several, repeat it or write A,B",
                 action="append",
                 default=[],
             ),
@@ -211,7 +212,9 @@ _ALL = [
             ),
             Option(
                 "--show-neighbours",
-                "show the neighbours, which are training rows, to other machines too",
+                "whether to show the neighbours, which are training rows (default: only when "
+                "serving this machine alone)",
+                action=BooleanOptionalAction,
             ),
             THREADS,
         ],

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin import samples
 from nearkin.cli.ask import show_answers
 from nearkin.cli.inspect import contents
-from nearkin.cli.paths import check_output
+from nearkin.cli.paths import check_model_output
 from nearkin.cli.scores import report
 from nearkin.cli.terminal import note, say
 from nearkin.data import Pixels
@@ -21,7 +21,8 @@ SHADES = " .:+#"
 
 
 def demo(args: Namespace) -> None:
-    check_output(args.save, [])
+    if args.save is not None:
+        check_model_output(args.save, [])
     data = samples.dating() if args.sample == "dating" else samples.digits()
     say("1. The data", "", *data.notes, *contents(data), "")
 

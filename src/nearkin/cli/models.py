@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.cli.given import model_options, read_options, refuse_model, training_data
 from nearkin.cli.inspect import headline
-from nearkin.cli.paths import expand, named_by_path, one
+from nearkin.cli.paths import check_model_output, expand, named_by_path, one
 from nearkin.cli.terminal import note, say, some
 from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
@@ -23,7 +23,8 @@ LISTED_IDS = 10
 
 def fit(args: Namespace) -> None:
     options = model_options(args)
-    data = training_data(args, args.output)
+    check_model_output(args.output, [one(args.data)])
+    data = training_data(args)
     model = Model.fit(data, options, args.threads)
     storage.save(model, args.output)
     say(headline(data), *settings_in_words(model))

@@ -72,7 +72,9 @@ def _one_of(names: Sequence[str]) -> str:
 
 
 def _columns(flag: str, help: str) -> Option:
-    return Option(f"{flag} COL", f"{help}; repeat it for several", action="append", default=[])
+    return Option(
+        f"{flag} COL", f"{help}; for several, repeat it or write A,B", action="append", default=[]
+    )
 
 
 DATA = Option("DATA", "a table, a picture, or a folder or zip of pictures; - is standard input")

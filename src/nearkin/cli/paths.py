@@ -13,6 +13,7 @@ from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.io.archive import natural_order
 from nearkin.io.atomic import atomic_path, refuse_overwrite
+from nearkin.io.write import TABLE_EXTENSIONS
 
 STDIN = "-"
 
@@ -55,6 +56,16 @@ def check_output(output: str | None, inputs: Iterable[str | None]) -> None:
     refuse_overwrite(output, [*sources, *_read_with(Path(output), sources)])
     with suppress(_OnlyTrying), atomic_path(output):
         raise _OnlyTrying
+
+
+def check_model_output(output: str, inputs: Iterable[str]) -> None:
+    """As `check_output`. A table's name is a slip, which would cost the table if there is one."""
+    check_output(output, inputs)
+    if output.lower().endswith(TABLE_EXTENSIONS):
+        raise NearkinError(
+            f"{output} is the name of a table, and a model is written here.\n"
+            "Give it a name that ends in .nearkin."
+        )
 
 
 def named_by_path(data: Dataset, source: str, among_others: bool) -> Dataset:

@@ -5,13 +5,12 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 from nearkin.cli.parser import parse
-from nearkin.cli.startup import import_quickly
+from nearkin.cli.startup import importing, own_process
 from nearkin.cli.terminal import note
 from nearkin.errors import NearkinError
 
@@ -24,19 +23,22 @@ def main() -> None:
     _prepare_streams()
     # Unwinding, unlike the default, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
-    status = run(sys.argv[1:], import_quickly)
+    own_process.set(True)
+    status = run(sys.argv[1:])
     if status:
         _drop_unwritable_output()
     gc.freeze()  # Collecting at exit took a fifth of a small job.
     sys.exit(status)
 
 
-def run(arguments: Sequence[str], load: Callable[[str], ModuleType] = import_module) -> int:
+def run(arguments: Sequence[str]) -> int:
     """Run a command in this process, and give its exit status."""
     try:
         if asked := parse(arguments):
             command, args = asked
-            getattr(load(f"nearkin.cli.{command.module}"), command.name)(args)
+            with importing():
+                module = import_module(f"nearkin.cli.{command.module}")
+            getattr(module, command.name)(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("")
@@ -60,10 +62,6 @@ def _prepare_streams() -> None:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed by the caller, or never there, as in pythonw.
             setattr(sys, name, Path(os.devnull).open("r+", encoding="utf-8"))  # noqa: SIM115
-    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
-        # Under PYTHONUNBUFFERED, a write may stop short without an error.
-        buffer = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, line_buffering=True)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace" if stream is sys.stdin else "backslashreplace")

@@ -57,5 +57,5 @@ def serve(args: Namespace) -> None:
         name=Path(path).name,
         host=args.host,
         port=args.port,
-        neighbours=args.show_neighbours or None,
+        neighbours=args.show_neighbours,
     )

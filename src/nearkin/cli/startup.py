@@ -2,24 +2,34 @@
 
 import gc
 import sys
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 
 from nearkin.cli.terminal import note
 
+own_process = ContextVar("own_process", default=False)
 
-def import_quickly(name: str) -> ModuleType:
-    """Import a command's module, and have a person who is waiting told of any compiling."""
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Make the block's imports quick, and have a person who is waiting told of any compiling."""
+    if not own_process.get():
+        yield
+        return
     # Imports make many lasting objects and no garbage: collecting took a sixth of a small job.
     gc.disable()
-    module = import_module(name)
-    gc.freeze()
-    gc.enable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
     if "numba" in sys.modules and sys.stderr.isatty():
         _announce_compiling()
-    return module
 
 
+@cache
 def _announce_compiling() -> None:
     from numba.core import event
 

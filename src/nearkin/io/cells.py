@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
 from nearkin.data import EPOCH, fold
+from nearkin.text import printable
 
 # Always a missing value.
 BLANKS = frozenset({"", "?"})
@@ -19,7 +20,8 @@ MISSING = BLANKS | MARKERS | {"none", "-", "--", "—", "–", ".", "-nan"}
 # The notation of a column that had no values in training, and so takes any cell in new rows.
 NEVER_FILLED = "?"
 MILLISECONDS_A_DAY = 86_400_000
-CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+# 1.234 or 1,234: three digits after one mark, which may as well separate thousands.
+EITHER_WAY = r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
 
 
 def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -33,6 +35,8 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 _CURRENCY = re.compile(r"([+-]?)([A-Z]{0,2}[$€£¥₹₩₽]) ?([+-]?[\d.,].*)")
 _UNIT = re.compile(r"([+-]?[\d.,][\d.,'’ ]*?) ?((?:[%$€£¥₹₩₽°]|[^\W\d_])\D{0,11}[23]?)")
+# An accountant's negative amount: (1,200), ($1,200), $(1,200) or (12%). (1) may as well be a code.
+_BRACKETED = re.compile(r"([$€£¥₹₩₽]? ?)\((?!\d\))([$€£¥₹₩₽]?\d[\d.,]*%?)\)")
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 _MONTH_NAMES = (
@@ -63,6 +67,14 @@ def _plain(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
 
 
+def _signed(text: str) -> str:
+    """As `_plain`, with a minus sign in place of an accountant's brackets."""
+    text = _plain(text)
+    if text.endswith(")") and (match := _BRACKETED.fullmatch(text)):
+        return f"-{match[1]}{match[2]}"
+    return text
+
+
 def key(text: str) -> str:
     """The form that two spellings of one category, label or name share."""
     text = fold(_plain(text))
@@ -79,7 +91,7 @@ def is_missing(text: str) -> bool:
 
 def number(text: str, mark: str) -> float | None:
     """The finite number that `text` is when `mark` is the decimal mark."""
-    text = _plain(text)
+    text = _signed(text)
     if not _NUMBER[mark].fullmatch(text) or text.endswith(","):
         return None
     value = float(text.translate(_TO_PLAIN[mark]))
@@ -88,12 +100,17 @@ def number(text: str, mark: str) -> float | None:
 
 def split_unit(text: str) -> tuple[str, str]:
     """The digits and the unit of a cell such as "$1,200" or "39.1 mm". The unit may be empty."""
-    text = _plain(text)
+    text = _signed(text)
     if match := _CURRENCY.fullmatch(text):
         return match[1] + match[3], match[2]
     if (match := _UNIT.fullmatch(text)) and not _NUMBER["."].fullmatch(text):
         return match[1], match[2]
     return text, ""
+
+
+def reads_either_way(text: str) -> bool:
+    """Whether the cell's value depends on which mark is the decimal one."""
+    return bool(re.match(EITHER_WAY, split_unit(text)[0]))
 
 
 def read_number(text: str, notation: str = "") -> float | None:
@@ -191,15 +208,10 @@ def as_text(value: object) -> str:
     return str(value)
 
 
-def printable(text: str) -> str:
-    """The text with each character that could steer a terminal spelled out."""
-    return re.sub(CONTROLS, lambda match: ascii(match[0])[1:-1], text)
-
-
 def shown(text: str) -> str:
     """A user's text, quoted and cut short for a message."""
     short = text if len(text) <= 60 else text[:57] + "..."
-    return '"' + printable(short).replace("\n", "\\n") + '"'
+    return '"' + printable(short) + '"'
 
 
 def listed(texts: Iterable[str], most: int = 8) -> str:

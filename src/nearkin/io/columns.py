@@ -14,9 +14,9 @@ import polars as pl
 from nearkin.data import Column, Ints
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import BLANKS, MARKERS, key, listed, shown
+from nearkin.io.cells import BLANKS, EITHER_WAY, MARKERS, key, listed, shown
 from nearkin.io.coding import BadCell, category_column, encode, spellings
-from nearkin.io.notation import EITHER_WAY, either_way, only, orders_shown
+from nearkin.io.notation import either_way, only, orders_shown
 from nearkin.io.series import as_strings, encode_series, is_date
 from nearkin.io.survey import Survey
 from nearkin.io.table import Table

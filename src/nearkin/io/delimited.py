@@ -20,7 +20,7 @@ import polars as pl
 
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted, shown
+from nearkin.io.cells import counted, is_missing, is_value, shown
 from nearkin.io.dialect import SEPARATOR_NAMES, find_separator, spaces_to_tabs
 from nearkin.io.header import Header, find_header
 from nearkin.io.options import SPACES, ReadOptions
@@ -98,13 +98,8 @@ class _Splitter:
                     if len(pending) > 1:
                         raise _OpenQuote(line)
                     return
-                if len(pending) > 1:
-                    # A stray quote swallows rows up to the next one, which only this notices.
-                    next(
-                        csv.reader(
-                            pending, delimiter=self.separator, skipinitialspace=True, strict=True
-                        )
-                    )
+                if len(pending) > 1 and self.swallows_rows(pending, row):
+                    raise self.unclosed(line)
                 yield line, line + len(pending) - 1, row
                 line += len(pending)
                 pending.clear()
@@ -115,6 +110,22 @@ class _Splitter:
                 f"{self.where}, line {line}: a cell is longer than {csv.field_size_limit():,} "
                 "characters, which is the limit.\nShorten it, or pass the right --delimiter."
             ) from None
+
+    def swallows_rows(self, lines: list[str], row: list[str]) -> bool:
+        """Whether a row of several lines is really a stray quote and the rows up to the next.
+
+        Either the quoting is then malformed, or each line has its numbers where the row has them.
+        """
+        try:
+            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return True
+        split = [text.split(self.separator) for text in lines]
+        if any(len(cells) != len(row) for cells in split):
+            return False
+        valued = [at for at, cell in enumerate(row) if "\n" not in cell and is_value(cell)]
+        filled = ([cells[at] for at in valued if not is_missing(cells[at])] for cells in split)
+        return all(cells and all(map(is_value, cells)) for cells in filled)
 
     def unclosed(self, line: int) -> NearkinError:
         return NearkinError(

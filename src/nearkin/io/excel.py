@@ -13,7 +13,7 @@ import polars as pl
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
 from nearkin.io.archive import DAMAGE, open_zip
-from nearkin.io.cells import listed, shown
+from nearkin.io.cells import EITHER_WAY, listed, shown
 from nearkin.io.header import Row, find_header
 from nearkin.io.options import ReadOptions, find_column
 from nearkin.io.stream import BLOCK_BYTES
@@ -49,8 +49,13 @@ def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | N
     header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, schema)
     body = chunk.frame[header.start :]
     body.columns = header.names
-    body = pl.DataFrame([_typed(series) for series in body.iter_columns()])
-    table = Table.whole(where, body, chunk.lines[header.start :], "row")
+    body = pl.DataFrame([_without_midnight(series) for series in body.iter_columns()])
+    lines = chunk.lines[header.start :]
+    if any(series.str.contains(EITHER_WAY).any() for series in body):
+        # Read as booleans, stored numbers have a value and typed text has none.
+        stored = _load(book, sheet, "boolean").to_polars()[lines - 1]
+        body = pl.DataFrame(list(map(_beyond_doubt, body, stored)))
+    table = Table.whole(where, body, lines, "row")
     return replace(table, named=header.named, notes=notes + header.notes)
 
 
@@ -63,14 +68,18 @@ def _sheet(
         names = [find_column(options.sheet, names, where, "--sheet")]
     sheets = []
     for name in names:
-        sheets.append(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string"))
+        sheets.append(_load(book, name, "string"))
         if _rank(sheets[-1]) == (True, True, True):
             break
     if not sheets or not (sheet := max(sheets, key=_rank)).width:
         return (names or [""])[0], pl.DataFrame()
-    numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float")
+    numbers = _load(book, sheet.name, "float")
     pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
     return sheet.name, pl.DataFrame([_exact(text, number) for text, number in pairs])
+
+
+def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
 def _rank(sheet: fastexcel.ExcelSheet) -> tuple[bool, bool, bool]:
@@ -83,7 +92,18 @@ def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
     return number.cast(pl.String).zip_with(rounded, text) if rounded.any() else text
 
 
-def _typed(text: pl.Series) -> pl.Series:
+def _beyond_doubt(text: pl.Series, stored: pl.Series) -> pl.Series:
+    """The column in a form in which a stored 1.125 cannot be taken for 1,125 as typed in German."""
+    doubtful = (text.str.contains(EITHER_WAY) & stored.is_not_null()).fill_null(False)
+    if not doubtful.any():
+        return text
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == stored.null_count() == text.null_count():
+        return numbers
+    return (text + "0").zip_with(doubtful, text)
+
+
+def _without_midnight(text: pl.Series) -> pl.Series:
     """Dates without the midnight that fastexcel adds to them."""
     return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,13 @@ from nearkin.data import Array, Bools, Column, Dataset, Schema
 from nearkin.errors import NearkinError
 from nearkin.io import cells
 from nearkin.io.cells import BLANKS, MARKERS, as_text, counted, key, listed, shown
-from nearkin.io.coding import find_categories, read_value
 from nearkin.io.columns import located
 from nearkin.io.labels import named_label, read_classes
 from nearkin.io.notation import (
-    EITHER_WAY,
     either_way,
     head_texts,
     marks_shown,
+    notation_notes,
     only,
     orders_shown,
     plainly_numeric,
@@ -30,13 +29,15 @@ from nearkin.io.options import (
     Col,
     ReadOptions,
     find_column,
-    layouts,
+    find_columns,
     match_names,
     require_features,
     several,
 )
+from nearkin.io.placing import placed
 from nearkin.io.series import encode_series, side_by_side, texts_of, written
 from nearkin.io.table import Chunk, Table
+from nearkin.io.totals import without_totals
 from nearkin.io.training import unlabelled_note
 
 _ADVICE = "Correct the cell, or leave it empty if the value is not known."
@@ -54,22 +55,21 @@ class NewRows:
     classes: Sequence[Any] | Array
 
     def __post_init__(self) -> None:
-        self.table = table = _placed(self.table, self.schema, self.options, self.labelled)
+        self.table = table = placed(self.table, self.schema, self.options, self.labelled)
         schema, options = self.schema, self.options
         others = [name for name in (schema.label, schema.id, schema.group) if name is not None]
         self.found = match_names([*schema.features, *others], table.names)
         hint = "" if len(self.found) else f" Its columns are {listed(table.names)}."
         require_features(schema, self.found, table.where, hint)
-        self.kept = list(dict.fromkeys(self._find(c, "--keep") for c in several(self.keep)))
+        self.kept = find_columns(several(self.keep), table.names, table.where, "--keep")
         self.id = self._role(options.id, "--id", schema.id)
         self.group = self._role(options.group, "--group", schema.group)
         if options.id is not None and schema.id is None:
             self.schema = replace(schema, id=self.id)
         self.label = self._label() if self.labelled else None
         self.columns = self._with_notation()
-
-    def _find(self, column: Col, option: str) -> str:
-        return find_column(column, self.table.names, self.table.where, option)
+        # Columns of numbers whose decimal mark neither the first rows nor the model show.
+        self.unsettled = [c.name for c in self.columns if c.kind == "number" and not c.notation]
 
     def _role(self, given: Col | None, option: str, name: str | None) -> str | None:
         """The column that an option names, or else the one that had that role in training."""
@@ -83,7 +83,9 @@ class NewRows:
                     given = None
             except NearkinError:
                 pass
-        return self.found.get(name or "") if given is None else self._find(given, option)
+        if given is None:
+            return self.found.get(name or "")
+        return find_column(given, self.table.names, self.table.where, option)
 
     def _label(self) -> str:
         table, schema = self.table, self.schema
@@ -109,9 +111,11 @@ class NewRows:
             columns.append(Column(self.label))
         numbers = [c.name for c in columns if c.kind == "number"]
         texts = {name: head_texts(table, name) for name in numbers}
-        # Points alone tell something only to a model that was trained on decimal commas.
-        doubt = any(c.notation[:1] == "," for c in columns) or any(
-            "," in "".join(t) for t in texts.values()
+        # Points alone tell something only where decimal commas are to be expected.
+        doubt = (
+            table.separator == ";"
+            or any(c.notation[:1] == "," for c in columns)
+            or any("," in "".join(t) for t in texts.values())
         )
         marks = {name: marks_shown(texts[name]) if doubt else {} for name in numbers}
         given = self.options.decimal or table.decimal
@@ -124,32 +128,50 @@ class NewRows:
                 mark = given or only(marks[column.name]) or shared
                 mark = mark or self._usual_mark(column, texts[column.name])
                 columns[at] = replace(column, notation=mark + column.notation[1:])
+                if column.notation[1:] == "%":
+                    self._refuse_fractions(columns[at])
+        trained = {self.found[c.name]: c.notation for c in self.schema.columns}
+        table.notes += notation_notes([c for c in columns if c.notation != trained.get(c.name)])
         return columns
 
+    def _refuse_fractions(self, column: Column) -> None:
+        """Stop where a percentage may come as a fraction of one, as a workbook stores it."""
+        texts = [t for t in head_texts(self.table, column.name) if not cells.is_missing(t)]
+        values = [cells.read_number(text, column.notation[:1]) for text in texts]
+        if all(v is not None and abs(v) <= 1 for v in values) and any(v and v % 1 for v in values):
+            raise NearkinError(
+                f"{self.table.where}: column {shown(column.name)} held percentages in training. "
+                f"Here it has no % sign and no value above 1, so 0.5 may be 50% or 0.5%.\n"
+                "Write its cells with the % sign. A workbook does so when it is saved as CSV."
+            )
+
     def _usual_mark(self, column: Column, texts: list[str]) -> str:
-        """The decimal mark of a column whose first cells could be read with either."""
-        separator = self.table.separator
-        commas = [text for text in texts if "," in text and re.match(EITHER_WAY, text)]
-        if not commas and separator in (",", ""):
+        """The decimal mark of a column whose first cells do not show it, or "" if none is usual."""
+        separator, trained = self.table.separator, column.notation[:1]
+        if separator in (",", "") and not any("," in text for text in texts):
             return "."
-        if commas and not column.notation and separator != ",":
-            raise either_way(self.table.where, column.name, commas[0])
-        return column.notation[:1]
+        return trained or ("." if separator == "," else "")
 
     def datasets(self, batch_rows: int | None) -> Iterator[tuple[Dataset, float | None]]:
         """Batches of at most `batch_rows` rows, each with the share of the source that is done."""
         table = self.table
         spelled = {*self.kept, self.id, self.group}
+        if table.separator == ";":
+            spelled.update(self.unsettled)
         numeric = [c.name for c in self.columns if c.kind == "number" and c.notation[:1] != ","]
         notes, count, before = list(table.notes), 0, 0.0
-        for whole in table.chunks(plainly_numeric(table, (n for n in numeric if n not in spelled))):
+        chunks = table.chunks(plainly_numeric(table, (n for n in numeric if n not in spelled)))
+        for whole, following in pairwise(chain(chunks, [None])):
+            assert whole is not None
             # A row of gaps in a file with rows, not lines, is a row like any other.
             chunk = whole.without_blank_rows() if table.separator else whole
             if chunk.blank_rows:
                 notes.append(f"Skipped {counted(chunk.blank_rows, 'row')} with every cell empty.")
+            if following is None:
+                chunk = without_totals(chunk, table, notes, self.columns, count)
             size = batch_rows or max(1, len(chunk))
             for start in range(0, len(chunk), size):
-                part = Chunk(chunk.frame.slice(start, size), chunk.lines[start : start + size])
+                part = chunk.slice(start, size)
                 data = self._dataset(part, notes)
                 if len(data):
                     share = (start + len(part)) / len(chunk)
@@ -165,7 +187,19 @@ class NewRows:
                 )
             raise table.no_rows()
 
+    def _refuse_doubts(self, chunk: Chunk) -> None:
+        """Stop at a cell such as 1,234 whose decimal mark nothing has settled."""
+        for name in self.unsettled:
+            if (series := chunk.frame[name]).dtype == pl.String:
+                doubtful = series.str.contains(cells.EITHER_WAY)
+                if self.table.separator != ";":
+                    doubtful &= series.str.contains(",", literal=True)
+                if doubtful.any():
+                    row = doubtful.arg_true()[0]
+                    raise either_way(self.table.place(chunk.lines[row]), name, series[row])
+
     def _dataset(self, chunk: Chunk, notes: list[str]) -> Dataset:
+        self._refuse_doubts(chunk)
         frame, schema = chunk.frame, self.schema
         with located(self.table, chunk.lines, _ADVICE):
             coded = [encode_series(column, frame[column.name]) for column in self.columns]
@@ -196,49 +230,3 @@ class NewRows:
             notes.append(unlabelled_note(self.table, chunk.lines[~labelled]))
             data = data.take(np.flatnonzero(labelled))
         return replace(data, y=y)
-
-
-def _placed(table: Table, schema: Schema, options: ReadOptions, labelled: bool) -> Table:
-    """The table under the model's names, where one of the two has no names to match by."""
-    if table.named and (schema.named or {*schema.features} <= {*table.names}):
-        return table
-    orders = layouts(schema)
-    if schema.label is None:
-        # A model that was fitted on arrays knows of no label column. It would come last.
-        orders.append([*schema.features, "label" if "label" not in schema.features else "label.1"])
-    if labelled and options.label is None:
-        orders = [o for o in orders if schema.label in o or len(o) > len(schema.columns)] or orders
-    width = len(table.names)
-    while (
-        width and all(len(o) != width for o in orders) and table.head[:, width - 1].is_null().all()
-    ):
-        width -= 1  # A separator at the end of each line.
-    fitting = [order for order in orders if len(order) == width]
-    if not fitting:
-        widths = " or ".join(map(str, sorted({len(order) for order in orders})))
-        raise NearkinError(
-            f"{table.where} has {counted(len(table.names), 'column')} and "
-            f"{'the model has no names to match them by' if table.named else 'no header'}, "
-            f"but {widths} were expected.\nGive the columns {listed(orders[0], 30)} in that order, "
-            "or name each with --names."
-        )
-    order = min(fitting, key=lambda order: _misfits(table, schema, order))
-    if schema.named or table.named or order != list(schema.layout):
-        table.notes.append(f"Took the columns by position, as {listed(order)}.")
-    return table.renamed(order + [f"empty {at + 1}" for at in range(width, len(table.names))])
-
-
-def _misfits(table: Table, schema: Schema, order: list[str]) -> int:
-    """How many of the first cells would be out of place if the columns came in this order."""
-    texts = {
-        name: head_texts(table, given) for name, given in zip(order, table.names, strict=False)
-    }
-    count = 0
-    for column in schema.columns:
-        if column.kind == "category":
-            count += find_categories(column.categories, texts[column.name]).count(None)
-        else:
-            count += sum(read_value(column, text) is None for text in texts[column.name])
-    ids = texts.get(schema.id or "", [])
-    fractions = sum((cells.number(text, ".") or 0) % 1 != 0 for text in ids)
-    return count + fractions + (len(ids) if 2 * len(set(ids)) <= len(ids) else 0)

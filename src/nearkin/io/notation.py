@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from nearkin.data import Column
 from nearkin.errors import NearkinError
 from nearkin.io import cells
 from nearkin.io.table import Table
-
-# 1.234 or 1,234: three digits after one mark, which may as well separate thousands.
-EITHER_WAY = r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
 
 
 def either_way(place: str, name: str, cell: str) -> NearkinError:
@@ -20,6 +18,16 @@ def either_way(place: str, name: str, cell: str) -> NearkinError:
         "decimals or separate thousands.\n"
         'Give the decimal mark of this file: --decimal "." or --decimal ",".'
     )
+
+
+def notation_notes(columns: Sequence[Column]) -> list[str]:
+    """Which columns were read in a notation that is not the plainest."""
+    groups = {
+        "Read as dates, day first": [c.name for c in columns if c.notation == "dmy"],
+        "Read as dates, month first": [c.name for c in columns if c.notation == "mdy"],
+        "Read with a decimal comma": [c.name for c in columns if c.notation[:1] == ","],
+    }
+    return [f"{what}: {cells.listed(names)}." for what, names in groups.items() if names]
 
 
 def marks_shown(texts: Iterable[str]) -> dict[str, str]:

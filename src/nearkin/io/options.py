@@ -91,7 +91,7 @@ def positions(count: int) -> list[str]:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_.\-]+", "", key(name))
+    return re.sub(r"^#\s|[\s_.\-]+", "", key(name))
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
@@ -127,6 +127,18 @@ def find_column(column: Col, names: Sequence[str], where: str, option: str) -> s
         f"{where} has no {thing} {shown(text)}. Its {thing}s are {listed(names, 30)}.\n"
         f"Give {option} one of these names, or a position from 1 to {len(names)}."
     )
+
+
+def find_columns(
+    columns: Iterable[Col], names: Sequence[str], where: str, option: str
+) -> list[str]:
+    """As `find_column`, each once. "a,b" is two columns, unless one has that name."""
+    found = []
+    for column in columns:
+        is_list = isinstance(column, str) and not match_names([column], names)
+        parts = [part.strip() for part in str(column).split(",")] if is_list else [column]
+        found += [find_column(part, names, where, option) for part in parts]
+    return list(dict.fromkeys(found))
 
 
 def layouts(schema: Schema) -> list[list[str]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.data import Column, Dataset, Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import as_text, listed, shown
+from nearkin.io.cells import as_text, listed, reads_either_way, shown
 from nearkin.io.coding import BadCell, code_categories, complaint, read_value
 from nearkin.io.options import match_names
 
@@ -36,6 +36,11 @@ def from_records(records: Sequence[Mapping[str, object]], schema: Schema) -> Dat
 
 def parse_cell(column: Column, text: str) -> float:
     """The value of one typed cell, NaN if it is left empty. A category must be a known one."""
+    if _point_in_doubt(column, text):
+        raise NearkinError(
+            f"The point in {shown(text)} may start decimals or separate thousands.\n"
+            f"Write {shown(text.replace('.', ','))} or {shown(text.replace('.', ''))}."
+        )
     try:
         extended, (value,) = _encode(column, [text])
     except BadCell as bad:
@@ -46,6 +51,11 @@ def parse_cell(column: Column, text: str) -> float:
             f"Choose one of {listed(column.categories, 20)}."
         )
     return value
+
+
+def _point_in_doubt(column: Column, text: str) -> bool:
+    """Whether the cell is such as 1.234, in a column that was learned with decimal commas."""
+    return column.notation[:1] == "," and "." in text and reads_either_way(text)
 
 
 def _fields(record: object, features: list[str], row: int) -> list[object]:
@@ -88,6 +98,9 @@ def _value(column: Column, value: object, row: int) -> float:
         except OverflowError:
             raise BadCell(row, f"column {shown(column.name)} has too large a number") from None
     text = _text(column, value, row)
+    if _point_in_doubt(column, text):
+        # JSON, and the page that sends it, write every number with a decimal point.
+        column = replace(column, notation="." + column.notation[1:])
     if (read := read_value(column, text)) is None:
         raise BadCell(row, complaint(column, text))
     return read

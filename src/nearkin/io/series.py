@@ -48,12 +48,22 @@ def texts_of(series: pl.Series) -> Texts:
 
 def written(series: pl.Series) -> Array:
     """The cells as a NumPy array of text, without outer spaces."""
-    text = as_strings(series).fill_null("").str.strip_chars()
+    if series.dtype.is_float() and _all_whole(series.to_numpy()):
+        series = series.cast(pl.Int64)  # Integers become text several times as fast.
+    text = as_strings(series).fill_null("")
+    if not series.dtype.is_numeric():
+        text = text.str.strip_chars()
     width = max(1, int(text.str.len_chars().to_numpy().max(initial=0)))
     if width > _WIDEST_STRING:
         return text.to_numpy()
     padded = text.str.pad_end(width, "\0").str.join("").item()
+    if padded.isascii():
+        return np.frombuffer(padded.encode(), np.uint8).astype(np.uint32).view(f"U{width}")
     return np.frombuffer(bytearray(padded, "utf-32-le"), dtype=f"<U{width}")
+
+
+def _all_whole(values: Floats) -> bool:
+    return bool(((values == np.trunc(values)) & (np.abs(values) < 2**53)).all())
 
 
 class Plain(NamedTuple):

@@ -22,6 +22,9 @@ ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("gb18030", "cp1252", "cp1251", "cp932"),
 )
+# Bell, backspace, Ctrl-Z and escape come with text from a terminal, but a few of them make chardet
+# take a short file for binary.
+_AS_SPACES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
 
 
 class Stream(io.RawIOBase):
@@ -84,7 +87,8 @@ def text_blocks(stream: Stream, encoding: str | None, notes: list[str]) -> Itera
     if encoding is None and first:
         import chardet
 
-        found = chardet.detect(first, include_encodings=ENCODINGS, max_bytes=len(first))
+        sample = first.translate(_AS_SPACES)
+        found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))
         if found["encoding"] is None:
             raise NearkinError(
                 f"{stream.where} is not text, Parquet or an Excel workbook.\n"

@@ -15,7 +15,7 @@ from nearkin.data import Floats
 from nearkin.io import cells
 from nearkin.io.cells import BLANKS, MARKERS, key
 from nearkin.io.coding import Texts
-from nearkin.io.notation import EITHER_WAY, marks_shown
+from nearkin.io.notation import marks_shown
 from nearkin.io.series import Plain, as_strings, is_date, plain_numbers, texts_of
 
 # More distinct values than this are not taken for classes, codes or a short list of choices.
@@ -220,9 +220,7 @@ def _judge(found: Survey, others: list[tuple[str, int]], values: Floats) -> None
         if not is_number and numbers > words.total():
             found.odd_word = min(words)
         found.marks = marks_shown(sorted(bare))
-        found.either_way = min(
-            (text for text in bare if re.match(EITHER_WAY, cells.split_unit(text)[0])), default=""
-        )
+        found.either_way = min(filter(cells.reads_either_way, bare), default="")
     found.markers &= MARKERS
 
 

@@ -37,6 +37,10 @@ class Chunk:
     def filter(self, keep: Bools) -> Chunk:
         return replace(self, frame=self.frame.filter(pl.Series(keep)), lines=self.lines[keep])
 
+    def slice(self, start: int, length: int) -> Chunk:
+        lines = self.lines[start : start + length]
+        return replace(self, frame=self.frame.slice(start, length), lines=lines)
+
     def without_blank_rows(self) -> Chunk:
         blank = np.ones(len(self), dtype=bool)
         for series in self.frame.iter_columns():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,19 +10,19 @@ import polars as pl
 
 from nearkin.data import Column, Dataset, Ints, Schema, Task
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted, key, listed, read_number, shown
+from nearkin.io.cells import counted, listed, shown
 from nearkin.io.columns import Columns, as_argument
 from nearkin.io.labels import check_last_column, choose_task, named_label, training_labels
-from nearkin.io.notation import has_commas, head_texts, marks_shown, plainly_numeric
-from nearkin.io.options import Col, ReadOptions, find_column
+from nearkin.io.notation import has_commas, head_texts, marks_shown, notation_notes, plainly_numeric
+from nearkin.io.options import Col, ReadOptions, find_column, find_columns
 from nearkin.io.series import as_strings, side_by_side, written
 from nearkin.io.survey import FEW_VALUES, Survey, has_id_name, survey
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
+from nearkin.io.totals import without_totals
 from nearkin.threads import map_chunks
 
 # Below this, starting threads costs more than surveying the columns.
 _MANY_ROWS = 50_000
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|итого):?")
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,26 @@ class _Roles:
     def of(cls, table: Table, options: ReadOptions) -> _Roles:
         given: dict[str, list[str]] = {}
 
-        def find(option: str, column: Col) -> str:
-            name = find_column(column, table.names, table.where, option)
+        def noted(option: str, name: str) -> str:
             given.setdefault(name, []).append(option)
             return name
 
         def one(option: str, column: Col | None) -> str | None:
-            return None if column is None else find(option, column)
+            if column is None:
+                return None
+            return noted(option, find_column(column, table.names, table.where, option))
+
+        def many(option: str, columns: Sequence[Col]) -> list[str]:
+            found = find_columns(columns, table.names, table.where, option)
+            return [noted(option, name) for name in found]
 
         roles = cls(
             one("--label", options.label),
             one("--id", options.id),
             one("--group", options.group),
-            [find("--ignore", column) for column in options.ignore],
-            [find("--categorical", column) for column in options.categorical],
-            [find("--numeric", column) for column in options.numeric],
+            many("--ignore", options.ignore),
+            many("--categorical", options.categorical),
+            many("--numeric", options.numeric),
         )
         for name, used in given.items():
             for pair in (
@@ -75,9 +80,8 @@ def training_rows(table: Table, options: ReadOptions) -> Dataset:
     decimal = options.decimal or table.decimal
     mark = decimal or ("," if table.separator != "," and has_commas(table, free) else ".")
     notes: list[str] = []
-    chunk = _without_totals(
-        _gather(table, _parsed_at_once(table, roles, free, decimal)), table, notes
-    )
+    chunk = _gather(table, _parsed_at_once(table, roles, free, decimal))
+    chunk = without_totals(chunk, table, notes)
     surveys = _surveys(chunk.frame, free, mark, roles)
     layout = _layout(table, chunk.frame, surveys, roles)
     label, why = _choose_label(table, roles, surveys)
@@ -211,20 +215,6 @@ def _gather(table: Table, numeric: list[str]) -> Chunk:
     return Chunk(pl.concat(frames, rechunk=False), np.concatenate([c.lines for c in chunks]))
 
 
-def _without_totals(chunk: Chunk, table: Table, notes: list[str]) -> Chunk:
-    """Leave out a last row that a spreadsheet's owner added to sum the others."""
-    last = chunk.frame.row(-1)
-    at = next((at for at, cell in enumerate(last) if cell is not None), 0)
-    word = last[at]
-    if len(chunk) < 3 or not isinstance(word, str) or not _TOTAL.fullmatch(key(word)):
-        return chunk
-    words = [cell for cell in last if isinstance(cell, str) and read_number(cell) is None]
-    if len(words) > 1 or (chunk.frame.to_series(at) == word).sum() > 1:
-        return chunk
-    notes.append(f"Left out the last row ({table.unit} {chunk.lines[-1]}), headed {shown(word)}.")
-    return Chunk(chunk.frame[:-1], chunk.lines[:-1])
-
-
 def _choose_label(table: Table, roles: _Roles, surveys: dict[str, Survey]) -> tuple[str, str]:
     """The label column, and the reason for it as a part of a sentence."""
     if len(surveys) < 2:
@@ -287,12 +277,10 @@ def _type_notes(features: tuple[Column, ...], empty: list[str]) -> list[str]:
     groups = {
         "Read as categories": [c.name for c in features if c.kind == "category"],
         "Read as dates": [c.name for c in features if c.kind == "date" and not c.notation],
-        "Read as dates, day first": [c.name for c in features if c.notation == "dmy"],
-        "Read as dates, month first": [c.name for c in features if c.notation == "mdy"],
-        "Read with a decimal comma": [c.name for c in features if c.notation[:1] == ","],
         "Read as numbers with a unit": [
             c.name for c in features if c.kind == "number" and c.notation[1:]
         ],
         "These columns have no values, and so no effect": empty,
     }
-    return [f"{what}: {listed(names)}." for what, names in groups.items() if names]
+    notes = [f"{what}: {listed(names)}." for what, names in groups.items() if names]
+    return notes + notation_notes(features)

@@ -19,22 +19,18 @@ import polars as pl
 
 from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
-from nearkin.io.cells import CONTROLS, printable
+from nearkin.io.series import as_strings
+from nearkin.text import printable
 
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384
 EXCEL_CHARACTERS = 32_767
-_EXTENSIONS = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".csv.gz",
-    ".tsv.gz",
-    ".xlsx",
-    ".parquet",
-    ".jsonl",
-    ".ndjson",
+TABLE_EXTENSIONS = (
+    *(".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz"),
+    *(".xlsx", ".parquet", ".jsonl", ".ndjson"),
 )
+# What steers a terminal. A tab and a line feed are harmless inside a quoted cell.
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _FORMULA_START = r"^\s*[=+\-@＝＋－＠]"
 # Signs alone and numbers start like a formula, but call nothing and refer to nothing.
 _HARMLESS = r"^\s*(?:[+\-]+|[=@]|[+\-][0-9.,' ]+(?:[eE][+\-]?[0-9]+)?%?)\s*$"
@@ -59,7 +55,7 @@ def table_writer(path: str | os.PathLike[str] | None) -> Iterator[TableWriter]:
         yield TableWriter(_standard_output())
         return
     name = Path(path).name.lower()
-    if not name.endswith(_EXTENSIONS):
+    if not name.endswith(TABLE_EXTENSIONS):
         raise NearkinError(
             f"Cannot tell from its name which format {path} should have.\n"
             "End the name with .csv, .tsv, .csv.gz, .xlsx, .parquet or .jsonl."
@@ -80,9 +76,11 @@ def table_writer(path: str | os.PathLike[str] | None) -> Iterator[TableWriter]:
 
 def _defused(text: pl.Series, *, terminal: bool) -> pl.Series:
     """Text that no spreadsheet runs as a formula and, for a terminal, that moves no cursor."""
-    if terminal and (steering := text.str.contains(CONTROLS)).any():
+    if terminal and (steering := text.str.contains(_CONTROLS)).any():
         found = text.filter(steering).unique().to_list()
-        text = text.replace(found, [printable(cell) for cell in found])
+        text = text.replace(
+            found, [re.sub(_CONTROLS, lambda m: printable(m[0]), cell) for cell in found]
+        )
     if (formula := text.str.contains(_FORMULA_START)).any():
         formula = (formula & ~text.str.contains(_HARMLESS)).fill_null(False)
         text = ("'" + text).zip_with(formula, text).alias(text.name)
@@ -91,8 +89,6 @@ def _defused(text: pl.Series, *, terminal: bool) -> pl.Series:
 
 def _flat(frame: pl.DataFrame) -> list[pl.Series]:
     """The columns, with whatever a cell of CSV or Excel cannot hold turned into text."""
-    from nearkin.io.series import as_strings
-
     return [
         series
         if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Date, pl.Datetime)
@@ -124,7 +120,10 @@ def _standard_output() -> Write:
         header = False
         sys.stdout.flush()
         if hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(text.encode())
+            # An unbuffered stream may take only a part, and says how much.
+            left = memoryview(text.encode())
+            while left:
+                left = left[sys.stdout.buffer.write(left) :]
         else:
             sys.stdout.write(text)
         sys.stdout.flush()

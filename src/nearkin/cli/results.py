@@ -1,0 +1,97 @@
+"""Writes the answers of `predict`, a batch at a time, and sums them up at the end."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from nearkin.cli.answers import Answering
+from nearkin.cli.reasons import beside
+from nearkin.cli.terminal import progress, some
+from nearkin.data import Dataset
+from nearkin.errors import NearkinError
+from nearkin.io.series import as_strings
+from nearkin.io.write import TableWriter
+from nearkin.model.familiar import Oddities
+from nearkin.model.predictions import BLANK, Predictions
+
+LISTED_BLANKS = 20
+
+
+def write_answers(
+    answers: Answering, writer: TableWriter, *, several: bool, printing: bool
+) -> "Tally":
+    """`several` is for rows from many sources, and `printing` for results on stdout."""
+    tally, layout = Tally(), Layout(several)
+    with progress(printing) as show:
+        for data, predictions, reasons in answers(lambda done: show(tally.rows, done)):
+            frame = layout.frame(data, predictions)
+            writer.write(frame if reasons is None else beside(frame, reasons))
+            tally.count(data, predictions)
+    return tally
+
+
+@dataclass
+class Layout:
+    """Gives every batch the columns and the types of the first, whichever file it is from."""
+
+    several: bool
+    id: str | None = None
+    kept: list[str] = field(default_factory=list)
+
+    def frame(self, data: Dataset, predictions: Predictions) -> pl.DataFrame:
+        if self.several:
+            data = self._as_text(data)
+        if data.schema.pictures and len(predictions.classes):
+            # A later picture may be blank, or show a number of several digits.
+            predictions = replace(predictions, values=predictions.values.astype(object))
+        return predictions.to_frame(data)
+
+    def _as_text(self, data: Dataset) -> Dataset:
+        """Files may spell a column's name in other ways, type it otherwise, or lack the id."""
+        kept = [] if data.kept is None else data.kept.get_columns()
+        self.kept = self.kept or [series.name for series in kept]
+        if len(kept) != len(self.kept):
+            raise NearkinError("--keep names other columns in each file.\nName each column once.")
+        columns = {name: as_strings(series) for name, series in zip(self.kept, kept, strict=True)}
+        self.id = self.id or data.schema.id
+        ids = data.ids if data.ids is not None or not self.id else np.full(len(data), None)
+        return replace(
+            data,
+            schema=replace(data.schema, id=self.id),
+            ids=None if ids is None else ids.astype(object),
+            kept=pl.DataFrame(columns) if columns else None,
+        )
+
+
+@dataclass
+class Tally:
+    """What is said once, at the end, about all the rows."""
+
+    rows: int = 0
+    unfamiliar: int = 0
+    blanks: list[str] = field(default_factory=list)
+    oddities: Oddities = field(default_factory=lambda: Oddities(Counter(), Counter()))
+
+    def count(self, data: Dataset, predictions: Predictions) -> None:
+        self.rows += len(data)
+        if predictions.unfamiliar is not None:
+            self.unfamiliar += int(predictions.unfamiliar.sum())
+        if predictions.oddities is not None:
+            self.oddities = self.oddities.plus(predictions.oddities)
+        if predictions.values.dtype == object and data.schema.pictures and data.ids is not None:
+            blank = (predictions.values == BLANK) & np.isnan(predictions.nearest)
+            self.blanks += data.ids[blank].tolist()
+            self.unfamiliar -= int(blank.sum())
+
+    def notes(self) -> list[str]:
+        lines = self.oddities.notes()
+        if self.blanks:
+            lines.append(f"Blank, with nothing to read: {some(self.blanks, LISTED_BLANKS)}.")
+        if self.unfamiliar:
+            lines.append(
+                f"Marked as unfamiliar, being unlike the training rows: {self.unfamiliar:,} of "
+                f"{self.rows:,}."
+            )
+        return lines
