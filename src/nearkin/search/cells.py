@@ -8,17 +8,19 @@ from nearkin.data import Array, Floats, Ints
 from nearkin.search.frame import scattered
 from nearkin.search.metrics import Metric, distance_table
 
+# These were set on 5 to 500 Gaussian clusters of 8 to 1,024 columns, and on public tables that have
+# none. They decide speed only.
 POINTS_PER_CELL = 64  # Smaller cells cost more to visit than to scan.
-MOST_CELLS = 256
+MOST_CELLS = 256  # A cell's number is a byte.
 GLANCE = 256  # Points in a first sample.
 SHAPELESS = 0.6  # At this contrast in the first sample, a larger one would find nothing.
-PROBES = 16
+PROBES = 16  # Points that stand in for queries.
 REACH = 1.7  # A cell reaches this many times as far as a sampled point's nearest neighbour.
 TIGHT = 0.1  # It reaches at least this share of the typical distance between points.
 APART = 0.42  # A nearest neighbour beyond this share of that distance shows no clusters.
 MOAT = 1.3  # Around a cluster is a gap: reaching this much further adds few points.
-MOST_VISITED = 0.6
-TELLING_COLUMNS = 32
+MOST_VISITED = 0.6  # Cells are no use if a query must visit this share of the points.
+TELLING_COLUMNS = 32  # Enough to sort queries by their cell.
 SLACK = 1 + 1e-8  # Far more than the rounding of a distance.
 
 

@@ -10,7 +10,7 @@ from nearkin.jit import subroutine
 from nearkin.search.memory import load_some
 from nearkin.search.simd import Lanes, convert, maximum, minimum
 
-FRAME_SAMPLE = 63
+FRAME_SAMPLE = 63  # An origin need only be among the points.
 GOLDEN = 0.6180339887498949
 
 

@@ -25,8 +25,8 @@ from nearkin.threads import map_chunks
 FAN = LANES  # One vector holds the distances to all the children of a node.
 LEAF = 64  # The most points in a leaf: a bit for each fits an integer.
 GROWTH = 10  # Pieces average 0.7 of their limit, so limits this far apart nearly fill a node.
-SWAP_BLOCK = 1024
-CHUNK_VALUES = 1 << 16
+SWAP_BLOCK = 1024  # Misplaced points to list at a time: the lists stay in the first-level cache.
+CHUNK_VALUES = 1 << 16  # Values that repay handing nodes to a thread.
 
 Work = tuple[Array, Array]  # Room for a sample, and for two lists of misplaced points.
 

@@ -44,8 +44,8 @@ from nearkin.search.tiles import (
 
 SAFETY = 1 + 1e-6  # Covers the tie tolerance, and the rounding of bounds to float32.
 NO_RADIUS = 4e18  # More than any distance in a frame, yet its square fits a float32.
-WORDS = STRIP // PANEL
-GROUPS = 2 * LANES
+WORDS = STRIP // PANEL  # Integers that hold the hits of one query in a strip.
+GROUPS = 2 * LANES  # Twice the highest rank that is read off the minima of groups.
 WIDE_WORDS = 32  # From here on, a second bound saves more measuring than it costs.
 
 
@@ -257,7 +257,12 @@ def sweep(
     work: Work,
     lists: Shortlists,
 ) -> None:
-    """Fill in the shortlists. `visits` is each query's own cell and least distance to each."""
+    """Fill in the shortlists. `visits` is each query's own cell and least distance to each.
+
+    Queries visit their own cell first, and then the others that their radius reaches. In its own
+    cell a query's radius is reviewed each time the points seen have tripled. A query that is given
+    up gets a radius of -1, which nothing reaches.
+    """
     homes, bounds = visits
     cells = len(panels.sizes)
     squared = coding.kind <= PRODUCTS

@@ -30,7 +30,7 @@ from nearkin.threads import Scratch
 CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
 ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan is faster.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
-CHUNK_QUERIES = 4096
+CHUNK_QUERIES = 4096  # Enough that Python takes a small part of the time.
 HOME_POINTS = 1024  # Queries are sorted by the first box on their way that is this small.
 
 
