@@ -18,6 +18,7 @@ KEPT_PIXELS = 1_000_000
 WHITES = np.array([1.0, 16.0, 255.0, 65535.0])
 # Resampled pictures pass their white by a little, which must not move them to the next range.
 OVERSHOOT = 1.25
+MAX_SLIVER = 16  # No real picture is taller than this and only 3 or 4 pixels wide.
 LUMA = (77, 150, 29)  # ITU-R BT.601 weights of red, green and blue, in 256ths
 
 
@@ -30,11 +31,19 @@ def as_pictures(X: Any) -> Array:
     """A caller's pictures as `Dataset.rows` holds them.
 
     X is an array of shape (n, height, width), (n, height, width, channels) or (n, side²), or a
-    sequence of arrays or Pillow images of any sizes.
+    sequence of arrays or Pillow images of any sizes, or one Pillow image.
     """
+    if hasattr(X, "getexif"):
+        X = [X]
     if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
         return gather([_grey_stack(_as_array(picture)[None])[0] for picture in X])
-    return _grey_stack(_as_array(X))
+    stack = _as_array(X)
+    if stack.ndim == 3 and stack.shape[2] in (3, 4) and stack.shape[1] > MAX_SLIVER:
+        raise NearkinError(
+            f"An array of shape {stack.shape} looks like one colour picture, not "
+            f"{len(stack):,} narrow ones. For one picture, pass [picture]."
+        )
+    return _grey_stack(stack)
 
 
 def gather(pictures: Sequence[Pixels]) -> Array:

@@ -2,13 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
+from made_up_photos import photo, written
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from nearkin import DigitFeatures
+from nearkin import DigitFeatures, NearkinError
 
 DIGITS = load_digits()
 
@@ -42,3 +43,14 @@ def test_a_blank_picture_gives_zeros_and_others_unit_length():
 def test_it_must_be_fitted_first():
     with pytest.raises(NotFittedError):
         DigitFeatures().transform(DIGITS.images[:2])
+
+
+def test_one_photo_is_never_read_as_a_picture_for_each_of_its_lines():
+    features, image = DigitFeatures().fit(DIGITS.data[:20]), photo(written("3"))
+    np.testing.assert_array_equal(features.transform(image), features.transform([image]))
+    with pytest.raises(NearkinError, match="one colour picture"):
+        features.transform(np.asarray(image))
+
+
+def test_a_pipeline_knows_how_many_columns_came_in():
+    assert make_pipeline(DigitFeatures()).fit(DIGITS.data[:20]).n_features_in_ == 64

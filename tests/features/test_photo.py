@@ -6,9 +6,11 @@ from made_up_photos import STROKES, encoded, photo, written
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 
+from nearkin import clean_digits
 from nearkin.features import morphology
-from nearkin.features.pictures import PictureRecipe, as_pictures, clean_digits
+from nearkin.features.pictures import PictureRecipe
 from nearkin.io.pictures import decode_picture
+from nearkin.pixels import as_pictures
 
 WHITE = (255, 255, 255)
 # The options of `written`, and those of `photo`.
@@ -25,6 +27,8 @@ TROUBLES = {
     "chalk": ({}, {"ink": (220, 220, 220), "paper": (30, 60, 45), "fade": 0.3, "noise": 4}),
     "small in a corner": ({"height": 30}, {"at": (0.93, 0.08), "noise": 3, "dust": 6}),
     "sheet on a desk": ({"height": 120}, {"desk": (70, 45, 30), "noise": 3}),
+    "shaded sheet on a desk": ({"height": 120}, {"desk": (70, 45, 30), "shadow": 0.5, "noise": 2}),
+    "steep lines": ({"height": 100}, {"ruled": 40, "tilt": 17, "rule": (90, 110, 170), "noise": 2}),
 }
 
 
@@ -46,7 +50,7 @@ def test_digits_are_read_through_the_troubles_of_a_photo(read, seed, trouble):
         assert read(decode_picture(encoded(image, "JPEG", quality=85), "x")) == text
 
 
-@pytest.mark.parametrize("text", ["11", "2027", "1111", "408", "90210", "1", "4", "7"])
+@pytest.mark.parametrize("text", ["11", "2027", "1111", "408", "90210", "1", "4", "7", "9"])
 @pytest.mark.parametrize("margin", [0, 12])
 def test_closely_cropped_writing_is_read_whole_from_left_to_right(read, text, margin):
     mask = written(text, 120, 0.04)
@@ -93,10 +97,34 @@ def test_a_frame_is_not_part_of_the_digit(read, shape, inset):
         {"ruled": 50, "squared": True, "noise": 2},
         {"desk": (60, 40, 30), "noise": 2},
         {"dust": 4, "paper": WHITE},
+        {"ruled": 25, "tilt": -5, "rule": (90, 110, 170), "shadow": 0.5, "noise": 2},
+        {"ruled": 40, "tilt": 17, "noise": 4},
+        {"ruled": 200, "rule": (40, 40, 40), "noise": 2},
+        {"ruled": 60, "squared": True, "tilt": 9, "desk": (70, 45, 30), "noise": 2},
     ],
 )
 def test_paper_with_no_writing_is_blank(scene):
     assert clean_digits(photo(None, **scene)).shape == (0, 32, 32)
+
+
+@pytest.mark.parametrize("ruled", [0, 40])
+def test_the_margin_of_an_empty_page_is_not_a_one(ruled):
+    page = photo(None, ruled=ruled, tilt=2, noise=3)
+    ImageDraw.Draw(page).line([(90, 0), (95, 480)], (200, 90, 90), 2)
+    assert len(clean_digits(page)) == 0
+
+
+@pytest.mark.parametrize("form", ["PNG", "JPEG"])
+@pytest.mark.parametrize("side", [28, 64])
+def test_a_small_noisy_picture_is_blank_unless_it_is_written_on(read, form, side):
+    for mask, text in ((None, ""), (written("3", side * 2 // 3, 0.12), "3")):
+        for noise in (5, 15):
+            image = photo(mask, (side, side), noise=noise)
+            assert read(decode_picture(encoded(image, form), "x")) == text
+
+
+def test_the_thin_stem_of_a_tall_nine_is_not_ruling(read):
+    assert read(ImageOps.invert(written("9", 220, 0.01))) == "9"
 
 
 @given(

@@ -9,9 +9,10 @@ from sklearn.datasets import load_digits
 
 import nearkin
 from nearkin.features import digits as kernels
-from nearkin.features.pictures import PictureRecipe, as_pictures
+from nearkin.features.pictures import PictureRecipe
 from nearkin.features.scans import enlarge
 from nearkin.io.pictures import decode_picture
+from nearkin.pixels import as_pictures
 
 
 @pytest.fixture(scope="module")

@@ -112,6 +112,8 @@ def test_a_wide_model_of_a_quantity_reads_back_its_own_decimal_commas(page, visi
 
 
 def test_a_digit_is_read_while_it_is_drawn_with_the_mouse(page, visit, digit_model):
+    # Chromium can hold toBlob back for a second, which would leave an old answer on show.
+    page.add_init_script("HTMLCanvasElement.prototype.toBlob = () => {}")
     visit(digit_model)
     first, *rest = on_pad(page, SEVEN)
     page.mouse.move(*first)

@@ -7,7 +7,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.data import Floats
-from nearkin.features.pictures import PictureRecipe, as_pictures
+from nearkin.features.pictures import PictureRecipe
+from nearkin.pixels import as_pictures
 
 
 class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -33,6 +34,9 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Learn which differences between these pictures matter little. `y` is ignored."""
         self.recipe_ = PictureRecipe.for_strokes(as_pictures(X))
         self._n_features_out = self.recipe_.columns
+        vars(self).pop("n_features_in_", None)
+        if len(shape := getattr(X, "shape", ())) > 1:
+            self.n_features_in_ = shape[1]
         return self
 
     def transform(self, X: Any) -> Floats:

@@ -1,7 +1,8 @@
 """Describes a glyph by the directions of its edges, once it is centred, upright and sized.
 
 The constants were chosen by leave-one-out Brier score on the training sets of MNIST, USPS and the
-book, and on 10,000 MNIST training digits classified from 2,000 others.
+book, and on 10,000 MNIST training digits classified from 2,000 others. A saved model holds rows
+that were made with them, so a change needs a new kind of recipe; a saved model in the tests checks.
 """
 
 import math

@@ -16,6 +16,7 @@ THUMBNAIL = 96
 RIM_CONTRAST = 32
 # An ellipse, such as a fat 0, fills 0.79 of the tightest rectangle around it.
 RECTANGULAR = 0.84
+SHARP = 0.7  # The lit edge of a sheet rises this far towards its brightest level in two pixels.
 # On a ground above this level, marks must be DOUBT times as clearly light to be taken as light.
 LIGHT_GROUND, DOUBT = 110, 20
 # A stroke is darker than this share of the paper near it; uneven light alone is not.
@@ -79,11 +80,11 @@ def light_ink(picture: Pixels) -> bool:
 def paper_only(picture: Pixels) -> Pixels:
     """A photo of dark ink, with 0 for the desk around its sheet, or with a close crop widened."""
     picture, small = np.maximum(picture, 1), thumbnail(picture)
-    sheet = _sheet(small)
-    if sheet is not None and sheet.bare > 0.6 and border(sheet.outline).mean() < 0.4:
-        inner = ndimage.binary_erosion(sheet.outline, iterations=2, border_value=1)
-        if (mask := resize(inner * np.uint8(255), *picture.shape) > 127).any():
-            return (picture * mask)[np.ix_(mask.any(axis=1), mask.any(axis=0))]
+    for sheet in _sheets(small):
+        if sheet.bare > 0.6 and border(sheet.outline).mean() < 0.4:
+            inner = ndimage.binary_erosion(sheet.outline, iterations=2, border_value=1)
+            if (mask := resize(inner * np.uint8(255), *picture.shape) > 127).any():
+                return (picture * mask)[np.ix_(mask.any(axis=1), mask.any(axis=0))]
     marks = small < STROKE_SHADE * dilate(small, min(small.shape) // 6 + 1)
     middle = marks[len(marks) // 4 : -len(marks) // 4, marks.shape[1] // 4 : -marks.shape[1] // 4]
     if marks.any(axis=1).mean() < 0.9 or marks.any(axis=0).mean() < 0.7 or not middle.any():
@@ -108,12 +109,23 @@ def thumbnail(picture: Pixels, side: int = THUMBNAIL) -> Pixels:
 
 def _on_sheet(picture: Pixels) -> bool:
     """Whether the light part of a picture is paper, and no fat light glyph."""
-    sheet = _sheet(thumbnail(picture))
-    return sheet is not None and sheet.bare > 0.85
+    return any(sheet.bare > 0.85 for sheet in _sheets(thumbnail(picture)))
 
 
-def _sheet(small: Pixels) -> Sheet | None:
-    light = small > _midway(small)
+def _sheets(small: Pixels) -> list[Sheet]:
+    """The sheet as it shows just above the desk's level, shaded part and all, and at midway."""
+    midway, desk = _midway(small), float(np.median(border(small)))
+    sheets = [_sheet(small, midway)]
+    if desk < midway and (whole := _sheet(small, (3 * desk + midway) / 4)):
+        # A blurred, light glyph is a broad patch at that level too, but its edge is not sharp.
+        rim = whole.outline & ~ndimage.binary_erosion(whole.outline, iterations=2, border_value=1)
+        if rim.any() and np.percentile(small[rim], 75) > desk + SHARP * (small.max() - desk):
+            sheets.insert(0, whole)
+    return [sheet for sheet in sheets if sheet]
+
+
+def _sheet(small: Pixels, level: float) -> Sheet | None:
+    light = small > level
     labels, count = ndimage.label(light)
     if not count:
         return None

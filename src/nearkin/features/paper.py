@@ -17,6 +17,7 @@ from nearkin.features.ground import (
 from nearkin.features.morphology import close, dilate, erode, excess
 from nearkin.features.ruling import remove_ruling
 from nearkin.features.scans import MIN_CONTRAST, resize
+from nearkin.features.straight_lines import without_straight_lines
 
 SMOOTHED_FROM = 100  # In a smaller picture, a blur would take too much of a thin stroke.
 # Half-widths of the strokes that are looked for, as shares of the picture's shorter side.
@@ -24,6 +25,9 @@ REACHES = (1 / 100, 1 / 40, 1 / 16, 1 / 6)
 # In a photo, ink stands this many times above the grain of the paper, and this many grey levels.
 ABOVE_GRAIN = 2.5
 FAINTEST_INK = 14
+# In a small picture, noise reaches 2.6 times the usual step between pixels, and digits 3.6 or more.
+# JPEG smooths faint noise, which then reaches 8 times that step.
+ABOVE_NOISE, ABOVE_FAINT_NOISE, FAINT_NOISE = 3, 9, 17
 
 
 def find_ink(picture: Pixels) -> Pixels:
@@ -34,25 +38,40 @@ def find_ink(picture: Pixels) -> Pixels:
     if (ground := flat_ground(picture)) is not None:
         light = int(picture.max()) - ground > ground - int(picture.min())
         ink = sure = excess(picture, ground) if light else excess(~picture, 255 - ground)
-        grain, least = 0, MIN_CONTRAST
+        paper, grain, least = np.ones(ink.shape, bool), 0, MIN_CONTRAST
     else:
         smooth = _smoothed(picture) if min(picture.shape) >= SMOOTHED_FROM else picture
         page = paper_only(~smooth if light_ink(smooth) else smooth)
-        ink, sure = _shadowless(page)
+        paper, (ink, sure) = page > 0, _shadowless(page)
         # Closing lifts the paper to the peaks of its grain, so bare paper seems a little inked.
-        counts = np.bincount(ink[::2, ::2][page[::2, ::2] > 0], minlength=1).cumsum()
+        counts = np.bincount(ink[::2, ::2][paper[::2, ::2]], minlength=1).cumsum()
         low, usual = np.searchsorted(counts, np.array([0.15, 0.4]) * counts[-1]).tolist()
-        ink = excess(ink, usual) * (page > 0)
+        ink = excess(ink, usual) * paper
         grain = min(3 * (usual - low), usual) + 2
         least = max(ABOVE_GRAIN * grain, FAINTEST_INK)
     unruled = remove_ruling(ink, max(grain, _peak(ink) // 16))
+    unruled = without_straight_lines(unruled, ink, paper, max(grain, _peak(unruled) // 6))
     sure = np.minimum(sure, unruled)
-    if _peak(sure) < max(least, _peak(ink) // 3):
+    if _peak(sure) < max(least, _peak(ink) // 3) or _only_noise(picture):
         return np.zeros_like(picture)
     # What is far from any sure ink is the tip of a shadow, the corner of a sheet or the desk.
     unruled = unruled * (dilate(sure, max(ink.shape) // 25 + 1) > _peak(sure) // 3)
     levels = (np.arange(256) * 255 // _peak(unruled)).clip(max=255).astype(np.uint8)
     return levels.take(unruled)
+
+
+def _only_noise(picture: Pixels) -> bool:
+    """Whether no mark stands out of a small picture's noise, once that is averaged along strokes.
+
+    A larger picture has enough bare paper to measure its grain on.
+    """
+    if not 16 <= min(picture.shape) < SMOOTHED_FROM:
+        return False
+    step = np.median(np.abs(np.diff(picture.astype(np.int16), axis=0)))
+    smooth = _smoothed(picture)[1:-1, 1:-1]
+    reach = min(picture.shape) // 4
+    depth = max(_peak(close(side, reach) - side) for side in (smooth, ~smooth))
+    return bool(depth < max(ABOVE_NOISE * step, min(ABOVE_FAINT_NOISE * step, FAINT_NOISE)))
 
 
 def _shadowless(picture: Pixels) -> tuple[Pixels, Pixels]:

@@ -14,8 +14,6 @@ from nearkin.features.scans import SIDE, border, enlarge, resize, survey
 from nearkin.features.styles import as_scans, extent_on_black, style_of
 from nearkin.pixels import as_pictures, by_shape, gather
 
-__all__ = ["PictureRecipe", "as_pictures", "clean_digits"]
-
 # On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
 # A sample that holds a handful of errors could only choose among them by chance.
 STROKE_K = 6

@@ -15,16 +15,20 @@ MANY = 4
 DARK = 0.7  # Of the strongest ink. Fainter lines are never taken for strokes.
 MAX_THICKNESS = 0.03  # Of the picture's longer side.
 MIN_SIDE = 48
+# A few dark lines are ruling if the writing is under this share of their length. The loop of a 9
+# is half as long as its stem.
+SMALL_BESIDE_DOWN, SMALL_BESIDE_ACROSS = 0.35, 0.6
 
 
 def remove_ruling(ink: Pixels, floor: int) -> Pixels:
     """The ink without long, thin lines across or down it. Up to `floor` is the paper's grain."""
     if min(ink.shape) < MIN_SIDE:
         return ink
-    return _without_lines(np.ascontiguousarray(_without_lines(ink, floor).T), floor).T
+    turned = np.ascontiguousarray(_without_lines(ink, floor, SMALL_BESIDE_DOWN).T)
+    return _without_lines(turned, floor, SMALL_BESIDE_ACROSS).T
 
 
-def _without_lines(ink: Pixels, floor: int) -> Pixels:
+def _without_lines(ink: Pixels, floor: int, small: float) -> Pixels:
     """Remove lines that run down the picture, keeping the strokes that cross them."""
     bands = np.maximum.reduce([np.roll(ink, -n, axis=0)[::STRIDE] for n in range(STRIDE)])
     strong = ink > int(DARK * ink.max())
@@ -43,12 +47,12 @@ def _without_lines(ink: Pixels, floor: int) -> Pixels:
         wide = ~close(~ink, int(thickness * 0.75) + 1, axes=(1,))
         rest = np.where((level > floor) & (ink <= 1.5 * level + floor), wide, ink)
         kept = rest > ink // 2
-        if strong[core].mean() < 0.25 or _surely_ruling(kept, strong, count, share):
+        if strong[core].mean() < 0.25 or _surely_ruling(kept, strong, count, share, small):
             return rest
     return ink
 
 
-def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float) -> bool:
+def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float, small: float) -> bool:
     """Whether lines as dark as the ink are too long or too many to be the stems of digits."""
     height, width = kept.shape
     left = strong & kept
@@ -58,7 +62,7 @@ def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float) -> bool
         return False
     # A few lines are stems if they are all that there is, or if the rest of the ink is as long.
     spread = max(span(left.any(axis=axis).reshape(1, -1))[0] for axis in (0, 1))
-    return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < 0.6 * height)
+    return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < small * height)
 
 
 def _long_paths(bands: Pixels, length: int) -> Pixels:

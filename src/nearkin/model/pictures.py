@@ -40,3 +40,13 @@ def choose_pictures(
     if recipes[0].kind == "strokes":
         losses[0] = losses[0] * STROKE_FAVOUR - STROKE_SLACK
     return distance, recipes[int(losses.argmin())]
+
+
+def blank_notes(training: Training) -> list[str]:
+    """A note that names the training pictures in which nothing was found, if there are any."""
+    if not training.schema.pictures:
+        return []
+    from nearkin.io.cells import listed  # Polars is not needed to load a model.
+
+    blank = training.ids_of(np.flatnonzero(~training.rows.any(axis=(1, 2)))).astype(str).tolist()
+    return [f"Blank training pictures, best removed: {listed(blank)}."] if blank else []

@@ -136,6 +136,8 @@ def ringed_mistakes(study: Study, x: Col | None, y: Col | None) -> Figure:
         ringed = wrong[:RINGED]
         which = f"the {RINGED} surest of the " if len(wrong) > RINGED else "the "
         note = f"Rings mark {which}{counted(len(wrong), 'wrong answer')} in {tested:,}"
+        if not len(wrong):
+            note = f"No answer was wrong in {tested:,}"
     note += f", from {result.method}. The model used every column."
     with _panel(marks, across, up, "Where the mistakes lie", note) as (figure, axes):
         axes.grid()

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from nearkin.model import describe, diagnose
 from nearkin.model.core import Model
+from nearkin.model.pictures import blank_notes
 from nearkin.plots import charts, galleries, points
 from nearkin.plots.files import render
 from nearkin.plots.marks import Marks
@@ -123,7 +124,7 @@ def gather(study: Study, title: str | None) -> Report:
         rows=len(data),
         has_ids=data.ids is not None,
         k=model.rule.k,
-        notes=list(data.notes),
+        notes=[*data.notes, *blank_notes(model.training)],
         ignored=list(schema.ignored),
         columns=_columns(model),
         column_count=len(schema.columns),

@@ -29,6 +29,11 @@ function wipe() {
   clear();
 }
 
+/** The pad as a PNG file. Chromium's toBlob waits for idle time, which can take a second. */
+function snapshot() {
+  return Uint8Array.from(atob(pad.toDataURL().split(",")[1]), (byte) => byte.charCodeAt(0));
+}
+
 /** Keep one question under way at a time, and always end with the finished drawing. */
 async function ask() {
   changed = true;
@@ -36,9 +41,7 @@ async function ask() {
   asking = true;
   while (changed) {
     changed = false;
-    const drawnOn = sheet;
-    const picture = await new Promise((resolve) => pad.toBlob(resolve));
-    if (drawnOn === sheet) await present(post(`predict/image?explain=${explain}`, picture));
+    await present(post(`predict/image?explain=${explain}`, snapshot()));
   }
   asking = false;
 }
