@@ -105,3 +105,12 @@ def test_a_bad_cell_in_a_late_shard_is_named(client, table, folder_of, monkeypat
     folder = folder_of(X.with_columns(score=X["score"].scatter(899, np.inf)), y, 3)
     with pytest.raises(NearkinError, match=r'part-2.parquet, row 300.*"score"'):
         fit_sharded(textbook(), folder, client)
+
+
+def test_a_shard_with_no_labels_is_left_out(client, table, folder_of):
+    X, y = table
+    folder = folder_of(X, [*y[:600], *[None] * 300], 3)
+    expected = textbook().fit(X[:600], y[:600]).predict_proba(X)
+    np.testing.assert_array_equal(
+        fit_sharded(textbook(), folder, client).predict_proba(X), expected
+    )

@@ -106,3 +106,56 @@ def test_degenerate_tables_give_sound_answers(estimator, X, y):
     assert min(y) <= fitted.predict(X[:1])[0] <= max(y)
     assert sum(one.share for one in fitted.explain(X[:1])[0].neighbours) == pytest.approx(1)
     assert fitted.model_.calibration.threshold(0.5) >= 0
+
+
+def threshold_table(columns, seed):
+    X = np.random.default_rng(seed).normal(size=(800, columns))
+    return X, (X[:, 0] > 0.5) | (np.abs(X[:, 1]) > 1.2)
+
+
+@pytest.mark.parametrize("columns", [20, 120])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda X: np.exp(3 * X),
+        lambda X: np.where(np.random.default_rng(5).random(X.shape) < 0.002, 9999, X),
+    ],
+    ids=["skew", "wild cells"],
+)
+def test_skew_and_wild_cells_do_not_swamp_the_distance(columns, spoil):
+    (X, y), (new, truth) = threshold_table(columns, 0), threshold_table(columns, 1)
+    assert error(KNNClassifier().fit(spoil(X), y), spoil(new), truth) < 0.1
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_few_groups_still_get_a_learned_distance(count):
+    (X, y), test = noisy(400, noise=30), noisy(1000, noise=30, seed=1)
+    fitted = KNNClassifier().fit(X, y, groups=np.arange(400) % count)
+    assert error(fitted, *test) < 0.19
+    assert fitted.predict_set(test[0]).sum(axis=1).mean() < 1.5
+    assert fitted.unfamiliar(test[0]).mean() < 0.05
+
+
+def test_rows_without_a_group_are_not_one_group():
+    X, y = noisy()
+    groups = np.where(np.arange(300) < 4, [1.0, 2.0] * 150, np.nan)
+    cases, _ = KNNClassifier().fit(X, y, groups=groups).model_.training.cases(0)
+    assert len(set(cases.owners)) == 298
+
+
+def test_hundreds_of_categories_are_all_told_apart():
+    codes = np.arange(1800) % 600
+    X, y = (
+        np.strings.add("zone ", codes.astype(str))[:, None],
+        np.random.default_rng(0).integers(0, 2, 600)[codes],
+    )
+    assert error(textbook().fit(X, y), X, y) == error(KNNClassifier().fit(X, y), X, y) == 0
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e100])
+def test_the_size_of_the_targets_does_not_matter(size):
+    X, _ = noisy(100)
+    plain = KNNRegressor().fit(X, X[:, 0]).predict(X)
+    np.testing.assert_allclose(
+        KNNRegressor().fit(X, X[:, 0] * size).predict(X) / size, plain, atol=0.02
+    )

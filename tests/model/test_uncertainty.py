@@ -70,3 +70,27 @@ def test_unseen_categories_and_far_values_are_counted():
         'Column "town": 2 rows have a category that the training rows do not have.',
         'Column "age": 1 row has a value far outside the training range.',
     ]
+
+
+def levels(rows, seed):
+    """A table of few values, on which rows repeat by chance."""
+    X, y = noisy(rows, noise=3, seed=seed)
+    return np.digitize(X, [-0.7, 0, 0.7]), y
+
+
+@pytest.mark.parametrize("table", [levels, lambda rows, seed: noisy(rows, seed=seed)])
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        lambda random: np.append(np.full(599, 2), 1),
+        lambda random: random.integers(2, 5, 600),
+        lambda random: random.uniform(500, 1500, 600),
+        lambda random: np.where(random.random(600) < 0.4, 100, 1),
+    ],
+    ids=["doubled but for one", "2 to 4", "a survey's", "100 or 1"],
+)
+def test_weights_neither_flatter_the_sets_nor_fill_them(table, weigh):
+    fitted = KNNClassifier().fit(*table(600, 0), sample_weight=weigh(np.random.default_rng(0)))
+    X, y = table(2000, 1)
+    assert 0.85 < coverage(fitted, X, y) < 0.96
+    assert fitted.unfamiliar(X).mean() < 0.05

@@ -61,7 +61,9 @@ class Names(NamedTuple):
 def names(piece: Piece, reading: Reading) -> Names:
     """The categories and classes of a shard, whose cells are checked on the way."""
     data = piece.read(reading.schema, reading.options, classes=reading.classes)
-    classes = Training.of(replace(data, ids=None, groups=None)).classes
+    classes = (
+        Training.of(replace(data, ids=None, groups=None)).classes if len(data) else np.empty(0)
+    )
     return Names([c.categories for c in data.schema.columns], classes, piece.length - len(data))
 
 

@@ -1,30 +1,30 @@
 """Turns the cells of a table into numbers on a common scale. Knows no labels."""
 
+import math
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.data import Column, Floats, Ints
-from nearkin.features.profile import Profile, distribution, quantiles, unless_equal
+from nearkin.features.profile import Profile, distribution, fences, quantiles, unless_equal
 from nearkin.jit import lean_kernel, subroutine
 from nearkin.threads import map_chunks
 
 # What a dimension holds, where it is not the code of one category.
-VALUE, GAP, PAIR = -1, -2, -3
+VALUE, GAP, PAIR, HIGH_DIGIT, LOW_DIGIT = -1, -2, -3, -4, -5
 
-# A column's rarer categories share one place, so that the width of a row stays bounded.
+# With more than this, a column's categories are spelled in two digits, to keep its rows narrow.
 MAX_CATEGORIES = 256
 # Rank scaling follows a column's distribution through this many points.
 RANK_KNOTS = 64
 # Columns are copied out of the rows in blocks of one cache line by this many rows.
 TURNED_COLUMNS, TURNED_ROWS = 8, 4096
 
-# The scale from which a curve is learned: a column of numbers becomes its straight line and a few
-# stretches of its rank, which add up to a spread like that of a column scaled from 0 to 1.
-CURVES = "curves"
-STRETCHES = 6
+# The scales from which a curve is learned: a column of numbers becomes a straight line and this
+# many stretches of its rank, which add up to a spread like that of a column scaled from 0 to 1.
+STRETCHES = {"fine curve": 6, "rough curve": 1}
 UNIFORM_DEVIATION = 12**-0.5
 
 
@@ -32,8 +32,9 @@ class Encoding(NamedTuple):
     """How to fill each dimension of an encoded row. All but the knots have shape (dimensions,).
 
     VALUE is `(cell - offset) / span`, or the cell's rank where the dimension has knots. GAP marks a
-    missing cell. PAIR tells the two categories `offset` and `span` apart. Any other role marks the
-    category with that code, so that an unseen category is equally far from all the known ones.
+    missing cell. PAIR tells the two categories `offset` and `span` apart. A DIGIT marks the codes
+    under `fill` that have the digit `offset` in base `span`. Any other role marks the category with
+    that code. So an unseen category is equally far from all the known ones.
     """
 
     columns: Ints
@@ -106,7 +107,7 @@ def quantiles_used(scale: str) -> Floats:
 
 
 def _column(j: int, column: Column, profile: Profile, scale: str, power: float) -> list[_Dimension]:
-    values, mass, gaps, _ = profile
+    values, gaps = profile.values, profile.gaps
     # A balanced column of two values spans two standard deviations.
     width = 2.0 if scale == "standard" else 1.0
     if len(values) + gaps < 2:
@@ -114,27 +115,34 @@ def _column(j: int, column: Column, profile: Profile, scale: str, power: float) 
     if power == 0:
         return [_Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0]))]
     if column.kind == "category":
-        return _categories(j, values, mass, gaps, width, power)
+        return _categories(j, values, gaps, width, power)
     numbers = _numbers(j, profile, scale) if len(values) > 1 else []
     return numbers + [_Dimension(j, GAP, height=width / 2)] * gaps
 
 
-def _categories(
-    j: int, codes: Floats, mass: Floats, gaps: bool, width: float, power: float
-) -> list[_Dimension]:
+def _categories(j: int, codes: Floats, gaps: bool, width: float, power: float) -> list[_Dimension]:
     if len(codes) == 2 and not gaps:
         return [_Dimension(j, PAIR, codes[0], codes[1], height=width)]
-    commonest = np.sort(np.argsort(-mass, kind="stable")[:MAX_CATEGORIES])
-    roles = [int(code) for code in codes[commonest]] + [GAP] * gaps
-    return [_Dimension(j, role, height=width * 0.5 ** (1 / power)) for role in roles]
+    mark = width * 0.5 ** (1 / power)
+    if len(codes) <= MAX_CATEGORIES:
+        return [_Dimension(j, role, height=mark) for role in [*map(int, codes), *[GAP] * gaps]]
+    limit = int(codes[-1]) + 1
+    base, height = math.isqrt(limit) + 1, width * 0.25 ** (1 / power)
+    digits = product((HIGH_DIGIT, LOW_DIGIT), range(base))
+    marks = [_Dimension(j, role, digit, base, limit, height) for role, digit in digits]
+    return marks + [_Dimension(j, GAP, height=mark)] * gaps
 
 
 def _numbers(j: int, profile: Profile, scale: str) -> list[_Dimension]:
-    if scale != CURVES:
+    if scale not in STRETCHES:
         return [_number(j, profile, scale)]
-    line = _number(j, profile, "standard")._replace(height=UNIFORM_DEVIATION / 2)
+    # The line is flat beyond the fences, so that wild values neither set its slope nor fly off.
+    bounds = np.array(fences(profile.values, profile.mass))
+    tame = Profile(np.clip(profile.values, *bounds), profile.mass, profile.gaps)
+    mean, deviation = tame.mean_and_deviation()
     rank = _number(j, profile, "rank")._replace(height=0.5)
-    ends = np.unique(np.linspace(0, len(rank.knots) - 1, STRETCHES + 1).round().astype(int))
+    line = rank._replace(knots=bounds, ranks=(bounds - mean) / deviation * UNIFORM_DEVIATION)
+    ends = np.unique(np.linspace(0, len(rank.knots) - 1, STRETCHES[scale] + 1).round().astype(int))
     spans = [slice(low, high + 1) for low, high in pairwise(ends)]
     return [line, *(rank._replace(knots=rank.knots[at], ranks=rank.ranks[at]) for at in spans)]
 
@@ -232,6 +240,10 @@ def encode(
                 value = 1.0 if cell != cell else 0.0
             elif role == PAIR:
                 value = 0.0 if cell == offsets[d] else 1.0 if cell == spans[d] else 0.5
+            elif role < 0:
+                high = np.floor(cell / spans[d])
+                digit = high if role == HIGH_DIGIT else cell - high * spans[d]
+                value = 1.0 if digit == offsets[d] and cell < fills[d] else 0.0
             else:
                 value = 1.0 if cell == role else 0.0
             out[i, d] = value * heights[d]

@@ -10,6 +10,8 @@ from nearkin.data import Array, Floats
 
 # Numbers from 0 to 1 are summed in two parts of this many steps, whose sums are whole and exact.
 _PART = 1 << 26
+# The share of a column at each end that may be wild.
+TAIL = 0.02
 
 
 class Profile(NamedTuple):
@@ -79,6 +81,9 @@ def unless_equal(weights: Floats) -> Floats | None:
 
 def totals(codes: Array, weights: Floats, count: int = 0) -> Floats:
     """The weight that falls on each whole number from 0, at least `count` of them."""
+    if (weights != np.round(weights)).any():  # Only whole numbers add up alike in any order.
+        ascending = np.argsort(weights)
+        codes, weights = codes[ascending], weights[ascending]
     return np.asarray(np.bincount(codes.astype(np.int64, copy=False), weights, count), np.float64)
 
 
@@ -86,3 +91,11 @@ def quantiles(values: Floats, weights: Floats, shares: Sequence[float] | Floats)
     """The first of the ascending `values` at which each share of the weight is reached."""
     reached = np.cumsum(weights)
     return np.asarray(values[np.searchsorted(reached, np.multiply(shares, reached[-1]))])
+
+
+def fences(values: Floats, weights: Floats) -> tuple[float, float]:
+    """Bounds beyond which a value is wild: well outside the bulk or, if that is flat, the range."""
+    low, high = quantiles(values, weights, [TAIL, 1 - TAIL]).tolist()
+    if low == high:
+        low, high = values[[0, -1]].tolist()
+    return low - (high - low) / 2, high + (high - low) / 2

@@ -172,7 +172,7 @@ class NewRows:
             size = batch_rows or max(1, len(chunk))
             for start in range(0, len(chunk), size):
                 part = chunk.slice(start, size)
-                data = self._dataset(part, notes)
+                data = self.dataset(part, notes)
                 if len(data):
                     share = (start + len(part)) / len(chunk)
                     done = None if chunk.done is None else before + (chunk.done - before) * share
@@ -198,7 +198,7 @@ class NewRows:
                     row = doubtful.arg_true()[0]
                     raise either_way(self.table.place(chunk.lines[row]), name, series[row])
 
-    def _dataset(self, chunk: Chunk, notes: list[str]) -> Dataset:
+    def dataset(self, chunk: Chunk, notes: list[str]) -> Dataset:
         self._refuse_doubts(chunk)
         frame, schema = chunk.frame, self.schema
         with located(self.table, chunk.lines, _ADVICE):

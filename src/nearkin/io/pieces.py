@@ -45,7 +45,7 @@ class Piece(NamedTuple):
         table = Table.whole(str(self.file), self.frame(), numbers, "row").with_given_names(options)
         labelled = classes is not None
         rows = NewRows(table, schema, options, keep, labelled, () if classes is None else classes)
-        return next(rows.datasets(None))[0]
+        return rows.dataset(next(table.chunks(())), [])
 
 
 def is_parquet_folder(source: Source) -> bool:

@@ -125,6 +125,11 @@ def _left_out_errors(
             alone = team[:, 0]
             pull = np.einsum("ij,ij,j->i", turned, turned, inverse)[alone] * leaving[alone]
             left_out[alone] = errors[alone] / (1 - pull)[:, None]
+        elif team.shape[1] > turned.shape[1]:  # Woodbury's identity gives the smaller system.
+            rows = turned[team]
+            weighed = rows.transpose(0, 2, 1) * leaving[team][:, None, :]
+            slopes = np.linalg.solve(np.diag(1 / inverse) - weighed @ rows, weighed @ errors[team])
+            left_out[team] = errors[team] + rows @ slopes
         else:
             rows = turned[team]
             pull = (rows * inverse) @ rows.transpose(0, 2, 1) * leaving[team][:, None, :]

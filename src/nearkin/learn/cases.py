@@ -1,18 +1,22 @@
 """The training rows as tuning sees them: merged, and in an order that their content decides."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.data import Bools, Floats, Ints
 from nearkin.features.profile import distribution, totals
-from nearkin.learn.slate import members
 from nearkin.search import distinct_rows, row_hashes
 
 # A repeated row is a copy if fewer than this many such rows would be expected by chance.
 CHANCE_REPEATS = 0.01
-# Among this many distinct rows, counts that all share a factor are no accident.
-COMMON_FACTOR_ROWS = 100
+# Among this many distinct rows, the pattern of their counts can show that they were copied.
+TELLING_ROWS = 100
+# A count that so many rows share is common enough to be compared with the counts beside it.
+COMMON_COUNT = 40
+# No copied case is more evidence than this share of the cases, however heavy it is.
+HEAVY_SHARE = 0.95
 
 
 class Cases(NamedTuple):
@@ -30,14 +34,19 @@ class Cases(NamedTuple):
     def take(self, at: Ints | Bools | slice) -> "Cases":
         return Cases(self.rows[at], self.targets[at], self.weights[at], self.owners[at])
 
-    def copies(self) -> int:
-        """How many times the typical case was copied."""
-        repeats = self.weights[self.owners >= 0]
-        return max(1, round(np.median(repeats))) if len(repeats) > len(self.rows) / 2 else 1
+    def say(self) -> Floats:
+        """How much each case counts as a judge: its weight, but no outlying number of copies."""
+        most = max(1.0, np.quantile(self.weights, HEAVY_SHARE, method="lower"))
+        return np.where(self.owners >= 0, np.minimum(self.weights, most), self.weights)
+
+    def copies(self) -> float:
+        """The weight that makes one piece of evidence: 2 if every row was doubled."""
+        pieces = np.where(self.owners >= 0, self.say(), np.minimum(self.weights, 1.0))
+        return float((pieces * pieces).sum() / pieces.sum())
 
     def evidence(self) -> Floats:
-        """The weights, on the scale on which a case and its copies count as one."""
-        return np.asarray(self.weights / self.copies(), dtype=np.float64)
+        """The say, on the scale on which a case and its copies count as one."""
+        return np.asarray(self.say() / self.copies(), dtype=np.float64)
 
     def folds(self, count: int) -> Ints:
         """A fold for each case, which keeps an owner's cases together."""
@@ -52,7 +61,8 @@ def merge_cases(
 ) -> tuple[Cases, Ints]:
     """The cases of some rows, and the case of each row.
 
-    `unique` says that no row can recur by chance, so that every repeat is a copy.
+    `unique` says that no row can recur by chance, so that every repeat is a copy. A row whose group
+    is -1 has none.
     """
     first, kind = distinct_rows(content)
     # The top 53 bits of a hash are exact in a float64.
@@ -63,23 +73,14 @@ def merge_cases(
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     rows, case = rows[order], place[case]
-    mass = _sums(case, weights, len(rows))
-    if groups is not None:
-        return Cases(rows, targets[rows], mass, groups[rows]), case
+    mass = totals(case, weights, len(rows))
     copied = np.ones(len(first), dtype=bool)
     if not unique:
         copied = _copied(content, first, totals(kind[rows], mass))
     owners = np.where(copied[kind[rows]], kind[rows], -1 - np.arange(len(rows)))
+    if groups is not None:
+        owners = np.where(groups[rows] >= 0, len(first) + groups[rows], owners)
     return Cases(rows, targets[rows], mass, owners), case
-
-
-def _sums(case: Ints, weights: Floats, count: int) -> Floats:
-    """The weight of each case, added up in an order that the row order does not decide."""
-    if (weights == np.round(weights)).all():
-        return totals(case, weights, count)
-    ascending = np.argsort(weights)
-    starts, rows = members(case[ascending], count)
-    return np.add.reduceat(weights[ascending][rows], starts[:-1])
 
 
 def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:
@@ -91,8 +92,7 @@ def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:
     repeated = mass > 1
     if not repeated.any():
         return repeated
-    whole = (mass == np.round(mass)).all()
-    if whole and len(mass) >= COMMON_FACTOR_ROWS and np.gcd.reduce(mass.astype(np.int64)) > 1:
+    if len(mass) >= TELLING_ROWS and not _could_be_drawn(mass):
         return repeated
     total = mass.sum()
     suspects = np.flatnonzero(repeated)
@@ -105,3 +105,19 @@ def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:
             break
     repeated[suspects] = expected < CHANCE_REPEATS
     return repeated
+
+
+def _could_be_drawn(counts: Floats) -> bool:
+    """Whether rows drawn one at a time, from any source, could well have these counts.
+
+    Such counts are a mixture of Poisson variables, so if f(c) rows occur c times, then
+    f(c - 1) f(c + 1) (c + 1) / c is at least f(c) squared, up to noise. Copying leaves spikes.
+    """
+    if (counts != np.round(counts)).any():
+        return False
+    often = Counter(dict(zip(*map(np.ndarray.tolist, distribution(counts, None)), strict=True)))
+    return all(
+        3 * (often[c - 1] + 2) * (often[c + 1] + 2) * (c + 1) / c >= rows**2
+        for c, rows in often.items()
+        if c >= 2 and rows >= COMMON_COUNT
+    )

@@ -17,6 +17,8 @@ from nearkin.threads import map_chunks
 BLOCK_NEIGHBOURS = 1 << 20
 # Neighbours tallied in one task: enough to hide the cost of handing it to a thread.
 TASK_NEIGHBOURS = 1 << 15
+# A search goes deeper only for large groups or light rows, and then finds far more than it needs.
+UNTRIMMED_DEPTH = 150
 NO_SHIFTS = np.empty((0, 0))
 
 
@@ -67,7 +69,7 @@ class Space:
         def work(start: int, stop: int) -> Slate:
             near = self.index.query_tied(queries[start:stop], depth)
             slate = gather(near, ballots, probes.owners[start:stop].copy())
-            return trimmed(slate, needed) if lost > needed else slate
+            return trimmed(slate, needed) if depth > UNTRIMMED_DEPTH else slate
 
         return stacked(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
 

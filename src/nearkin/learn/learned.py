@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Column, Floats
-from nearkin.features.encoding import CURVES, VALUE, fit_encoding
+from nearkin.features.encoding import VALUE, fit_encoding
 from nearkin.features.table import TableRecipe
 from nearkin.learn.blends import Blends, discriminants, one_blas_thread, whitening
 from nearkin.learn.cases import Cases
@@ -16,9 +16,7 @@ from nearkin.learn.settings import Distance, Options
 
 # Ridge penalties, in rows' worth of evidence, chosen with the constants of `gains`.
 LINE_PENALTY, CURVE_PENALTY, CATEGORY_PENALTY = 0.25, 0.125, 2.0
-# The line's penalty again, for a column in standard deviations.
-STANDARD_PENALTY = 12.0
-# Curves make a column seven dimensions, which past this many columns would take over the fit.
+# A fine curve is seven dimensions, which past this many columns would take over the fit.
 MOST_CURVED_COLUMNS = 100
 # Past these, the cubic cost of blends would take over the fit.
 MOST_BLENDED_DIMENSIONS, MOST_BLENDED_CLASSES = 1100, 256
@@ -51,21 +49,29 @@ def weighted(
     rows: Floats, cases: Cases, columns: Sequence[Column], options: Options, regression: bool
 ) -> Candidate:
     """A curve and a gain for each column, followed by blends of the columns."""
-    curved = sum(column.kind != "category" for column in columns) <= MOST_CURVED_COLUMNS
+    narrow = sum(column.kind != "category" for column in columns) <= MOST_CURVED_COLUMNS
     # Manhattan was the more accurate on tables, and Euclidean is much quicker on wide rows.
-    metric = options.metric or ("manhattan" if curved else "euclidean")
-    distance = Distance(metric, "rank" if curved else "standard", learned="weights")
-    encoding = fit_encoding(
-        rows, cases.weights, columns, CURVES if curved else "standard", distance.power
+    metric = options.metric or ("manhattan" if narrow else "euclidean")
+    distance, curve = (
+        Distance(metric, "rank", learned="weights"),
+        "fine curve" if narrow else "rough curve",
     )
+    encoding = fit_encoding(rows, cases.weights, columns, curve, distance.power)
     encoded = TableRecipe.plain(encoding).encode(rows)
     # The stretches of a column's curve follow its straight line, and share its slot.
-    stretch = np.diff(encoding.knot_starts) > 0
+    number = encoding.roles == VALUE
+    stretch = number & (np.diff(encoding.columns, prepend=-1) == 0)
     slots = np.cumsum(~stretch) - 1
-    straight = np.where(encoding.roles == VALUE, LINE_PENALTY, CATEGORY_PENALTY)
-    penalties = [np.where(stretch, np.inf, straight if curved else STANDARD_PENALTY)]
-    if stretch.any():
-        penalties.append(np.where(stretch, CURVE_PENALTY, straight))
+    # A set of blends for each pair of penalties, on the lines and on the stretches.
+    pairs = (
+        [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
+        if narrow
+        else [(np.inf, LINE_PENALTY)]
+    )
+    penalties = [
+        np.select([stretch, number], [on_stretch, on_line], CATEGORY_PENALTY)
+        for on_line, on_stretch in pairs[: 1 + int(number.any())]
+    ]
     with one_blas_thread():
         mix, shifts = _blends(encoded, penalties, cases, regression)
         problem = Problem(encoded, slots, encoding.columns, encoded @ mix, shifts)

@@ -16,7 +16,7 @@ from nearkin.threads import map_chunks
 
 # Cases that judge each candidate. The paired differences need far fewer than an error rate would.
 PROBES = 1000
-# With fewer owners than this, nothing that is learned from the labels can be trusted.
+# With fewer cases than this, nothing that is learned from the labels can be trusted.
 LEAST_TO_LEARN = 12
 # From this many columns of numbers, rows may be embeddings, for which the angle is worth a try.
 WIDE = 32
@@ -45,7 +45,7 @@ def choose_distance(
         return candidate, screen(space, cases, probes, options, classes, candidate.shifts)
 
     judged = map_chunks(judge, len(builders), 1, threads)
-    shares = probes.weights / probes.weights.sum()
+    shares = probes.say() / probes.say().sum()
 
     def score(entry: tuple[Candidate, Floats]) -> float:
         gaps = entry[1] - judged[0][1]
@@ -77,7 +77,7 @@ def _builders(
         for metric, scale in pairs
     ]
     varied = np.ptp(cases.targets) > 0 and np.ptp(np.nan_to_num(rows), axis=0).any()
-    if options.scale or len(np.unique(cases.owners)) < LEAST_TO_LEARN or not varied:
+    if options.scale or len(rows) < LEAST_TO_LEARN or np.ptp(cases.owners) == 0 or not varied:
         return builders
     if not options.metric and 2 <= numbers == len(columns) <= MOST_WHITENED_COLUMNS:
         builders.append(partial(whitened, rows, cases, columns))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.data import Floats
+from nearkin.features.profile import totals
 from nearkin.learn.cases import Cases
 from nearkin.learn.electorate import NO_SHIFTS, Space
 from nearkin.learn.settings import Options, Rule
@@ -16,6 +17,9 @@ from nearkin.threads import map_chunks
 K_VALUES = (1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28, 37, 49, 65)
 # Distances are compared under fewer rules, which is enough to rank them.
 SCREENING_KS = (1, 3, 7, 16, 37)
+# No k is tried that might take over half of this many cases, or of all, to reach.
+DEEPEST = 2000
+LEAST_SKILL = 0.05
 SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 # Probes times rules in one task: enough to hide the cost of handing it to a thread.
 TASK_VOTES = 10_000
@@ -46,16 +50,30 @@ def choose_rule(
     """The best rule for `probes` left out of `cases`, with the smoothing of least log loss."""
     rules = _rules(options, cases, K_VALUES, ("linear", "quadratic", "distance", "uniform"))
     slate = space.leave_out(cases, probes, max(rule.needed for rule in rules), shifts)
-    rule, _ = _best(slate, probes, rules, classes, space.threads)
-    if len(classes.sizes) < 2:
+    rule, losses = _best(slate, probes, rules, classes, space.threads)
+    if not options.vote and round(cases.copies()) > 1 and _uninformed(losses, probes, classes):
+        # What looks like copies may be a design that repeats each of its rows. Other rows say
+        # nothing here, so an exact match is all there is to go by.
+        rule = replace(rule, vote="distance")
+    if len(classes.sizes) == 0:
         return rule
     shares = tally(slate, rule, classes)
     right = np.arange(len(shares)), probes.targets.astype(np.int64)
     # No run of right answers shows that the next is certain: Laplace's rule of succession.
     least = min(0.5, 2 / (len(shares) + 2))
     smoothings = [least, *(amount for amount in SMOOTHINGS if amount > least)]
-    fits = [np.sum(np.log(probabilities(shares, s)[right]) * probes.weights) for s in smoothings]
+    fits = [np.sum(np.log(probabilities(shares, s)[right]) * probes.say()) for s in smoothings]
     return replace(rule, smoothing=smoothings[int(np.argmax(fits))])
+
+
+def _uninformed(losses: Floats, probes: Cases, classes: Classes) -> bool:
+    """Whether the vote does next to no better than a guess that looks at no column."""
+    say = probes.say()
+    if len(classes.sizes):
+        guessing = 1 - ((totals(probes.targets, say) / say.sum()) ** 2).sum()
+    else:
+        guessing = np.cov(probes.targets, aweights=say, ddof=0)
+    return bool(np.average(losses, weights=say) > (1 - LEAST_SKILL) * guessing)
 
 
 def _rules(
@@ -63,7 +81,9 @@ def _rules(
 ) -> list[Rule]:
     """The rules to try, in order of preference where they score the same."""
     # Copies say no more than their original, so k counts them as one.
-    step, most = cases.copies(), cases.weights.sum() / 2
+    step = max(1, round(cases.copies()))
+    lightest = np.partition(cases.weights, min(DEEPEST, len(cases.rows)) - 1)[:DEEPEST]
+    most = np.sort(lightest).sum() / 2
     tried = [options.k] if options.k else [k * step for k in ks if k * step <= most] or [1]
     return [Rule(k, vote) for vote in ([options.vote] if options.vote else votes) for k in tried]
 
@@ -83,5 +103,5 @@ def _best(
     chunk = max(1, TASK_VOTES // len(probes.rows))
     parts = map_chunks(lambda a, b: list(map(losses, rules[a:b])), len(rules), chunk, threads)
     table = np.concatenate(parts)
-    best = int((table * probes.weights).sum(axis=1).argmin())
+    best = int((table * probes.say()).sum(axis=1).argmin())
     return rules[best], table[best]

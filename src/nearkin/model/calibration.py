@@ -29,7 +29,7 @@ SPARE_SHARE = 0.25
 
 def calibrate(model: Model) -> Calibration:
     probes, shares = honest_votes(model)
-    return Calibration(surprise(shares, probes, model.training.regression), probes.weights)
+    return Calibration(surprise(shares, probes, model.training.regression), probes.say())
 
 
 def honest_votes(model: Model) -> tuple[Cases, Floats]:

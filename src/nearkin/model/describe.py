@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.data import Floats
-from nearkin.features.encoding import MAX_CATEGORIES
 from nearkin.features.profile import distribution, quantiles, unless_equal
 from nearkin.features.table import TableRecipe
 from nearkin.model.core import Model
 
-# Training rows that stand for all of them where a typical difference is wanted.
-TYPICAL_ROWS = 256
 # The usual range of a column leaves out this share at each end.
 UNUSUAL_SHARE = 0.05
 
@@ -71,11 +68,13 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
     return summaries
 
 
-def typical_rows(model: Model, recipe: TableRecipe) -> Floats:
-    """Encoded training rows, drawn evenly from all of them."""
-    count = len(model.training)
-    at = np.random.default_rng(0).choice(count, min(count, TYPICAL_ROWS), replace=False)
-    return recipe.encode(model.training.rows[at])
+def compared(model: Model, recipe: TableRecipe, rows: Floats) -> Floats:
+    """Encoded rows, whose differences make up the distance: for cosine, of length 1."""
+    encoded = recipe.encode(rows)
+    if model.distance.metric == "cosine":
+        lengths = np.linalg.norm(encoded, axis=1, keepdims=True)
+        np.divide(encoded, lengths, out=encoded, where=lengths > 0)
+    return encoded
 
 
 def column_gaps(model: Model, recipe: TableRecipe, differences: Floats) -> Floats:
@@ -88,7 +87,7 @@ def column_weights(model: Model) -> dict[str, float]:
     """Each column's share of the distance between two typical rows, the largest first."""
     if not isinstance(model.recipe, TableRecipe):
         return {}
-    rows = typical_rows(model, model.recipe)
+    rows = compared(model, model.recipe, model.training.typical_rows)
     differences = np.concatenate([rows - np.roll(rows, shift, axis=0) for shift in (1, 2, 3, 5)])
     gaps = column_gaps(model, model.recipe, differences).sum(axis=0)
     shares = gaps / (gaps.sum() or 1.0)
@@ -144,12 +143,6 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
         if rest := shares[columns:]:
             shown.append(f"{len(rest)} more ({sum(share for _, share in rest):.0%})")
         lines.append(f"How much each column counts: {', '.join(shown)}.")
-        lines += [
-            f'Column "{column.name}" has {len(column.categories):,} categories: the '
-            f"{MAX_CATEGORIES} commonest are told apart, and the rest count as one."
-            for column in model.schema.columns
-            if len(column.categories) > MAX_CATEGORIES and distance.metric != "hamming"
-        ]
     if model.options.class_weight is not None:
         weights = zip(model.classes, model.electorate.classes.vote_weights, strict=True)
         lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")

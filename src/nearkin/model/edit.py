@@ -102,12 +102,8 @@ def _joined_ids(old: Training, new: Training) -> Array | None:
 
 
 def _joined_groups(old: Training, new: Training) -> Array | None:
-    """The groups of both. A row that came without one is a group of its own."""
     if old.groups is None and new.groups is None:
         return None
     return np.concatenate(
-        [
-            np.strings.add("row #", as_text(part.numbers)) if part.groups is None else part.groups
-            for part in (old, new)
-        ]
+        [np.full(len(p), "") if p.groups is None else p.groups for p in (old, new)]
     )

@@ -10,7 +10,7 @@ from nearkin.features.table import TableRecipe
 from nearkin.learn.slate import Slate
 from nearkin.learn.vote import votes
 from nearkin.model.core import Model
-from nearkin.model.describe import column_gaps, typical_rows
+from nearkin.model.describe import column_gaps, compared
 from nearkin.model.explanation import Explanation, Neighbour
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
@@ -88,15 +88,17 @@ class _Columns:
     def __init__(self, model: Model, recipe: TableRecipe, data: Dataset) -> None:
         self.model, self.recipe = model, recipe
         self.columns, self.names = data.schema.columns, model.schema.features
-        self.typical = typical_rows(model, recipe)[:64]
+        self.typical = compared(model, recipe, model.training.typical_rows[:64])
 
     def compare(
         self, row: Floats, neighbours: Ints, shares: Floats
     ) -> tuple[list[dict[str, Any]], list[dict[str, float]], dict[str, Any]]:
         """The values and gaps of each neighbour, and the fields that speak of all of them."""
         rows = self.model.training.rows[neighbours]
-        others = np.concatenate([self.recipe.encode(rows), self.typical])
-        gaps = column_gaps(self.model, self.recipe, others - self.recipe.encode(row[None]))
+        encoded = compared(self.model, self.recipe, np.vstack([row, rows]))
+        differences = np.concatenate([encoded[1:], self.typical]) - encoded[0]
+        # Only shares are shown, and at this size no square overflows.
+        gaps = column_gaps(self.model, self.recipe, differences / (np.abs(differences).max() or 1))
         own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
         left = np.average(own, axis=0, weights=shares)
         near = left < usual * NEAR_SHARE

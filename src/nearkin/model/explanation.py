@@ -50,7 +50,10 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
         return vars(self) | {
-            "neighbours": [dict(vars(neighbour)) for neighbour in self.neighbours],
+            "prediction": _plain(self.prediction),
+            "probabilities": {_plain(label): p for label, p in self.probabilities.items()},
+            "votes": {_plain(label): share for label, share in self.votes.items()},
+            "neighbours": [vars(one) | {"label": _plain(one.label)} for one in self.neighbours],
             "parts": [part.to_dict() for part in self.parts],
         }
 
@@ -105,6 +108,10 @@ class Explanation:
             share = sum(one.share for one in rest) + self.unlisted_share
             lines.append(f"  and {len(rest) + self.unlisted:,} more, with {share:.1%} of the vote")
         return lines
+
+
+def _plain(label: object) -> object:
+    return label if isinstance(label, str | int | float) else str(label)
 
 
 def cell_text(value: object) -> str:

@@ -61,7 +61,7 @@ class Familiarity(NamedTuple):
         slate = space.leave_out(cases, probes, 1)
         found = np.diff(slate.starts) > 0
         nearest = slate.distances[slate.starts[:-1][found]]
-        limit = Calibration(nearest, probes.weights[found]).threshold(FAMILIAR_SHARE)
+        limit = Calibration(nearest, probes.say()[found]).threshold(FAMILIAR_SHARE)
         reach = np.array([min(limit, nearest.max(initial=0.0)) * (1 + TIE_TOLERANCE)])
         if training.schema.pictures:
             return cls(np.empty(0), np.empty(0), np.empty(0), reach)

@@ -3,12 +3,16 @@
 import numpy as np
 
 from nearkin.data import Array, Dataset, Floats, Ints
+from nearkin.errors import NearkinError
 from nearkin.features.table import TableRecipe
 from nearkin.model.core import Model
 
 
 def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, Ints]:
     """Distances and positions, shape (rows, k). With no `data`, each training row's others."""
+    most = len(model.training) - (data is None)
+    if not isinstance(k, int | np.integer) or not 1 <= k <= most:
+        raise NearkinError(f"n_neighbors must be a whole number from 1 to {most:,}, not {k!r}.")
     if data is not None:
         recipe = model.recipe
         rows: Array = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.data import Bools, Floats
 from nearkin.features.encoding import fit_encoding
+from nearkin.features.profile import distribution, fences
 from nearkin.features.table import TableRecipe
 from nearkin.learn.cases import Cases
 from nearkin.learn.electorate import NO_SHIFTS, Space
@@ -41,6 +42,8 @@ def settle(training: Training, options: Options, threads: int | None) -> Settled
         return Settled(training, recipe, space, rule, np.zeros(len(training), dtype=bool))
 
     cases, case_of_row = training.cases(options.seed, unit)
+    if training.regression:
+        cases = cases._replace(targets=_tamed(cases.targets))
     sample = cases.take(slice(SAMPLE_CASES))
     training, recipe, space, shifts = _place(training, sample, options, threads)
     if options.k and options.vote:
@@ -52,6 +55,12 @@ def settle(training: Training, options: Options, threads: int | None) -> Settled
         rule = choose_rule(space, cases, sample, options, training.even_classes, shifts)
     chose = np.isin(cases.owners, sample.owners)[case_of_row]
     return Settled(training, recipe, space, replace(rule, unit=unit), chose)
+
+
+def _tamed(targets: Floats) -> Floats:
+    """Targets of about unit size, whose wild values are pulled in so that they choose nothing."""
+    low, high = fences(*distribution(targets, None))
+    return (np.clip(targets, low, high) - low) / ((high - low) or 1.0)
 
 
 def refitted(

@@ -69,6 +69,8 @@ def plan(
 
 def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
     """Number what must stay together, stratum by stratum and in seeded order within each."""
+    if training.groups is not None and len(set(training.groups.tolist())) == 1:
+        raise NearkinError("Every row is in one group, so none can be held out.\nCheck --group.")
     cases, case_of_row = training.cases(seed)
     owners = cases.owners[case_of_row]
     # Chance repeats are separate rows, and may part.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +116,8 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | No
 def _plain(classes: Array) -> Array:
     """The classes as an array that holds no objects."""
     plain = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
+    if plain.dtype == object and isinstance(classes[0], date):
+        plain = classes.astype("datetime64")
     if plain.dtype.kind not in container.PLAIN_KINDS or plain.ndim != 1:
         raise NearkinError(
             f"A model file cannot hold labels of type {type(classes[0]).__name__}.\n"

@@ -12,9 +12,13 @@ from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
 from nearkin.errors import NearkinError
 from nearkin.learn.cases import Cases, merge_cases
 from nearkin.learn.vote import Classes
+from nearkin.search import row_hashes
 
 # The square of a difference of such values, summed over any number of columns, is still finite.
 LARGEST_VALUE = 1e145
+TYPICAL_ROWS = 256
+# How NumPy and pandas write a missing value.
+_GAPS = ("nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ class Training:
             classes,
             targets,
             weights[at],
-            None if data.groups is None else as_text(data.groups[at]),
+            None if data.groups is None else _group_names(data.groups[at]),
             None if data.ids is None else as_text(data.ids[at]),
             numbers[at],
             int(numbers.max()) + 1,
@@ -97,9 +101,18 @@ class Training:
         if self.schema.pictures:
             digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in self.rows]
             content = np.array(digests, dtype=np.float64)[:, None]
-        groups = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        groups = None
+        # One group that holds every row keeps nothing apart from anything.
+        if self.groups is not None and (self.groups != self.groups[0]).any():
+            groups = np.where(self.groups == "", -1, np.unique(self.groups, return_inverse=True)[1])
         weights = self.weights / unit
         return merge_cases(content, self.targets, weights, groups, seed, self.schema.pictures)
+
+    @cached_property
+    def typical_rows(self) -> Floats:
+        """Rows of a table that stand for all of them, whatever their order."""
+        _, first = np.unique(row_hashes(self.rows, 0), return_index=True)
+        return self.rows[first[:TYPICAL_ROWS]]
 
     @cached_property
     def even_classes(self) -> Classes:
@@ -139,6 +152,12 @@ def as_text(values: Array) -> Array:
     if values.dtype.kind == "U":
         return values
     return np.array(["" if value is None else str(value) for value in values.tolist()], dtype=str)
+
+
+def _group_names(groups: Array) -> Array:
+    """The groups as text, which is empty for a row that has none."""
+    names = as_text(groups)
+    return names if groups.dtype.kind == "U" else np.where(np.isin(names, _GAPS), "", names)
 
 
 def _check_cells(data: Dataset) -> None:
