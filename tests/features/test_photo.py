@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from made_up_photos import STROKES, encoded, photo, written
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
+from sklearn.datasets import load_digits
 
 from nearkin import clean_digits
 from nearkin.features import morphology
@@ -125,6 +126,13 @@ def test_a_small_noisy_picture_is_blank_unless_it_is_written_on(read, form, side
 
 def test_the_thin_stem_of_a_tall_nine_is_not_ruling(read):
     assert read(ImageOps.invert(written("9", 220, 0.01))) == "9"
+
+
+@pytest.mark.parametrize("side", [48, 200])
+def test_an_enlarged_coarse_scan_is_one_glyph_in_either_polarity(side):
+    for n, scan in enumerate(as_pictures(load_digits().images[:80])):
+        image = Image.fromarray(~scan if n % 3 else scan).resize((32, 32))
+        assert len(clean_digits(image.resize((side, side)))) == 1
 
 
 @given(

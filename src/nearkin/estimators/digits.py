@@ -34,9 +34,10 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Learn which differences between these pictures matter little. `y` is ignored."""
         self.recipe_ = PictureRecipe.for_strokes(as_pictures(X))
         self._n_features_out = self.recipe_.columns
-        vars(self).pop("n_features_in_", None)
-        if len(shape := getattr(X, "shape", ())) > 1:
-            self.n_features_in_ = shape[1]
+        if getattr(X, "ndim", 1) > 1 or hasattr(X, "columns"):
+            self.n_features_in_ = X.shape[1]
+        elif hasattr(self, "n_features_in_"):
+            del self.n_features_in_
         return self
 
     def transform(self, X: Any) -> Floats:

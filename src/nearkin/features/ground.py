@@ -16,7 +16,8 @@ THUMBNAIL = 96
 RIM_CONTRAST = 32
 # An ellipse, such as a fat 0, fills 0.79 of the tightest rectangle around it.
 RECTANGULAR = 0.84
-SHARP = 0.7  # The lit edge of a sheet rises this far towards its brightest level in two pixels.
+DEEPEST_SHADOW = 170  # Grey levels.
+SHARP = 0.55  # The lit edge of a sheet rises this far towards its brightest level in two pixels.
 # On a ground above this level, marks must be DOUBT times as clearly light to be taken as light.
 LIGHT_GROUND, DOUBT = 110, 20
 # A stroke is darker than this share of the paper near it; uneven light alone is not.
@@ -47,13 +48,15 @@ def flat_ground(picture: Pixels) -> int | None:
     # A digit that is cropped to its box can cover most of the border, but hardly the corners too.
     corners = np.bincount(picture[[0, 0, -1, -1], [0, -1, 0, -1]], minlength=256)
     level = int((counts + corners * len(edge) / 8).argmax())
-    if counts[level] < 0.25 * len(edge) or (picture == level).mean() < 0.25:
+    if counts[level] < 0.25 * len(edge):
         return None
     # Marks on the border are a flat shadow or the like, unless they are as strong as any.
     low, high = int(picture.min()), int(picture.max())
     apart, strongest = np.abs(edge.astype(np.int16) - level), max(high - level, level - low)
     cropped = apart.max() > 0.9 * strongest and high - low < 1.15 * strongest
-    flat = (apart > 4).mean() < 0.12 or cropped
+    drawing = ((apart > 4).mean() < 0.12 or cropped) and (picture == level).mean() >= 0.25
+    # An enlarged scan has soft tips there, but its glyph is fat and stronger than any shadow.
+    flat = drawing or (level in (0, 255) and ((picture ^ level) > DEEPEST_SHADOW).mean() > 0.08)
     return level if flat and not (level < high - level and _on_sheet(picture)) else None
 
 

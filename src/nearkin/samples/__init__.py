@@ -53,9 +53,8 @@ def digits(drawn: int = DRAWN_DIGITS) -> Dataset:
         "scikit-learn."
     ]
     if drawn:
-        pictures, labels = map(
-            np.concatenate, zip((pictures, labels), drawn_digits(drawn), strict=True)
-        )
+        more, digits = drawn_digits(drawn)
+        pictures, labels = np.concatenate([pictures, more]), np.concatenate([labels, digits])
         notes.append(
             f"{drawn:,} synthetic digits in other styles. Many are alike, so expect more errors on "
             "your own writing than on these."
