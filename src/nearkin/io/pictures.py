@@ -19,7 +19,7 @@ from nearkin.io.archive import (
 )
 from nearkin.io.pictures_arrays import Stack, read_idx, read_npz, starts_like_idx
 from nearkin.io.pictures_decode import MAGIC, SUFFIXES, decode_picture, starts_like_bitmap
-from nearkin.io.pictures_labels import LIST_NAME, find_labels, label_array
+from nearkin.io.pictures_labels import LIST_NAME, LIST_SPELLINGS, find_labels, label_array
 from nearkin.pixels import gather
 
 __all__ = ["decode_picture", "is_pictures", "read_pictures"]
@@ -120,7 +120,7 @@ def _list_pictures(folder: Folder) -> tuple[list[str], list[str]]:
             f"{folder.path}: holds no pictures.\n"
             "Pass a folder or zip of PNG, JPEG, BMP or WebP files, or of text bitmaps."
         )
-    others = [n for n in files if n not in pictures and posixpath.basename(n) != LIST_NAME]
+    others = [n for n in files if n not in pictures and posixpath.basename(n) not in LIST_SPELLINGS]
     notes = [f"Skipped, as not pictures: {_some(others)}."] if others else []
     return [name for name in files if name in pictures], notes
 

@@ -4,6 +4,8 @@ import csv
 import io
 import posixpath
 import re
+import unicodedata
+from itertools import product
 
 from nearkin.data import Array, fold
 from nearkin.errors import NearkinError
@@ -11,7 +13,8 @@ from nearkin.io.archive import Folder
 from nearkin.io.stream import Stream, text_blocks, whole_text
 
 LIST_NAME = "labels.csv"
-FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "picture", "name", "id")
+LIST_SPELLINGS = (LIST_NAME, "Labels.csv", "LABELS.csv", "labels.CSV", "Labels.CSV", "LABELS.CSV")
+FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "img", "picture", "name", "id")
 LABEL_COLUMNS = ("label", "class", "target", "digit")
 _SPLIT = re.compile(
     r"(.*[_ -])?(train(ing)?|test(ing)?|val(id|idation)?)([_ -].*|digits|set)?", re.I
@@ -26,8 +29,8 @@ _NOT_A_LABEL = re.compile(
 def find_labels(folder: Folder, names: list[str], single: bool) -> tuple[dict[str, str], str]:
     """The label of each picture that has one, and a note on where the labels came from."""
     root = posixpath.commonpath([posixpath.dirname(name) for name in names])
-    for above in (root, posixpath.dirname(root), ""):
-        if (listing := posixpath.join(above, LIST_NAME)) in folder:
+    for above, spelling in product((root, posixpath.dirname(root), ""), LIST_SPELLINGS):
+        if (listing := posixpath.join(above, spelling)) in folder:
             if listed := _from_list(folder, listing, names, single):
                 return listed, f"Labels are from {listing}."
             break
@@ -100,12 +103,12 @@ def _from_list(folder: Folder, listing: str, names: list[str], single: bool) -> 
     short: dict[str, list[str]] = {}
     for path, name in paths.items():
         file = posixpath.basename(path)
-        for form in {path.lower(), file.lower(), posixpath.splitext(file)[0].lower()}:
+        for form in set(map(_loose, (path, file, posixpath.splitext(file)[0]))):
             short.setdefault(form, []).append(name)
     labels: dict[str, str] = {}
     for line, file, label in _list_rows(folder, listing):
         path = posixpath.normpath(file.replace("\\", "/"))
-        matches = [paths[path]] if path in paths else short.get(path.lower(), [])
+        matches = [paths[path]] if path in paths else short.get(_loose(path), [])
         if not matches and single:
             continue
         if len(matches) != 1:
@@ -124,6 +127,11 @@ def _from_list(folder: Folder, listing: str, names: list[str], single: bool) -> 
     return labels
 
 
+def _loose(path: str) -> str:
+    """A path in one case, and with accents composed, which macOS stores apart."""
+    return unicodedata.normalize("NFC", path).lower()
+
+
 def _list_rows(folder: Folder, listing: str) -> list[tuple[int, str, str]]:
     """The line number, file and label of each row."""
     where = folder.where(listing)
@@ -137,14 +145,30 @@ def _list_rows(folder: Folder, listing: str) -> list[tuple[int, str, str]]:
         ]
     except csv.Error as error:
         raise NearkinError(f"{where}, line {reader.line_num}: {error}.\nCorrect it.") from None
-    header = [fold(cell) for cell in rows[0][1]] if rows else []
-    file_at = next((header.index(name) for name in FILE_COLUMNS if name in header), None)
-    label_at = next((header.index(name) for name in LABEL_COLUMNS if name in header), None)
-    if file_at is not None or label_at is not None:
-        rows = rows[1:]
-    file_at = int(label_at == 0) if file_at is None else file_at
-    label_at = int(file_at == 0) if label_at is None else label_at
+    if not rows:
+        return []
+    file_at, label_at, headed = _list_columns(rows[0][1], where)
+    rows = rows[headed:]
     for line, row in rows:
         if len(row) <= max(file_at, label_at):
             raise NearkinError(f"{where}, line {line}: needs a file and a label.\nAdd the cell.")
     return [(line, row[file_at], row[label_at]) for line, row in rows]
+
+
+def _list_columns(first_row: list[str], where: str) -> tuple[int, int, bool]:
+    """The places of the file and the label, and whether the first row is a header."""
+    header = [fold(cell) for cell in first_row]
+    named = [
+        next((header.index(name) for name in names if name in header), None)
+        for names in (FILE_COLUMNS, LABEL_COLUMNS)
+    ]
+    # A column with no name, such as the index that pandas writes, is neither.
+    others = [at for at, name in enumerate(header) if name and at not in named]
+    if named != [None, None] and 0 < named.count(None) < len(others):
+        wanted = "file" if named[0] is None else "label"
+        raise NearkinError(
+            f'{where}: several columns could hold the {wanted}.\nCall the right one "{wanted}".'
+        )
+    spare = iter(others + [at for at in (0, 1) if at not in named + others])
+    file_at, label_at = (next(spare) if at is None else at for at in named)
+    return file_at, label_at, named != [None, None]
