@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from tables import noisy, people, textbook
 
-from nearkin import KNNClassifier, KNNRegressor, NearkinError
+from nearkin import KNNClassifier, KNNRegressor, NearkinError, samples
 
 
 @parametrize_with_checks([KNNClassifier(), KNNRegressor()])
@@ -87,3 +87,18 @@ def test_the_model_does_not_import_scikit_learn():
         "import sys, nearkin.model.evaluate, nearkin.learn.select; print('sklearn' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_a_value_too_far_to_measure_names_its_column():
+    X, y = people()
+    with pytest.raises(NearkinError, match='Row 1: column "age"'):
+        textbook().fit(X, y).predict([{"age": 1e308, "town": "Oslo", "member": True}])
+
+
+def test_a_blank_picture_is_a_wrong_answer_and_has_no_neighbours():
+    digits = samples.digits(drawn=0).take(range(100))
+    fitted, pictures = KNNClassifier().fit(digits), np.stack([digits.rows[3], 0 * digits.rows[3]])
+    assert fitted.score(pictures, [3, 3]) == 0.5
+    assert [why.prediction for why in fitted.explain(pictures[1:])] == ["blank"]
+    with pytest.raises(NearkinError, match="Picture 2 is blank"):
+        fitted.kneighbors(pictures)

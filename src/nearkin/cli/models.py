@@ -16,6 +16,7 @@ from nearkin.io.cells import BLANKS, counted, number
 from nearkin.model import edit, storage
 from nearkin.model.core import Model
 from nearkin.model.describe import settings_in_words
+from nearkin.model.pictures import blank_notes
 from nearkin.pixels import gather
 
 LISTED_IDS = 10
@@ -27,6 +28,7 @@ def fit(args: Namespace) -> None:
     data = training_data(args)
     model = Model.fit(data, options, args.threads)
     storage.save(model, args.output)
+    note(*blank_notes(model.training))
     say(headline(data), *settings_in_words(model))
     say(f"Saved the model, with its training rows, as {args.output}.")
 

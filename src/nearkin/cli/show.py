@@ -36,7 +36,10 @@ def report(args: Namespace) -> None:
 
     options = model_options(args)
     data = training_data(args, args.output)
-    name = "Standard input" if args.data == STDIN else Path(one(args.data)).resolve().name
+    path = Path(one(args.data)).resolve()
+    # A part of an archive, such as "usps.npz/train", says little without the archive's name.
+    name = f"{path.parent.name}/{path.name}" if path.parent.is_file() else path.name
+    name = "Standard input" if args.data == STDIN else name
     write_report(
         data,
         args.output,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.data import Array, Bools, Floats
@@ -67,6 +68,13 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, shape (rows, classes). The largest is `predict`'s."""
         return self._predict(X).probabilities
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of right answers. A blank picture is a wrong one."""
+        if not self._model.schema.pictures:
+            return float(super().score(X, y, sample_weight))
+        right = self.predict(X).astype(object) == np.asarray(y).astype(object)
+        return float(np.average(right, weights=sample_weight))
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
         """Which classes are plausible, shape (rows, classes).

@@ -120,17 +120,40 @@ class Model:
             )
         return data.rows, None
 
+    def whole_queries(self, data: Dataset) -> Array:
+        """As `queries`, for work that needs exactly one for each row or picture."""
+        rows, owner = self.queries(data)
+        glyphs = np.ones(len(data)) if owner is None else np.bincount(owner, minlength=len(data))
+        for place in np.flatnonzero(glyphs != 1)[:1]:
+            name = f"Picture {place + 1}" if data.ids is None else data.ids[place]
+            fault = f"shows {glyphs[place]} separate characters" if glyphs[place] else "is blank"
+            raise NearkinError(f"{name} {fault}.\nGive one character a picture.")
+        return rows
+
     def decide(self, rows: Array) -> Verdicts:
         """The vote on each of the rows that `queries` gave."""
         block = max(1, BLOCK_CELLS // self.space.points.shape[1])
-        return Verdicts.joined(
-            [
-                self.electorate.decide(
-                    self.recipe.transform(rows[at : at + block], self.space.threads)
-                )
-                for at in range(0, max(1, len(rows)), block)
-            ]
-        )
+        parts = []
+        for start in range(0, max(1, len(rows)), block):
+            points = self.recipe.transform(rows[start : start + block], self.space.threads)
+            try:
+                parts.append(self.electorate.decide(points))
+            except NearkinError:
+                self._refuse_largest(rows[start : start + block], start)
+                raise
+        return Verdicts.joined(parts)
+
+    def _refuse_largest(self, rows: Array, before: int) -> None:
+        """Name the cell that made a point too large to search for."""
+        if isinstance(self.recipe, TableRecipe):
+            sizes = np.abs(self.recipe.encode(rows))
+            row, dimension = np.unravel_index(sizes.argmax(), sizes.shape)
+            j = self.recipe.encoding.columns[dimension]
+            raise NearkinError(
+                f'Row {before + row + 1}: column "{self.schema.columns[j].name}" holds '
+                f"{rows[row, j]:g}, which is too far from the training rows to measure.\n"
+                "Correct the cell."
+            )
 
     def predict(
         self, data: Dataset, coverage: float | None = None, flag: bool = True

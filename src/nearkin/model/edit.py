@@ -16,9 +16,7 @@ from nearkin.model.training import Training, as_text
 def add(model: Model, data: Dataset) -> Model:
     """A model that also holds these labelled rows, which may bring new classes and categories."""
     old = model.training
-    rows, owner = model.queries(data)
-    if owner is not None:
-        _require_one_glyph_each(data, np.bincount(owner, minlength=len(data)))
+    rows = model.whole_queries(data)
     numbers = old.next_number + np.arange(len(data))
     new = Training.of(replace(data, rows=rows), numbers)
     both = Dataset(
@@ -61,13 +59,6 @@ def _holding(model: Model, training: Training, chose: Bools) -> Model:
     recipe = refitted(model.recipe, training, model.distance, threads)
     space = Space.of(recipe.transform(training.rows, threads), model.distance, threads)
     return Model(model.options, training, recipe, space, model.rule, chose)
-
-
-def _require_one_glyph_each(data: Dataset, glyphs: Array) -> None:
-    for place in np.flatnonzero(glyphs != 1)[:1]:
-        name = f"Picture {place + 1}" if data.ids is None else data.ids[place]
-        fault = "is blank" if glyphs[place] == 0 else f"shows {glyphs[place]} separate characters"
-        raise NearkinError(f"{name} {fault}, so nothing was added.\nGive one character a picture.")
 
 
 def _joined_labels(old: Training, new: Training) -> Array:

@@ -25,24 +25,22 @@ NEAR_SHARE = 0.3
 def explain(model: Model, data: Dataset) -> list[Explanation]:
     """An explanation for each row."""
     rows, owner = model.queries(data)
-    if len(rows) == 0:
-        near = None
-    else:
-        near = model.electorate.near(model.recipe.transform(rows, model.space.threads))
     verdicts = model.decide(rows)
     answers = model.answers(rows, verdicts, None, flag=True)
     assert answers.unfamiliar is not None
     classes = model.classes.tolist()
     columns = _Columns(model, model.recipe, data) if isinstance(model.recipe, TableRecipe) else None
+    near = model.electorate.near(model.recipe.transform(rows, model.space.threads))
     explanations = []
     for q, prediction in enumerate(answers.values.tolist()):
-        assert near is not None
         span = slice(near.starts[q], near.starts[q + 1])
         voters, distances, shares = _voters(model, near.points[span], near.distances[span])
         listed = voters[:LISTED_NEIGHBOURS]
-        values, gaps, fields = [{}] * len(listed), [{}] * len(listed), {}  # type: ignore[var-annotated]
-        if columns:
-            values, gaps, fields = columns.compare(rows[q], listed, shares[:LISTED_NEIGHBOURS])
+        values, gaps, fields = (
+            columns.compare(rows[q], listed, shares[:LISTED_NEIGHBOURS])
+            if columns
+            else ([{} for _ in listed], [{} for _ in listed], {})
+        )
         ids, labels = model.training.ids_of(listed), model.training.labels(listed)
         leading = [array.tolist() for array in (ids, labels, distances, shares)]
         explanations.append(

@@ -58,6 +58,11 @@ class Familiarity(NamedTuple):
     def of(cls, training: Training, space: Space, seed: int, unit: float) -> "Familiarity":
         cases, _ = training.cases(seed, unit)
         probes = cases.take(slice(PROBES))
+        if (
+            training.schema.pictures
+            and (inked := training.rows[probes.rows].any(axis=(1, 2))).any()
+        ):
+            probes = probes.take(np.flatnonzero(inked))  # A blank is far from everything.
         slate = space.leave_out(cases, probes, 1)
         found = np.diff(slate.starts) > 0
         nearest = slate.distances[slate.starts[:-1][found]]

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Ints
+from nearkin.data import Dataset, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.features.table import TableRecipe
 from nearkin.model.core import Model
 
 
@@ -14,11 +13,8 @@ def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, In
     if not isinstance(k, int | np.integer) or not 1 <= k <= most:
         raise NearkinError(f"n_neighbors must be a whole number from 1 to {most:,}, not {k!r}.")
     if data is not None:
-        recipe = model.recipe
-        rows: Array = (
-            data.rows if isinstance(recipe, TableRecipe) else recipe.standardise(data.rows)
-        )
-        return model.row_index.query(recipe.transform(rows, model.space.threads), k)
+        points = model.recipe.transform(model.whole_queries(data), model.space.threads)
+        return model.row_index.query(points, k)
     distances, found = model.row_index.query(model.space.points[model.space.point_of_row], k + 1)
     itself = found == np.arange(len(found))[:, None]
     # Where more than k earlier rows are identical to a row, the row itself is not among them.
