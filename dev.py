@@ -18,9 +18,9 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 GROUPS = {"demo": [], "test": ["test"], "lint": ["test", "lint"], "bench": ["test", "peers"]}
 
 
-def run(*arguments: str) -> None:
-    """Run the environment's Python, and stop with its exit code if it fails."""
-    if code := subprocess.run([PYTHON, *arguments], cwd=ROOT).returncode:
+def run(*arguments: str, python: Path | str = PYTHON) -> None:
+    """Run Python, by default the environment's, and stop with its exit code if it fails."""
+    if code := subprocess.run([python, *arguments], cwd=ROOT).returncode:
         sys.exit(code)
 
 
@@ -29,8 +29,8 @@ def set_up(groups: list[str]) -> None:
         print("Making .venv and installing nearkin in it...", file=sys.stderr)
         venv.create(VENV, symlinks=os.name != "nt")
     if subprocess.run([PYTHON, "-c", "import uv"], capture_output=True).returncode:
-        run("-m", "ensurepip", "--default-pip")
-        run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+        # The caller's pip does it, since some systems leave pip out of a new environment.
+        run("-m", "pip", "--python", str(PYTHON), "install", "--quiet", "uv", python=sys.executable)
     os.environ.update(UV_PROJECT_ENVIRONMENT=str(VENV), VIRTUAL_ENV=str(VENV))
     wanted = [f"--group={group}" for group in groups]
     run("-m", "uv", "sync", "--quiet", "--frozen", "--inexact", "--compile-bytecode", *wanted)
