@@ -9,7 +9,7 @@ from nearkin.search.tiles import TARGET
 
 ENGINES = {
     "euclidean": ("tree", "int8", "float32"),
-    "manhattan": ("tree", "float32"),
+    "manhattan": ("tree", "int8", "float32"),
     "chebyshev": ("float32",),
     "hamming": ("float32",),
 }

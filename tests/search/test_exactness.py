@@ -70,7 +70,7 @@ def engines_for(X, metric):
         some_cells.append(find_cells(X, metric, 1, X[scattered(len(X), 7)]))
     for cells in some_cells:
         yield Scan(X, metric, False, cells, 1)
-        if metric.code == METRICS.index("euclidean") and TARGET.levels:
+        if METRICS[metric.code] in ("euclidean", "manhattan") and TARGET.levels:
             yield Scan(X, metric, True, cells, 1)
 
 
@@ -100,6 +100,7 @@ def test_a_shortlist_holds_every_point_within_its_radius(kind, name):
         ("int8", "euclidean", "outliers", 40),
         ("int8", "euclidean", "tight clusters", 40),
         ("int8", "cosine", "heavy tails", 100),
+        ("int8", "manhattan", "offset", 41),
         ("float32", "euclidean", "sorted", 40),
         ("float32", "manhattan", "huge", 40),
         ("float32", "chebyshev", "clusters", 40),

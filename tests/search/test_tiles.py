@@ -10,7 +10,18 @@ import pytest
 from llvmlite import binding, ir
 
 from nearkin.search.simd import I32, I64, features
-from nearkin.search.tiles import BYTES, F32, KINDS, PRODUCTS, TARGET, TARGETS, Strip, emit_strip
+from nearkin.search.tiles import (
+    BYTES,
+    EIGHT_BIT,
+    F32,
+    KINDS,
+    LESSER_BYTES,
+    PRODUCTS,
+    TARGET,
+    TARGETS,
+    Strip,
+    emit_strip,
+)
 
 BY_NAME = {target.name: target for target in TARGETS}
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -54,6 +65,8 @@ def assembly(name, triple, kind):
         ("avx2", X86, BYTES, "vpmaddubsw", "ymm"),
         ("avx2", X86, PRODUCTS, "vfmadd", "ymm"),
         ("arm-dotprod", ARM, BYTES, "sdot", ".16b"),
+        ("arm-dotprod", ARM, LESSER_BYTES, "smin", ".16b"),
+        ("avx-vnni", X86, LESSER_BYTES, "vpminub", "ymm"),
         ("arm-dotprod", ARM, PRODUCTS, "fmla", ".4s"),
         ("portable", X86, PRODUCTS, "mulps", "xmm"),
     ],
@@ -64,7 +77,7 @@ def test_a_tile_compiles_to_its_instruction(name, triple, kind, instruction, reg
     assert len(found) >= 6 * BY_NAME[name].registers
 
 
-@pytest.mark.parametrize("kind", KINDS[1:])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in EIGHT_BIT])
 def test_every_float_tile_compiles_for_any_arm_processor(kind):
     assert ".4s" in assembly("portable", ARM, kind)
 

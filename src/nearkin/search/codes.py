@@ -27,9 +27,11 @@ from nearkin.search.simd import (
 from nearkin.search.tiles import (
     BIAS,
     BYTES,
+    EIGHT_BIT,
     ERROR,
     GAP,
     LESSER,
+    LESSER_BYTES,
     PANEL,
     PRODUCTS,
     STEP,
@@ -40,6 +42,7 @@ from nearkin.search.tiles import (
 ROUNDING = 2.0**-24  # The most that one float32 operation changes a value, relatively.
 UNDERFLOW = 1e-15  # In a frame, more than a distance can lose to squares that underflow.
 LEVELS, OFFSET = TARGET.levels, TARGET.offset
+GRID_PEAK = 9  # Gaussian values peak at 6 times their mean size, and MNIST's at 7.
 SPIN = 64  # Columns that are rotated together.
 SPIN_PEAK = 4  # Rotated rows peak at about 3 times their root mean square, so these gain by it.
 SPIN_SIGNS = 0x1B3C6EF372FE94F8  # Any irregular bits: smooth rows must not pile up in one column.
@@ -51,19 +54,31 @@ class Coding(NamedTuple):
     kind: int
     words: int
     noise: float
-    spin: bool
+    spin: bool = False
+    step: float = 0.0  # For Manhattan in 8 bits, where all rows must share one.
 
     @classmethod
     def of(cls, kind: int, sample: Floats) -> "Coding":
-        """The coding for rows like `sample`, which is centred."""
+        """The coding for rows like `sample`, which is in the frame."""
         width = sample.shape[1]
         # Sums of bytes are exact; other sums round at each word, and sizes at each vector.
-        noise = (width / 8 + 32 + (0 if kind == BYTES else 2 * width)) * ROUNDING
+        noise = (width / 8 + 32 + (0 if kind in EIGHT_BIT else 2 * width)) * ROUNDING
+        if kind == LESSER_BYTES:
+            # A sample of few values shows less of the range, so it is widened more.
+            peak = np.abs(sample).max() * (1 + 2 / width**0.5)
+            step = np.float32(max(peak, UNDERFLOW) / LEVELS)
+            return cls(kind, (width + 3) // 4, noise, step=float(step))
         if kind != BYTES:
-            return cls(kind, width, noise, False)
+            return cls(kind, width, noise)
         squares = sample * sample
         peaked = squares.max(axis=1) > SPIN_PEAK**2 * squares.mean(axis=1)
         return cls(kind, (width + 3) // 4, noise, width >= SPIN and bool(peaked.mean() > 0.3))
+
+
+def fits_a_grid(sample: Floats) -> bool:
+    """Whether one 8-bit step serves all of a centred sample: it has no long tails."""
+    sizes = np.abs(sample)
+    return bool(sizes.max() <= GRID_PEAK * sizes.mean())
 
 
 class Coded(NamedTuple):
@@ -74,6 +89,27 @@ class Coded(NamedTuple):
     step: float  # the value of 1 in its codes
     error: float  # no less than its distance from the framed row
     code_sum: float
+
+
+@subroutine
+def _encode_on_grid(words: Array, width: int, coding: Coding, offset: int) -> Coded:
+    """Round the floats in `words` to the coding's own step, and bound the loss in Manhattan.
+
+    Values beyond the last level are first cut off, which moves no two rows apart.
+    """
+    step, sums = np.float32(coding.step), full(np.float32(0), LANES)
+    losses = sums
+    for column in range(0, width, LANES):
+        values = load(words.view(np.float32), column, LANES) * (1 / step)
+        values = minimum(maximum(values, -LEVELS), LEVELS)
+        codes = rounded(values)
+        store(words, column // 4, convert(codes, np.int8) + offset)
+        losses += magnitude(values - codes)
+        sums += codes
+    size = (np.float64(total(sums)) + offset * 4 * coding.words) * step
+    # No value or sum exceeds 2 * LEVELS a column, which bounds what float32 can lose of them.
+    error = (total(losses) * (1 + coding.noise) + 32 * ROUNDING * LEVELS * (width + 4)) * step
+    return Coded(size, size, np.float64(step), error + UNDERFLOW, 0.0)
 
 
 @subroutine
@@ -101,6 +137,8 @@ def encode(
             sizes += magnitude(values)
         else:
             sums += values * values
+    if coding.kind == LESSER_BYTES:
+        return _encode_on_grid(words, width, coding, offset)
     true_size = np.float64(total(sums))
     if coding.kind == GAP:
         return Coded(0.0, 0.0, 1.0, 4 * ROUNDING * largest(peaks) + UNDERFLOW, 0.0)

@@ -42,7 +42,9 @@ class Costs(NamedTuple):
 
     def scan(self, name: str, k: int, found: Survey, cells: bool) -> float:
         """One query of a scan."""
-        steps = self.width * (0.25 if name == "int8" else 1 if self.metric.norm == EUCLIDEAN else 2)
+        steps = (
+            self.width * (1 if self.metric.norm == EUCLIDEAN else 2) / (4 if name == "int8" else 1)
+        )
         ranking, scoring = 700 + 40 * k, self.size * (steps + 7) / (3.4 * TARGET.lanes)
         if found.centres is None:
             return ranking + scoring

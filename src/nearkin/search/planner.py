@@ -9,13 +9,14 @@ import numpy as np
 from nearkin.data import Array, Floats
 from nearkin.jit import readiness
 from nearkin.search.cells import PROBES, Cells, Survey, survey
+from nearkin.search.codes import fits_a_grid
 from nearkin.search.costs import LOAD, Costs
-from nearkin.search.frame import scattered
-from nearkin.search.metrics import EUCLIDEAN, HAMMING, MINKOWSKI, Metric
+from nearkin.search.frame import FRAME_SAMPLE, scattered
+from nearkin.search.metrics import HAMMING, MANHATTAN, MINKOWSKI, Metric
 from nearkin.search.partition import LEAF
 from nearkin.search.ranking import Request
 from nearkin.search.rows import frozen
-from nearkin.search.scan import Scan
+from nearkin.search.scan import BYTE_TILES, Scan
 from nearkin.search.tiles import TARGET
 from nearkin.search.tree import ALWAYS_PRUNES, Tree
 from nearkin.threads import ProcessLock, Scratch
@@ -64,7 +65,7 @@ class Planner:
         self.costs = Costs(len(points), width := points.shape[1], metric)
         self._trees = [] if metric.code == HAMMING else list(TREES)
         self._scans = [] if metric.code == MINKOWSKI or width > WIDEST_FLOATS else ["float32"]
-        if self._scans and metric.norm == EUCLIDEAN and TARGET.levels and width <= WIDEST_BYTES:
+        if self._scans and metric.norm in BYTE_TILES and TARGET.levels and width <= WIDEST_BYTES:
             self._scans.insert(0, "int8")
         self.survey = None if self._trees else Survey(1.0)
         self._cells: Cells | None = None
@@ -137,6 +138,10 @@ class Planner:
 
     def _cheapest(self, k: int, count: int) -> Choice:
         """The engine that would have been the cheapest for all the queries so far."""
+        if self.metric.norm == MANHATTAN and "int8" in self._scans:
+            sample = self.points[scattered(len(self.points), FRAME_SAMPLE)].astype(np.float64)
+            if not fits_a_grid(sample - sample.mean(axis=0)):
+                self._scans = ["float32"]
         name = self._scans[0]
         plain = Choice(name, False, self.costs.scan(name, k, Survey(1.0), False))
         if self._total(plain) < INQUIRY * self.costs.survey():

@@ -12,9 +12,21 @@ from nearkin.search.metrics import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN, Met
 from nearkin.search.ranking import PADDING, Request, Shortlists
 from nearkin.search.simd import LANES
 from nearkin.search.sweep import WORDS, Panels, Plan, Work, sweep
-from nearkin.search.tiles import BYTES, GAP, LESSER, PANEL, PRODUCTS, STRIP, TILE_QUERIES, UNEQUAL
+from nearkin.search.tiles import (
+    BYTES,
+    EIGHT_BIT,
+    GAP,
+    LESSER,
+    LESSER_BYTES,
+    PANEL,
+    PRODUCTS,
+    STRIP,
+    TILE_QUERIES,
+    UNEQUAL,
+)
 from nearkin.threads import Scratch, map_chunks
 
+BYTE_TILES = {EUCLIDEAN: BYTES, MANHATTAN: LESSER_BYTES}
 FLOAT_TILES = {EUCLIDEAN: PRODUCTS, MANHATTAN: LESSER, CHEBYSHEV: GAP, HAMMING: UNEQUAL}
 STRIP_BYTES = 1 << 18  # A strip stays in the second-level cache while all queries pass over it.
 CHUNK_BYTES = 5e9  # What a core multiplies by a tile of queries in about a third of a second.
@@ -48,7 +60,9 @@ class Scan:
             sizes = np.bincount(cells.members, minlength=len(cells.centres))
         some = order[scattered(self.size, FRAME_SAMPLE)]
         sample = points[some] - self.frame.origins[0 if cells is None else cells.members[some]]
-        self.coding = Coding.of(BYTES if eight_bit else FLOAT_TILES[metric.norm], sample)
+        with np.errstate(over="ignore"):
+            sample = np.clip(sample * self.frame.scale, -self.frame.edge, self.frame.edge)
+        self.coding = Coding.of((BYTE_TILES if eight_bit else FLOAT_TILES)[metric.norm], sample)
         lengths = -(-sizes // PANEL)
         starts = np.concatenate([[0], np.cumsum(lengths)])
         rows = np.full(starts[-1] * PANEL, -1, np.int32)
@@ -74,7 +88,7 @@ class Scan:
 
     def _capacity(self, request: Request) -> int:
         """The longest shortlist that is worth keeping: beyond it, finer arithmetic is faster."""
-        share = self.size // (16 if self.coding.kind == BYTES else 4)
+        share = self.size // (16 if self.coding.kind in EIGHT_BIT else 4)
         return (
             6 * request.k + 256 + (share if request.careful else min(share, 512 + 2 * self.width))
         )
@@ -104,7 +118,7 @@ class Scan:
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
         """Shortlists in the metric's `norm`."""
         count, slots = len(queries), len(queries) + 2 * TILE_QUERIES
-        bold = self.coding.kind == BYTES and not request.careful
+        bold = self.coding.kind in EIGHT_BIT and not request.careful
         trust = min(1.0, TRUST / self.width**0.5) if bold else 1.0
         strip = min(WORDS, max(1, STRIP_BYTES // self.panels.codes[0].nbytes))
         hopeless = 3 * self._capacity(request._replace(careful=True))

@@ -33,6 +33,7 @@ from nearkin.search.tiles import (
     ERROR,
     FACTOR,
     LESSER,
+    LESSER_BYTES,
     LIMIT,
     PANEL,
     PRODUCTS,
@@ -266,6 +267,7 @@ def sweep(
     homes, bounds = visits
     cells = len(panels.sizes)
     squared = coding.kind <= PRODUCTS
+    offset = OFFSET if coding.kind == LESSER_BYTES else 0
     for query in range(len(queries)):
         lists.begins[query], lists.counts[query] = query * work.lows.shape[1], 0
         lists.radii[query], work.crowded[query] = NO_RADIUS, 2 * plan.k + 4 * LANES
@@ -276,7 +278,7 @@ def sweep(
             near = bounds[query, cell] * frame.scale <= lists.radii[query]
             if (homes[query] == cell) == at_home and near:
                 work.members[slots] = query
-                coded = encode(queries, query, coding, frame, cell, work.spare, 0)
+                coded = encode(queries, query, coding, frame, cell, work.spare, offset)
                 _seat(work, slots, coded, coding, panels.reaches[cell], plan.trust)
                 _aim(work, slots, lists.radii[query], squared)
                 slots += 1

@@ -29,7 +29,8 @@ PANEL = 64  # Points in a panel: a bit for each fits an integer.
 TILE_QUERIES = 6
 STRIP = 512  # The most points in one call.
 # What a step adds to a sum: products of bytes or of floats, the lesser value, and so on.
-BYTES, PRODUCTS, LESSER, GAP, UNEQUAL = KINDS = range(5)
+BYTES, PRODUCTS, LESSER_BYTES, LESSER, GAP, UNEQUAL = KINDS = range(6)
+EIGHT_BIT = BYTES, LESSER_BYTES
 # The float32 terms of a point, and of a query. See `emit_strip`.
 BIAS, STEP, ERROR = range(3)
 FACTOR, WEIGHT, LIMIT = range(3)
@@ -86,6 +87,13 @@ def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
 def _step(builder: Any, target: Target, kind: int, sums: Any, points: Any, query: Any) -> Any:
     if kind == BYTES:
         return _add_byte_products(builder, target, sums, points, query)
+    if kind == LESSER_BYTES:  # Codes with an offset are unsigned. Products with 1 add them up.
+        a, b = (builder.bitcast(v, ir.VectorType(I8, 4 * target.lanes)) for v in (points, query))
+        compare = builder.icmp_unsigned if target.offset else builder.icmp_signed
+        least = builder.bitcast(builder.select(compare("<", a, b), a, b), sums.type)
+        return _add_byte_products(
+            builder, target, sums, least, sums.type([0x01010101] * target.lanes)
+        )
     if kind == UNEQUAL:
         return builder.add(sums, builder.zext(builder.icmp_signed("!=", points, query), sums.type))
     if kind == PRODUCTS:
@@ -112,11 +120,11 @@ class Strip(NamedTuple):
 def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
     """Emit code that scores TILE_QUERIES queries against each point of a strip of panels.
 
-    A score is `BIAS + FACTOR * STEP * sum`, with STEP for bytes only. It is a hit when
+    A score is `BIAS + FACTOR * STEP * sum`, with STEP for BYTES only. It is a hit when
     `score + WEIGHT * ERROR <= LIMIT`.
     """
     lanes, tile = target.lanes, target.lanes * target.registers
-    element = I32 if kind in (BYTES, UNEQUAL) else F32
+    element = I32 if kind in (*EIGHT_BIT, UNEQUAL) else F32
     vector, floats = ir.VectorType(element, lanes), ir.VectorType(F32, lanes)
 
     def at(base: Any, *offsets: Any) -> Any:
@@ -190,7 +198,7 @@ def score_strip(_: Any, kind: Any, points: Any, queries: Any, out: Any) -> Any:
         )
         count, words, _ = cgutils.unpack_tuple(builder, panels.shape)
         strip = Strip(panels.data, terms.data, count, words, *(array.data for array in others))
-        for option in KINDS if TARGET.levels else KINDS[1:]:
+        for option in (kind for kind in KINDS if TARGET.levels or kind not in EIGHT_BIT):
             with builder.if_then(builder.icmp_signed("==", arguments[0], I64(option))):
                 emit_strip(builder, TARGET, option, strip)
 
