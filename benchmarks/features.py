@@ -3,7 +3,7 @@
     python dev.py bench features [python] [commands]
 
 The table is synthetic: ten correlated columns of numbers and two of categories, with a tenth as
-many new rows as training rows. A peer that took over PEER_LIMIT seconds is not run at the next size.
+many new rows as training rows. A peer that took over PEER_LIMIT seconds skips the next size.
 """
 
 import pickle
