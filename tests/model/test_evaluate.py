@@ -68,7 +68,7 @@ def test_copies_are_not_tested_against_their_originals():
     for extra in (300, 200):
         copied = evaluate(table(np.vstack([X, X[:extra]]), np.append(y, y[:extra])), NEAREST)
         assert copied.scores["error_rate"] == pytest.approx(once, abs=0.05)
-        assert f"{extra} rows are copies" in copied.notes[0]
+        assert f"{extra} rows look like copies" in copied.notes[0]
 
 
 def test_true_repeats_are_evidence(data_dir):

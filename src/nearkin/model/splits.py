@@ -88,7 +88,9 @@ def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
     if training.groups is not None:
         notes.append(f"Each of the {len(first):,} groups stays on one side of the split.")
     elif copies := len(training) - len(first):
-        what = "row is a copy of another" if copies == 1 else "rows are copies of others"
+        what = (
+            "row looks like a copy of another" if copies == 1 else "rows look like copies of others"
+        )
         notes.append(f"{copies:,} {what}. No row is tested against its own copy.")
     return unit_of_row, notes
 
