@@ -6,7 +6,7 @@ import nearkin
 SOURCE = Path(nearkin.__file__).parent
 # A module may import its own package, and anything on an earlier line.
 LAYERS = [
-    {"errors", "text"},
+    {"errors", "text", "metric_names"},
     {"data"},
     {"jit", "threads", "pixels"},
     {"io", "features", "search"},

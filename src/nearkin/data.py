@@ -25,6 +25,7 @@ Kind: TypeAlias = Literal["number", "category", "date"]
 Task: TypeAlias = Literal["classification", "regression"]
 
 EPOCH = datetime(1970, 1, 1)
+MILLISECONDS_A_DAY = 86_400_000
 
 
 def fold(text: str) -> str:
@@ -54,7 +55,7 @@ class Column:
         if self.kind == "category":
             return self.categories[int(cell)]
         if self.kind == "date":
-            moment = EPOCH + timedelta(milliseconds=round(cell * 86_400_000))
+            moment = EPOCH + timedelta(milliseconds=round(cell * MILLISECONDS_A_DAY))
             return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
         return int(cell) if float(cell).is_integer() and abs(cell) < 2**53 else float(cell)
 
@@ -120,7 +121,7 @@ class Dataset:
                 names = pl.Series(column.name, column.categories, dtype=pl.String)
                 return names.gather(values.cast(pl.UInt32))
             if column.kind == "date":
-                return (values * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+                return (values * MILLISECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("ms"))
             return values
 
         return pl.DataFrame([series(c, self.rows[:, j]) for j, c in enumerate(self.schema.columns)])

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import binding
 from numba.core import caching, compiler_lock, serialize
+from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -116,6 +118,15 @@ def _compile(function: F, *, cache: bool = True, **options: Any) -> F:
         with contextlib.suppress(RuntimeError, OSError):
             compiled._cache = _Cache(function)
     return cast(F, compiled)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only view. Kernels are given only these, so that each is compiled once."""
+    if type(array) is np.ndarray and not array.flags.writeable:
+        return array
+    view = array.view(np.ndarray)
+    view.setflags(write=False)
+    return view
 
 
 def readiness(function: Any) -> Literal["loaded", "on disk", "absent"]:

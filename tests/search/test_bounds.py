@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from nearkin.jit import frozen
 from nearkin.search.metrics import find_metric
 from nearkin.search.ranking import Request
-from nearkin.search.rows import frozen
 from nearkin.search.scan import Scan
 from nearkin.search.tiles import ERROR, PANEL, STEP, TARGET
 from nearkin.threads import Scratch

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from search.oracle import KINDS, assert_nearest, draw
 
+from nearkin.jit import frozen
 from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
 from nearkin.search.frame import scattered
 from nearkin.search.metrics import distance_table, find_metric
 from nearkin.search.ranking import Request
-from nearkin.search.rows import frozen
 from nearkin.search.scan import Scan
 from nearkin.search.searcher import Searcher, find_cells
 from nearkin.search.tiles import TARGET

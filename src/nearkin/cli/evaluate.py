@@ -8,12 +8,11 @@ import polars as pl
 
 from nearkin.cli.given import model_options, split, training_data
 from nearkin.cli.inspect import facts, headline
-from nearkin.cli.reasons import beside
 from nearkin.cli.scores import report
 from nearkin.cli.terminal import note, say, say_json
 from nearkin.io.write import table_writer
 from nearkin.model import evaluate as evaluating
-from nearkin.model.predictions import label_series
+from nearkin.model.predictions import beside, label_series
 
 
 def evaluate(args: Namespace) -> None:

@@ -4,7 +4,8 @@ from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from nearkin.learn.settings import METRICS, PRESETS, SCALES, VOTES
+from nearkin.learn.settings import PRESETS, SCALES, VOTES
+from nearkin.metric_names import METRICS
 
 
 class Option:

@@ -31,17 +31,6 @@ def reasons(model: Model, data: Dataset) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
 
 
-def beside(frame: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
-    """The two side by side. A user's column gives way to ours where they have one name."""
-    names = set(frame.columns) | set(ours.columns)
-    for name in set(frame.columns) & set(ours.columns):
-        other = name
-        while other in names:
-            other += "_input"
-        frame = frame.rename({name: other})
-    return frame.hstack(ours)
-
-
 def _cells(explanation: Explanation) -> list[str]:
     listed = explanation.neighbours[:LISTED_NEIGHBOURS]
     rest = explanation.neighbours[LISTED_NEIGHBOURS:]

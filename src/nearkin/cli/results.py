@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from nearkin.cli.answers import Answering
-from nearkin.cli.reasons import beside
 from nearkin.cli.terminal import progress, some
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.io.series import as_strings
 from nearkin.io.write import TableWriter
 from nearkin.model.familiar import Oddities
-from nearkin.model.predictions import BLANK, Predictions
+from nearkin.model.predictions import BLANK, Predictions, beside
 
 LISTED_BLANKS = 20
 

@@ -26,9 +26,8 @@ def fit_sharded(estimator: Any, folder: Source, client: Client, **reading: Any) 
     `nearkin.read`, such as `label`.
     """
     options = ReadOptions(**{"task": estimator._task} | reading)
-    return shard(
-        Survey(folder, client, options, 0.0, estimator._options().seed), estimator._options()
-    )
+    settings = estimator._options()
+    return shard(Survey(folder, client, options, 0.0, settings.seed), settings)
 
 
 def shard(survey: Survey, options: Options) -> Sharded:

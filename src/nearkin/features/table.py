@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.data import Floats, Ints
 from nearkin.features.encoding import Encoding, encode, extended
-from nearkin.jit import lean_kernel
+from nearkin.jit import frozen, lean_kernel
 from nearkin.threads import map_chunks
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
@@ -44,16 +44,16 @@ class TableRecipe:
 
     def encode(self, rows: Floats) -> Floats:
         encoded = np.empty((len(rows), len(self.gains)))
-        encode(_frozen(rows), *self.encoding, encoded)
+        encode(frozen(np.ascontiguousarray(rows)), *self.encoding, encoded)
         return encoded
 
     def transform(self, rows: Floats, threads: int | None = 1) -> Floats:
         """Points of shape (rows, width). A row gives the same bits in any batch."""
-        points = np.empty((len(rows), self.width))
+        rows, points = np.ascontiguousarray(rows), np.empty((len(rows), self.width))
 
         def work(start: int, stop: int) -> None:
             if self._is_plain:
-                encode(_frozen(rows[start:stop]), *self.encoding, points[start:stop])
+                encode(frozen(rows[start:stop]), *self.encoding, points[start:stop])
             else:
                 encoded = self.encode(rows[start:stop])
                 _project(encoded, self.gains, self.slots, self.mix, points[start:stop])
@@ -94,13 +94,6 @@ class TableRecipe:
             np.append(self.slots, self.slots.max() + 1 + np.arange(added)),
             np.vstack([self.mix, np.zeros((added, self.mix.shape[1]))]),
         )
-
-
-def _frozen(rows: Floats) -> Floats:
-    """A read-only view, so that one compiled kernel serves writable and read-only rows alike."""
-    view = np.ascontiguousarray(rows).view()
-    view.flags.writeable = False
-    return view
 
 
 @lean_kernel

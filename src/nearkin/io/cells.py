@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
-from nearkin.data import EPOCH, fold
+from nearkin.data import EPOCH, MILLISECONDS_A_DAY, fold
 from nearkin.text import printable
 
 # Always a missing value.
@@ -19,7 +19,6 @@ MISSING = BLANKS | MARKERS | {"none", "-", "--", "—", "–", ".", "-nan"}
 
 # The notation of a column that had no values in training, and so takes any cell in new rows.
 NEVER_FILLED = "?"
-MILLISECONDS_A_DAY = 86_400_000
 # 1.234 or 1,234: three digits after one mark, which may as well separate thousands.
 EITHER_WAY = r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Array, Column, Dataset, Floats, Kind, Schema
+from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Dataset, Floats, Kind, Schema
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import MILLISECONDS_A_DAY, as_text, counted, listed, shown
+from nearkin.io.cells import as_text, counted, listed, shown
 from nearkin.io.coding import BadCell, Texts, category_column, encode, encode_numbers, spellings
 from nearkin.io.options import layouts, match_names, positions, require_features
 

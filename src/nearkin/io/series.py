@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearkin.data import Array, Column, Floats, Ints
-from nearkin.io.cells import MILLISECONDS_A_DAY, as_text
+from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Floats, Ints
+from nearkin.io.cells import as_text
 from nearkin.io.coding import BadCell, Texts, encode, encode_numbers
 
 # Up to this many cells, Python finds the distinct ones sooner than Polars starts to.

@@ -36,7 +36,7 @@ class Space:
 
     @classmethod
     def of(cls, points: Floats, distance: Distance, threads: int | None) -> "Space":
-        check_rows(points, distance.metric)
+        check_rows(points)
         first, point_of_row = distinct_rows(points)
         distinct = points if len(first) == len(points) else points[first]
         return cls(distinct, point_of_row, distance, threads)

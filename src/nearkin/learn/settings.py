@@ -7,13 +7,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from nearkin.errors import NearkinError
+from nearkin.metric_names import ALIASES, METRICS
 
-METRICS = ("euclidean", "manhattan", "cosine", "hamming", "chebyshev", "minkowski")
 SCALES = ("none", "minmax", "standard", "rank")
 VOTES = ("uniform", "distance", "linear", "quadratic")
 PRESETS = ("book",)
-
-_METRIC_ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if isinstance(self.metric, str):
-            object.__setattr__(self, "metric", _METRIC_ALIASES.get(self.metric, self.metric))
+            object.__setattr__(self, "metric", ALIASES.get(self.metric, self.metric))
         choices = {"metric": METRICS, "vote": VOTES, "scale": SCALES, "preset": PRESETS}
         for name, allowed in choices.items():
             if (value := getattr(self, name)) is not None and value not in allowed:

@@ -19,6 +19,7 @@ K_VALUES = (1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28, 37, 49, 65)
 SCREENING_KS = (1, 3, 7, 16, 37)
 # No k is tried that might take over half of this many cases, or of all, to reach.
 DEEPEST = 2000
+# A vote that removes less than this share of the loss of guessing knows next to nothing.
 LEAST_SKILL = 0.05
 SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 # Probes times rules in one task: enough to hide the cost of handing it to a thread.
@@ -82,8 +83,7 @@ def _rules(
     """The rules to try, in order of preference where they score the same."""
     # Copies say no more than their original, so k counts them as one.
     step = max(1, round(cases.copies()))
-    lightest = np.partition(cases.weights, min(DEEPEST, len(cases.rows)) - 1)[:DEEPEST]
-    most = np.sort(lightest).sum() / 2
+    most = np.sort(cases.weights)[:DEEPEST].sum() / 2
     tried = [options.k] if options.k else [k * step for k in ks if k * step <= most] or [1]
     return [Rule(k, vote) for vote in ([options.vote] if options.vote else votes) for k in tried]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +14,7 @@ from nearkin.learn.electorate import Space
 from nearkin.learn.settings import Rule
 from nearkin.learn.tune import choose_rule
 from nearkin.learn.vote import tally
+from nearkin.model.pictures import filled_by
 from nearkin.model.settle import SAMPLE_CASES, settle
 
 if TYPE_CHECKING:
@@ -63,10 +63,7 @@ def _chosen_by(model: Model, rows: Ints, cases: Cases, voters: Cases) -> tuple[S
     """Every training row, placed under the settings that `rows`, or their cases, choose."""
     threads = model.space.threads
     if not isinstance(model.recipe, TableRecipe):
-        options = model.options
-        options = replace(
-            options, k=options.k or model.recipe.k, vote=options.vote or model.recipe.vote
-        )
+        options = filled_by(model.recipe, model.options, cases)
         probes, classes = voters.take(slice(SAMPLE_CASES)), model.training.even_classes
         return model.space, choose_rule(model.space, cases, probes, options, classes)
     other = settle(model.training.take(rows), model.options, threads)

@@ -1,5 +1,7 @@
 """Chooses how a model describes its pictures."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearkin.errors import NearkinError
@@ -40,6 +42,12 @@ def choose_pictures(
     if recipes[0].kind == "strokes":
         losses[0] = losses[0] * STROKE_FAVOUR - STROKE_SLACK
     return distance, recipes[int(losses.argmin())]
+
+
+def filled_by(recipe: PictureRecipe, options: Options, cases: Cases) -> Options:
+    """The options, with the recipe's own k and vote where the user left those open."""
+    k = options.k or (recipe.k and min(recipe.k, len(cases.rows)))
+    return replace(options, k=k, vote=options.vote or recipe.vote)
 
 
 def blank_notes(training: Training) -> list[str]:

@@ -114,14 +114,19 @@ class Predictions:
         id_name = "file" if data.schema.pictures else data.schema.id or "id"
         if data.ids is not None and all(column.name != id_name for column in theirs):
             theirs.insert(0, label_series(id_name, data.ids))
-        taken = {column.name for column in ours}
-        for place, column in enumerate(theirs):
-            name = column.name
-            while name in taken:
-                name += "_input"
-            taken.add(name)
-            theirs[place] = column.alias(name)
-        return pl.DataFrame(theirs + ours)
+        return beside(pl.DataFrame(theirs), pl.DataFrame(ours)) if theirs else pl.DataFrame(ours)
+
+
+def beside(frame: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
+    """The two side by side. A user's column gives way to ours where they have one name."""
+    names = set(frame.columns) | set(ours.columns)
+    for name in sorted(set(frame.columns) & set(ours.columns)):
+        other = name
+        while other in names:
+            other += "_input"
+        names.add(other)
+        frame = frame.rename({name: other})
+    return frame.hstack(ours)
 
 
 def label_series(name: str, values: Array) -> pl.Series:

@@ -14,7 +14,7 @@ from nearkin.learn.cases import Cases
 from nearkin.learn.electorate import NO_SHIFTS, Space
 from nearkin.learn.settings import Distance, Options, Rule
 from nearkin.learn.tune import choose_rule
-from nearkin.model.pictures import PictureRecipe, choose_pictures
+from nearkin.model.pictures import PictureRecipe, choose_pictures, filled_by
 from nearkin.model.training import Training
 
 Recipe: TypeAlias = TableRecipe | PictureRecipe
@@ -50,8 +50,7 @@ def settle(training: Training, options: Options, threads: int | None) -> Settled
         rule = Rule(options.k, options.vote)
     else:
         if isinstance(recipe, PictureRecipe):
-            k = options.k or (recipe.k and min(recipe.k, len(cases.rows)))
-            options = replace(options, k=k, vote=options.vote or recipe.vote)
+            options = filled_by(recipe, options, cases)
         rule = choose_rule(space, cases, sample, options, training.even_classes, shifts)
     chose = np.isin(cases.owners, sample.owners)[case_of_row]
     return Settled(training, recipe, space, replace(rule, unit=unit), chose)

@@ -1,9 +1,10 @@
 """Exact nearest neighbours of numeric rows. This layer knows no labels, columns or files."""
 
+from nearkin.metric_names import METRICS
 from nearkin.search.answers import Neighbourhoods
 from nearkin.search.distinct import DistinctIndex
 from nearkin.search.index import NeighborIndex
-from nearkin.search.metrics import METRICS, TIE_TOLERANCE
+from nearkin.search.metrics import TIE_TOLERANCE
 from nearkin.search.rows import check_rows, distinct_rows, row_hashes
 
 __all__ = [

@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import lean_kernel
+from nearkin.jit import frozen, lean_kernel
 from nearkin.search.metrics import find_metric
 from nearkin.search.ranking import Request
-from nearkin.search.rows import as_rows, distinct_rows, frozen, row_hashes
+from nearkin.search.rows import as_rows, distinct_rows, row_hashes
 from nearkin.search.searcher import Searcher, check_queries, check_settings, prepare_copy
 from nearkin.threads import map_chunks
 

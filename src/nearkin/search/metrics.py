@@ -8,9 +8,9 @@ import numpy as np
 
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import lean_kernel, subroutine
+from nearkin.jit import frozen, lean_kernel, subroutine
+from nearkin.metric_names import ALIASES, METRICS
 from nearkin.search.memory import gather, get, load, load_some, prefetch, put, store
-from nearkin.search.rows import frozen
 from nearkin.search.simd import (
     LANES,
     Lanes,
@@ -29,9 +29,7 @@ from nearkin.search.simd import (
 )
 
 TIE_TOLERANCE = 1e-9
-METRICS = ("euclidean", "manhattan", "cosine", "hamming", "chebyshev", "minkowski")
 EUCLIDEAN, MANHATTAN, COSINE, HAMMING, CHEBYSHEV, MINKOWSKI = range(len(METRICS))
-ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 SAFE_SUM = 1e-250  # A smaller sum of powers may have lost terms that underflowed.
 NARROW = 8  # With fewer columns, gathering many rows is faster than adding up one row's lanes.

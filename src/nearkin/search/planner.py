@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from nearkin.data import Array, Floats
-from nearkin.jit import readiness
+from nearkin.jit import frozen, readiness
 from nearkin.search.cells import PROBES, Cells, Survey, survey
 from nearkin.search.codes import fits_a_grid
 from nearkin.search.costs import LOAD, Costs
@@ -15,7 +15,6 @@ from nearkin.search.frame import FRAME_SAMPLE, scattered
 from nearkin.search.metrics import HAMMING, MANHATTAN, MINKOWSKI, Metric
 from nearkin.search.partition import LEAF
 from nearkin.search.ranking import Request
-from nearkin.search.rows import frozen
 from nearkin.search.scan import BYTE_TILES, Scan
 from nearkin.search.tiles import TARGET
 from nearkin.search.tree import ALWAYS_PRUNES, Tree

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.data import Array, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import lean_kernel, subroutine
+from nearkin.jit import frozen, lean_kernel, subroutine
 from nearkin.search.memory import prefetch
 
 LARGEST = 1e150  # Squares of differences, summed over ten million columns, still fit a float64.
@@ -39,15 +39,6 @@ def as_rows(rows: Any, name: str) -> Array:
     return array
 
 
-def frozen(array: Array) -> Array:
-    """A read-only view. Kernels are given only these, so that each is compiled once."""
-    if type(array) is np.ndarray and not array.flags.writeable:
-        return array
-    view = array.view(np.ndarray)
-    view.setflags(write=False)
-    return view
-
-
 @lean_kernel
 def _all_usable(rows: Array) -> bool:
     usable = True
@@ -56,7 +47,7 @@ def _all_usable(rows: Array) -> bool:
     return usable
 
 
-def check_rows(X: Array, metric: str = "euclidean", *, name: str = "X", first: int = 0) -> None:
+def check_rows(X: Array, *, name: str = "X", first: int = 0) -> None:
     """Refuse NaN, infinity, and values whose squares would overflow. One limit fits all metrics.
 
     A message calls the rows `name`, and counts them from `first`.

@@ -6,12 +6,13 @@ import numpy as np
 
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
+from nearkin.jit import frozen
 from nearkin.search.answers import Answers, every_point
 from nearkin.search.cells import Cells, Survey, make_cells
 from nearkin.search.metrics import COSINE, EUCLIDEAN, Metric, unit_rows
 from nearkin.search.planner import ENGINES, Engine, Planner
 from nearkin.search.ranking import PADDING, Request, Shortlists
-from nearkin.search.rows import as_rows, check_rows, frozen
+from nearkin.search.rows import as_rows, check_rows
 from nearkin.search.tiles import TARGET, TILE_QUERIES
 from nearkin.threads import Scratch, map_chunks, thread_count
 
