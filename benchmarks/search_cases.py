@@ -107,6 +107,9 @@ def all_cases():
         for shape in [(100_000, 50_000, 3), (50_000, 5_000, 16), (20_000, 3_000, 256)]:
             cases += [drawn("k", draw, *shape, k=k) for draw in (gaussian, clustered)]
     cases.append(drawn("k", gaussian, 10_000, 2_000, 1_024, k=100))
+    cases.append(drawn("k", gaussian, 1_000, 5_000, 1_024, k=100))
+    cases.append(drawn("k", gaussian, 10_000, 500_000, 2, k=1))
+    cases.append(drawn("shape", gaussian, 1_000_000, 100, 128))
     for metric in ("manhattan", "cosine"):
         for shape in [(100_000, 10_000, 3), (50_000, 3_000, 16), (20_000, 2_000, 128)]:
             cases += [drawn("metric", draw, *shape, metric=metric) for draw in (gaussian, heavy)]
