@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 import nearkin
-from nearkin.io.pictures import read_pictures
+from nearkin.pictures.read.sources import read_pictures
 
 REPEATS = 3
 MNIST = ("mnist/train-images-idx3-ubyte.gz", "mnist/t10k-images-idx3-ubyte.gz")

@@ -6,8 +6,8 @@ from PIL import Image
 import nearkin
 from nearkin import samples
 from nearkin.data import Dataset
-from nearkin.model.core import Model
-from nearkin.pixels import as_pictures
+from nearkin.model.model import Model
+from nearkin.pictures.pixels import as_pictures
 from nearkin.samples.pen import drawn_digits
 
 

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNNRegressor as KNNRegressor
     from nearkin.estimators import load as load
     from nearkin.estimators.digits import DigitFeatures as DigitFeatures
-    from nearkin.features.pictures import clean_digits as clean_digits
-    from nearkin.io import read as read
+    from nearkin.pictures.transformer import clean_digits as clean_digits
+    from nearkin.reading import read as read
     from nearkin.search import NeighborIndex as NeighborIndex
 
 __version__ = "0.1.0"
@@ -26,9 +26,9 @@ _HOMES = {
     "KNNRegressor": "estimators",
     "NearkinError": "errors",
     "NeighborIndex": "search",
-    "clean_digits": "features.pictures",
+    "clean_digits": "pictures.transformer",
     "load": "estimators",
-    "read": "io",
+    "read": "reading",
 }
 __all__ = list(_HOMES)
 

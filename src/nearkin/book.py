@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from xxhash import xxh3_128_digest
 
+from nearkin._util.text import printable
 from nearkin.data import Array, Column, Dataset, Floats, Schema, fold
 from nearkin.errors import NearkinError
-from nearkin.io import read
-from nearkin.io.pictures import read_pictures
-from nearkin.io.records import parse_cell
+from nearkin.evaluation.evaluate import Evaluation, evaluate
 from nearkin.learn.settings import Options
-from nearkin.model.core import Model
-from nearkin.model.evaluate import Evaluation, evaluate
-from nearkin.text import printable
+from nearkin.model.model import Model
+from nearkin.pictures.read.sources import read_pictures
+from nearkin.reading import read
+from nearkin.tables.records import parse_cell
 
 __all__ = [
     "autoNorm",

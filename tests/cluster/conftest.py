@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from tables import people
+from made_up_tables import people
 
 distributed = pytest.importorskip("distributed")
 

@@ -2,13 +2,13 @@ import os
 
 import numpy as np
 import pytest
+from made_up_tables import noisy, textbook
 from sklearn.base import clone
-from tables import noisy, textbook
 
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
 from nearkin.cluster import Spread, fit_sharded
 from nearkin.cluster.client import batches
-from nearkin.io.frames import from_frame
+from nearkin.tables.frames import from_frame
 
 
 @pytest.fixture(autouse=True)
@@ -63,8 +63,8 @@ def test_any_number_of_shards_gives_the_single_machine_answers(
     files, estimator, client, table, folder_of, monkeypatch
 ):
     X, y = table
-    monkeypatch.setattr("nearkin.cluster.survey.SAMPLE_ROWS", 120)
-    monkeypatch.setattr("nearkin.cluster.survey.EDGES", 80)
+    monkeypatch.setattr("nearkin.cluster.stats.SAMPLE_ROWS", 120)
+    monkeypatch.setattr("nearkin.cluster.stats.EDGES", 80)
     queries = X.with_columns(score=X["score"].scatter(range(50), None))
     sharded = fit_sharded(estimator, folder_of(X, y, files), client)
     expected = clone(estimator).fit(X, y).predict_proba(queries)
@@ -101,7 +101,7 @@ def test_a_worker_killed_mid_run_changes_no_answer(client, table, folder_of):
 
 def test_a_bad_cell_in_a_late_shard_is_named(client, table, folder_of, monkeypatch):
     X, y = table
-    monkeypatch.setattr("nearkin.cluster.survey.SAMPLE_ROWS", 120)
+    monkeypatch.setattr("nearkin.cluster.stats.SAMPLE_ROWS", 120)
     folder = folder_of(X.with_columns(score=X["score"].scatter(899, np.inf)), y, 3)
     with pytest.raises(NearkinError, match=r'part-2.parquet, row 300.*"score"'):
         fit_sharded(textbook(), folder, client)

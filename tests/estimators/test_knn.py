@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from made_up_tables import noisy, people, textbook
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tables import noisy, people, textbook
 
 from nearkin import KNNClassifier, KNNRegressor, NearkinError, samples
 
@@ -84,7 +84,8 @@ def test_a_bad_parameter_is_refused_at_fit(wrong):
 
 def test_the_model_does_not_import_scikit_learn():
     program = (
-        "import sys, nearkin.model.evaluate, nearkin.learn.select; print('sklearn' in sys.modules)"
+        "import sys, nearkin.evaluation.evaluate, nearkin.learn.select;"
+        "print('sklearn' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 

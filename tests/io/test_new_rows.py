@@ -11,9 +11,11 @@ import polars as pl
 import pytest
 
 from nearkin import NearkinError, read
-from nearkin.io import ReadOptions, parquet, read_batches, read_rows
-from nearkin.io.frames import from_frame
-from nearkin.io.records import from_records, parse_cell
+from nearkin.io.formats import parquet
+from nearkin.io.options import ReadOptions
+from nearkin.reading import read_batches, read_rows
+from nearkin.tables.frames import from_frame
+from nearkin.tables.records import from_records, parse_cell
 
 TRAINING = """id,miles,city,zone,member,joined,class
 001,1.5,York,01,true,2024-01-02,a

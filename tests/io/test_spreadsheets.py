@@ -6,8 +6,9 @@ import openpyxl
 import pytest
 
 from nearkin import NearkinError, read
-from nearkin.io import ReadOptions, read_batches, read_rows
-from nearkin.io.records import from_records, parse_cell
+from nearkin.io.options import ReadOptions
+from nearkin.reading import read_batches, read_rows
+from nearkin.tables.records import from_records, parse_cell
 
 PRICES = "size,price,rent\n" + "".join(
     f"{('Small', 'Large')[n % 2]},${n * 13}.50,{n * 3.25}\n" for n in range(30)

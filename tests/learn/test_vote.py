@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_tables import noisy, textbook
 from naive_vote import naive_class, naive_votes
 from sklearn.neighbors import KNeighborsClassifier
-from tables import noisy, textbook
 
 from nearkin import KNNRegressor, NearkinError
 from nearkin.learn.settings import VOTES

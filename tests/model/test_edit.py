@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from tables import noisy, people, textbook
+from made_up_tables import noisy, people, textbook
 
 import nearkin
 from nearkin import KNNClassifier, NearkinError

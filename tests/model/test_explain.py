@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from tables import people, textbook
+from made_up_tables import people, textbook
 
 from nearkin import KNNClassifier, KNNRegressor
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tables import noisy, people, textbook
+from made_up_tables import noisy, people, textbook
 
 import nearkin
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
-from nearkin.model import container
+from nearkin.model.file import container
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 from made_up_photos import photo, written
 
 import nearkin
-from nearkin.model.pictures import blank_notes
+from nearkin.learn.distances.pictures import blank_notes
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +26,9 @@ def test_a_picture_model_of_format_version_1_opens_and_answers(saved):
 
 def test_todays_features_put_its_pictures_where_they_were_saved(saved):
     model = saved.model_
-    glyphs, _ = model.recipe.glyphs(model.training.rows)
-    points = model.space.points[model.space.point_of_row]
-    np.testing.assert_allclose(model.recipe.transform(glyphs, 1), points, atol=1e-5)
+    glyphs, _ = model.transformer.glyphs(model.training.rows)
+    points = model.indexed.points[model.indexed.point_of_row]
+    np.testing.assert_allclose(model.transformer.transform(glyphs, 1), points, atol=1e-5)
 
 
 def test_a_blank_training_picture_is_named():

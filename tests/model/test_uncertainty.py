@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from tables import noisy, people, textbook
+from made_up_tables import noisy, people, textbook
 
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
-from nearkin.io.frames import from_frame
+from nearkin.tables.frames import from_frame
 
 
 def coverage(fitted, X, y, level=0.9):
@@ -21,7 +21,7 @@ def test_sets_cover_where_the_learned_distance_could_flatter_itself():
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
 def test_sets_cover_on_a_table_larger_than_the_tuning_sample(level, monkeypatch):
-    monkeypatch.setattr("nearkin.model.settle.SAMPLE_CASES", 300)
+    monkeypatch.setattr("nearkin.model.fit.SAMPLE_CASES", 300)
     fitted = KNNClassifier().fit(*noisy(2500))
     assert coverage(fitted, *noisy(3000, seed=1), level) == pytest.approx(level, abs=0.025)
 
@@ -66,7 +66,7 @@ def test_a_row_between_clusters_is_unfamiliar_until_such_rows_are_added():
 def test_unseen_categories_and_far_values_are_counted():
     model = textbook(scale="minmax").fit(*people()).model_
     rows = pl.DataFrame({"age": [30, 900, None], "town": ["Lima", "Lima", None], "member": True})
-    assert model.predict(from_frame(rows, model.schema)).oddities.notes() == [
+    assert model.predict(from_frame(rows, model.schema)).novel_cells.notes() == [
         'Column "town": 2 rows have a category that the training rows do not have.',
         'Column "age": 1 row has a value far outside the training range.',
     ]

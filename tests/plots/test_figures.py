@@ -13,8 +13,9 @@ import nearkin
 from nearkin import plots
 from nearkin.data import Column
 from nearkin.errors import NearkinError
-from nearkin.model import describe, diagnose
-from nearkin.model.evaluate import evaluate
+from nearkin.evaluation import diagnose
+from nearkin.evaluation.evaluate import evaluate
+from nearkin.model import describe
 from nearkin.plots import fonts
 from nearkin.plots.files import render
 from nearkin.plots.study import Study

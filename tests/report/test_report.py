@@ -6,7 +6,7 @@ from chromium import fits_a_phone
 from showcase import BOOK, FIXED, IMAGE, MATH, SCRIPT, digits, mixed, numbers, shapes
 
 from nearkin.errors import NearkinError
-from nearkin.model.evaluate import evaluate
+from nearkin.evaluation.evaluate import evaluate
 from nearkin.plots.study import Study
 from nearkin.report import write_report
 from nearkin.report.findings import gather

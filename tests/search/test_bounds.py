@@ -3,19 +3,19 @@
 import numpy as np
 import pytest
 
-from nearkin.jit import frozen
+from nearkin._util.jit import read_only
+from nearkin._util.threads import Scratch
 from nearkin.search.metrics import find_metric
 from nearkin.search.ranking import Request
 from nearkin.search.scan import Scan
 from nearkin.search.tiles import ERROR, PANEL, STEP, TARGET
-from nearkin.threads import Scratch
 
 pytestmark = pytest.mark.skipif(not TARGET.levels, reason="this processor has no 8-bit tile")
 
 
 def rounded_scan(width):
     """A scan, its points in panel order, and what rounding lost of each, in the frame's units."""
-    X = frozen(np.random.default_rng(0).uniform(-1, 1, (PANEL, width)))
+    X = read_only(np.random.default_rng(0).uniform(-1, 1, (PANEL, width)))
     scan = Scan(X, find_metric("euclidean"), True, None, 1)
     stored = np.ascontiguousarray(scan.panels.codes[0].T).view(np.uint8)
     codes = (stored - np.uint8(TARGET.offset)).view(np.int8)[:, :width]
@@ -36,7 +36,7 @@ def test_a_points_error_bounds_what_rounding_lost_and_little_more(width):
 @pytest.mark.parametrize("stretch", [0.5, 5, 500, 5000, 1e6])
 def test_no_lower_bound_exceeds_its_distance(width, stretch):
     scan, X, points, lost = rounded_scan(width)
-    Q, scratch = frozen(points + stretch * lost / scan.frame.scale), Scratch()
+    Q, scratch = read_only(points + stretch * lost / scan.frame.scale), Scratch()
     lists = scan.shortlist(Q, Request(PANEL, 0.0), scratch)
     for query, begin, count in zip(Q, lists.begins, lists.counts, strict=True):
         assert count == PANEL

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from search.oracle import KINDS, assert_nearest, draw
 
-from nearkin.jit import frozen
+from nearkin._util.jit import read_only
+from nearkin._util.threads import Scratch
 from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
 from nearkin.search.frame import scattered
 from nearkin.search.metrics import distance_table, find_metric
@@ -13,7 +14,6 @@ from nearkin.search.scan import Scan
 from nearkin.search.searcher import Searcher, find_cells
 from nearkin.search.tiles import TARGET
 from nearkin.search.tree import Tree
-from nearkin.threads import Scratch
 
 ENGINES = ("tree", "tree64", "int8", "float32", "auto")
 
@@ -79,7 +79,7 @@ def engines_for(X, metric):
 def test_a_shortlist_holds_every_point_within_its_radius(kind, name):
     metric = find_metric(name)
     for width in (2, 130):
-        X, Q = map(frozen, draw(kind, 900, width, seed=1, queries=30))
+        X, Q = map(read_only, draw(kind, 900, width, seed=1, queries=30))
         table = distance_table(X, Q, metric)
         for engine in engines_for(X, metric):
             lists = engine.shortlist(Q, Request(8, TIE_TOLERANCE), Scratch())

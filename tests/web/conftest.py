@@ -4,7 +4,7 @@ import pytest
 from chromium import browser, page  # noqa: F401
 from showcase import FIXED, digits, mixed
 
-from nearkin.model.core import Model
+from nearkin.model.model import Model
 from nearkin.web import create_app
 
 

@@ -15,9 +15,9 @@ from showcase import FIXED, MATH, SCRIPT, digits, mixed
 
 from nearkin.cli import run
 from nearkin.data import Column
-from nearkin.io.records import from_records
-from nearkin.model import storage
-from nearkin.model.core import Model
+from nearkin.model.file import storage
+from nearkin.model.model import Model
+from nearkin.tables.records import from_records
 from nearkin.web import batching, contract, guard, uploads
 
 ROW = {MATH: 1.5, SCRIPT: "plain", "joined": "2023-01-05", "__proto__": 50_000}

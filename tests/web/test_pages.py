@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from showcase import FIXED, IMAGE, MATH, SCRIPT, digits, mixed, numbers
 
 from nearkin.data import Column
-from nearkin.io.records import from_records
-from nearkin.model.core import Model
+from nearkin.model.model import Model
+from nearkin.tables.records import from_records
 from nearkin.web import create_app
 
 expect.set_options(timeout=30_000)

@@ -7,7 +7,7 @@ import pytest
 
 from nearkin import web
 from nearkin.errors import MissingExtra, NearkinError
-from nearkin.model import storage
+from nearkin.model.file import storage
 
 
 def test_the_command_serves_on_loopback_and_leaves_the_model_alone(table_model, tmp_path):

@@ -14,11 +14,11 @@ from nearkin.cli.paths import named_by_path
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.data import Dataset, Schema
-from nearkin.io import read_batches
-from nearkin.model import storage
+from nearkin.model.file import storage
+from nearkin.reading import read_batches
 
 if TYPE_CHECKING:
-    from nearkin.model.core import Model
+    from nearkin.model.model import Model
     from nearkin.model.predictions import Predictions
 
 

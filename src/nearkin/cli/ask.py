@@ -14,13 +14,13 @@ from nearkin.cli.paths import one
 from nearkin.cli.terminal import note, say, some
 from nearkin.data import Column, Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.pictures import read_pictures
-from nearkin.io.records import parse_cell
-from nearkin.model import storage
-from nearkin.model.core import Model
 from nearkin.model.describe import ColumnSummary, column_summaries
 from nearkin.model.explain import explain
 from nearkin.model.explanation import cell_text
+from nearkin.model.file import storage
+from nearkin.model.model import Model
+from nearkin.pictures.read.sources import read_pictures
+from nearkin.tables.records import parse_cell
 
 T = TypeVar("T")
 QUIT_WORDS = ("quit", "exit", "q")
@@ -51,8 +51,8 @@ def show_answers(model: Model, data: Dataset) -> None:
         if len(data) > 1 and data.ids is not None:
             say("", f"{data.ids[place]}:")
         say(*str(explanation).split("\n"))
-    if not model.schema.pictures and (oddities := model.predict(data).oddities):
-        note(*oddities.notes())
+    if not model.schema.pictures and (novel_cells := model.predict(data).novel_cells):
+        note(*novel_cells.notes())
 
 
 def _row(model: Model, summaries: list[ColumnSummary]) -> Dataset:

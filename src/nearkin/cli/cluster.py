@@ -17,18 +17,18 @@ from nearkin.cluster import Spread, shards
 from nearkin.cluster.client import batches, connected, in_order
 from nearkin.cluster.sharded import Sharded
 from nearkin.cluster.sharding import shard
-from nearkin.cluster.survey import SHARD_CELLS, Survey
+from nearkin.cluster.stats import SHARD_CELLS, ShardStats
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted
+from nearkin.evaluation import evaluate as evaluating
+from nearkin.io.cells import pluralize
 from nearkin.io.options import ReadOptions
-from nearkin.io.pieces import Piece, cut, is_parquet_folder
-from nearkin.io.reading import joined
-from nearkin.model import evaluate as evaluating
-from nearkin.model import storage
-from nearkin.model.core import Model
 from nearkin.model.describe import settings_in_words
+from nearkin.model.file import storage
+from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
+from nearkin.reading import concatenate
+from nearkin.tables.pieces import Piece, cut, is_parquet_folder
 
 # Cells that a worker reads and answers in one task.
 QUERY_CELLS = 500_000
@@ -55,7 +55,7 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
         )
     options = model_options(args)
     with connected(args.scheduler, args.threads) as client:
-        sharded = shard(Survey(path, client, read_options(args), 0.0, options.seed), options)
+        sharded = shard(ShardStats(path, client, read_options(args), 0.0, options.seed), options)
         note(*sharded.table.notes, *settings_in_words(sharded.model))
         yield lambda report: (
             Answered(*found, None)
@@ -105,7 +105,7 @@ def evaluate(args: Namespace) -> tuple[dict[str, Any], str, evaluating.Evaluatio
     with connected(args.scheduler, args.threads) as client:
 
         def predict(model: Model, rows: Dataset) -> Predictions:
-            _ = model.familiarity  # Worked out once here, not once a worker.
+            _ = model.novelty  # Worked out once here, not once a worker.
             with Spread(model, client) as spread:
                 return spread.predictions(rows)
 
@@ -124,7 +124,7 @@ def _evaluate_sharded(
     options = model_options(args)
     holdout = 0.0 if args.test else args.holdout or min(0.2, MOST_HELD_OUT / rows)
     with connected(args.scheduler, args.threads) as client:
-        survey = Survey(source, client, read_options(args), holdout, options.seed)
+        survey = ShardStats(source, client, read_options(args), holdout, options.seed)
         note(*survey.notes)
         sharded = shard(survey, options)
         sample = sharded.model.training.dataset()
@@ -135,9 +135,9 @@ def _evaluate_sharded(
             if not any(map(len, parts)):
                 raise NearkinError("That split leaves no rows to test on.\nChange --holdout.")
             method = f"about {holdout * 100:.3g}% of the rows held out, with all their repeats"
-            found = sharded.evaluation(joined(list(parts)))
+            found = sharded.evaluation(concatenate(list(parts)))
             found = replace(found, positions=np.concatenate(positions), method=method)
-    heading = f"{sharded.table.rows:,} training rows in {counted(len(sharded.shards), 'shard')}."
+    heading = f"{sharded.table.rows:,} training rows in {pluralize(len(sharded.shards), 'shard')}."
     return _sharded_facts(sharded, sample), heading, found
 
 

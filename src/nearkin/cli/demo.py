@@ -11,10 +11,10 @@ from nearkin.cli.paths import check_model_output
 from nearkin.cli.scores import report
 from nearkin.cli.terminal import note, say
 from nearkin.data import Pixels
+from nearkin.evaluation.evaluate import evaluate
 from nearkin.learn.settings import Options
-from nearkin.model import storage
-from nearkin.model.core import Model
-from nearkin.model.evaluate import evaluate
+from nearkin.model.file import storage
+from nearkin.model.model import Model
 
 HOLDOUT = 0.2
 SHADES = " .:+#"

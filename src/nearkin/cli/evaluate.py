@@ -10,8 +10,8 @@ from nearkin.cli.given import model_options, split, training_data
 from nearkin.cli.inspect import facts, headline
 from nearkin.cli.scores import report
 from nearkin.cli.terminal import note, say, say_json
+from nearkin.evaluation import evaluate as evaluating
 from nearkin.io.write import table_writer
-from nearkin.model import evaluate as evaluating
 from nearkin.model.predictions import beside, label_series
 
 

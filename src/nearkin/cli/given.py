@@ -10,9 +10,10 @@ from nearkin.cli.paths import STDIN, check_output, one
 from nearkin.cli.terminal import note
 from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
-from nearkin.io import ReadOptions, read, read_rows
+from nearkin.io.options import ReadOptions
 from nearkin.learn.settings import Options
-from nearkin.model.container import is_model_file
+from nearkin.model.file.container import is_model_file
+from nearkin.reading import read, read_rows
 
 
 def read_options(args: Namespace) -> ReadOptions:

@@ -11,11 +11,12 @@ from nearkin.cli.paths import one
 from nearkin.cli.terminal import note, say, say_json, some, table
 from nearkin.data import Column, Dataset, Floats
 from nearkin.errors import NearkinError
-from nearkin.io import ReadOptions, read
-from nearkin.io.cells import counted
-from nearkin.model import storage
-from nearkin.model.container import is_model_file
+from nearkin.io.cells import pluralize
+from nearkin.io.options import ReadOptions
 from nearkin.model.explanation import cell_text
+from nearkin.model.file import storage
+from nearkin.model.file.container import is_model_file
+from nearkin.reading import read
 
 LISTED_CLASSES = 30
 LISTED_COLUMNS = 100
@@ -75,13 +76,15 @@ def headline(data: Dataset) -> str:
     schema = data.schema
     what = "a quantity"
     if schema.task == "classification":
-        what = counted(len(class_sizes(data)), "class")
+        what = pluralize(len(class_sizes(data)), "class")
     if not schema.pictures:
-        features = counted(len(schema.columns), "feature")
-        return f'{counted(len(data), "row")}, {features}; the label "{schema.label}" holds {what}.'
+        features = pluralize(len(schema.columns), "feature")
+        return (
+            f'{pluralize(len(data), "row")}, {features}; the label "{schema.label}" holds {what}.'
+        )
     shapes = {picture.shape for picture in data.rows}
     size = "several sizes" if len(shapes) > 1 else "{1} × {0} pixels".format(*shapes.pop())
-    return f"{counted(len(data), 'picture')} of {size}; the labels hold {what}."
+    return f"{pluralize(len(data), 'picture')} of {size}; the labels hold {what}."
 
 
 def contents(data: Dataset) -> list[str]:

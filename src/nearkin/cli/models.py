@@ -11,13 +11,15 @@ from nearkin.cli.paths import check_model_output, expand, named_by_path, one
 from nearkin.cli.terminal import note, say, some
 from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
-from nearkin.io import match_labels, read_rows
-from nearkin.io.cells import BLANKS, counted, number
-from nearkin.model import edit, storage
-from nearkin.model.core import Model
+from nearkin.io.cells import BLANKS, number, pluralize
+from nearkin.learn.distances.pictures import blank_notes
+from nearkin.model import edit
 from nearkin.model.describe import settings_in_words
-from nearkin.model.pictures import blank_notes
-from nearkin.pixels import gather
+from nearkin.model.file import storage
+from nearkin.model.model import Model
+from nearkin.pictures.pixels import stack_pictures
+from nearkin.reading import read_rows
+from nearkin.tables.labels import match_labels
 
 LISTED_IDS = 10
 
@@ -95,7 +97,7 @@ def _together(parts: list[Dataset]) -> Dataset:
     """Several sets of pictures as one, so that the model is rebuilt once."""
     return replace(
         parts[0],
-        rows=gather([picture for part in parts for picture in part.rows]),
+        rows=stack_pictures([picture for part in parts for picture in part.rows]),
         y=np.concatenate([part.labels for part in parts]),
         ids=np.concatenate([part.ids for part in parts if part.ids is not None]),
     )
@@ -118,7 +120,7 @@ def _classes_beyond(model: Model, other: Model) -> list[str]:
 
 
 def _count(model: Model, rows: int) -> str:
-    return counted(rows, "picture" if model.schema.pictures else "row")
+    return pluralize(rows, "picture" if model.schema.pictures else "row")
 
 
 def _size(path: str, model: Model) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from nearkin.learn.settings import PRESETS, SCALES, VOTES
-from nearkin.metric_names import METRICS
+from nearkin.metrics import METRICS
 
 
 class Option:

@@ -94,8 +94,8 @@ def _read_with(file: Path, sources: list[str]) -> list[Path]:
     """The file, if it is a picture or the labels that come with one of the sources."""
     if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file may raise)
         return []
-    from nearkin.io.pictures import is_pictures
-    from nearkin.io.pictures_labels import LIST_NAME
+    from nearkin.pictures.read.labels import LIST_NAME
+    from nearkin.pictures.read.sources import is_pictures
 
     real = file.resolve()
     for source in (Path(source).resolve() for source in sources):

@@ -12,7 +12,7 @@ from nearkin.cli.paths import STDIN, check_output, expand, one
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted
+from nearkin.io.cells import pluralize
 from nearkin.io.write import table_writer
 
 
@@ -34,7 +34,7 @@ def predict(args: Namespace) -> None:
         tally = write_answers(answers, writer, several=len(sources) > 1, printing=output is None)
     note(*tally.notes())
     if output:
-        note(f"Wrote {counted(tally.rows, 'row')} to {output}.")
+        note(f"Wrote {pluralize(tally.rows, 'row')} to {output}.")
 
 
 def _check_model(args: Namespace, path: str) -> None:

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Dataset
-from nearkin.model.core import Model
 from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation, cell_text
+from nearkin.model.model import Model
 
 # Any number of tied rows may vote, and a spreadsheet's cell holds 32,767 characters.
 LISTED_NEIGHBOURS = 100

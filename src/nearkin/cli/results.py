@@ -10,10 +10,10 @@ from nearkin.cli.answers import Answering
 from nearkin.cli.terminal import progress, some
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.series import as_strings
 from nearkin.io.write import TableWriter
-from nearkin.model.familiar import Oddities
+from nearkin.model.novelty import NovelCells
 from nearkin.model.predictions import BLANK, Predictions, beside
+from nearkin.tables.series import as_strings
 
 LISTED_BLANKS = 20
 
@@ -71,21 +71,21 @@ class Tally:
     rows: int = 0
     unfamiliar: int = 0
     blanks: list[str] = field(default_factory=list)
-    oddities: Oddities = field(default_factory=lambda: Oddities(Counter(), Counter()))
+    novel_cells: NovelCells = field(default_factory=lambda: NovelCells(Counter(), Counter()))
 
     def count(self, data: Dataset, predictions: Predictions) -> None:
         self.rows += len(data)
         if predictions.unfamiliar is not None:
             self.unfamiliar += int(predictions.unfamiliar.sum())
-        if predictions.oddities is not None:
-            self.oddities = self.oddities.plus(predictions.oddities)
+        if predictions.novel_cells is not None:
+            self.novel_cells = self.novel_cells.plus(predictions.novel_cells)
         if predictions.values.dtype == object and data.schema.pictures and data.ids is not None:
             blank = (predictions.values == BLANK) & np.isnan(predictions.nearest)
             self.blanks += data.ids[blank].tolist()
             self.unfamiliar -= int(blank.sum())
 
     def notes(self) -> list[str]:
-        lines = self.oddities.notes()
+        lines = self.novel_cells.notes()
         if self.blanks:
             lines.append(f"Blank, with nothing to read: {some(self.blanks, LISTED_BLANKS)}.")
         if self.unfamiliar:

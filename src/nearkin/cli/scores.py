@@ -4,9 +4,9 @@ import shutil
 from typing import Any
 
 from nearkin.cli.terminal import table, width
-from nearkin.io.cells import counted
+from nearkin.evaluation.evaluate import Evaluation
+from nearkin.io.cells import pluralize
 from nearkin.model.describe import settings, settings_in_words
-from nearkin.model.evaluate import Evaluation
 
 # With more classes than this a matrix is too big to read, so the commonest mix-ups are listed.
 MATRIX_CLASSES = 30
@@ -47,7 +47,7 @@ def _regression(scores: dict[str, Any]) -> list[str]:
         sizes = [f"{error:,.0f}" if 1000 <= error < 1e15 else f"{error:.4g}" for error in errors]
         return [name, *sizes, _figure(scores[prefix + "r2"], "z.3f")]
 
-    heading = [f"{counted(scores['tested'], 'row')} tested", "RMSE", "MAE", "R²"]
+    heading = [f"{pluralize(scores['tested'], 'row')} tested", "RMSE", "MAE", "R²"]
     return table([heading, row("model", ""), row("baseline (the mean)", "baseline_")], "<>")
 
 
@@ -97,7 +97,7 @@ def _settings(evaluation: Evaluation) -> list[str]:
     lines = settings_in_words(first)
     if all(settings(model) == settings(first) for model in others):
         return lines
-    ks = ", ".join(str(model.rule.k) for model in evaluation.models)
+    ks = ", ".join(str(model.vote_params.k) for model in evaluation.models)
     return [f"Each fold chose its own settings (k = {ks}). These are the first fold's:", *lines]
 
 

@@ -7,7 +7,7 @@ from nearkin.cli.given import model_options, split, training_data
 from nearkin.cli.paths import STDIN, one
 from nearkin.cli.terminal import say
 from nearkin.errors import NearkinError
-from nearkin.model import storage
+from nearkin.model.file import storage
 
 
 def plot(args: Namespace) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from time import monotonic
 from typing import TextIO
 
-from nearkin.text import printable
+from nearkin._util.text import printable
 
 # A job that ends sooner shows no bar, and does not pay for importing one.
 BAR_AFTER_SECONDS = 0.5

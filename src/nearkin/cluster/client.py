@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import dask
 from distributed import Client, KilledWorker, LocalCluster
 
+from nearkin._util.threads import thread_count
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.threads import thread_count
 
 T = TypeVar("T")
 

@@ -9,14 +9,14 @@ from distributed import Client
 from nearkin.cluster import shards
 from nearkin.cluster.client import batches, in_order
 from nearkin.data import Array, Dataset, Floats
-from nearkin.features.table import TableRecipe
-from nearkin.io.frames import from_frame
-from nearkin.learn.electorate import verdicts
-from nearkin.learn.slate import pooled
-from nearkin.model.core import Model
-from nearkin.model.evaluate import Evaluation
-from nearkin.model.familiar import Familiarity
+from nearkin.evaluation.evaluate import Evaluation
+from nearkin.learn.neighbor_targets import merge_shards
+from nearkin.learn.voter import vote_result
+from nearkin.model.model import Model
+from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.predictions import Predictions
+from nearkin.tables.frames import from_frame
+from nearkin.tables.transformer import TableTransformer
 
 # Slates pooled by one task, which bounds its memory however many shards there are.
 POOLED_AT_ONCE = 8
@@ -27,7 +27,7 @@ class Table(NamedTuple):
 
     rows: int
     target_totals: Floats
-    familiarity: Familiarity
+    novelty: NoveltyDetector
     notes: list[str]
 
 
@@ -39,7 +39,7 @@ class Sharded:
     """
 
     model: Model
-    recipe: TableRecipe
+    transformer: TableTransformer
     table: Table
     shards: list[Any]
     client: Client
@@ -70,20 +70,22 @@ class Sharded:
         jobs = ((batch, self._submit(batch)) for part in parts for batch in batches(part))
         for batch, found in in_order(self.client, jobs):
             answers = self.model.answers(batch.rows, found, None, flag=False)
-            _, oddities = self.table.familiarity.judge(self.model.schema, batch.rows, found.nearest)
-            yield batch, replace(answers, oddities=oddities)
+            _, novel_cells = self.table.novelty.judge(self.model.schema, batch.rows, found.nearest)
+            yield batch, replace(answers, novel_cells=novel_cells)
 
     def _submit(self, batch: Dataset) -> Any:
         """Each shard runs the local search; the slates are pooled, and then voted on."""
-        submit, model, rule = self.client.submit, self.model, self.model.rule
-        queries = submit(TableRecipe.transform, self.recipe, batch.rows, pure=False)
-        slates = [submit(shards.search, shard, queries, pure=False) for shard in self.shards]
-        while len(slates) > 1:
-            starts = range(0, len(slates), POOLED_AT_ONCE)
-            slates = [
-                submit(pooled, slates[at : at + POOLED_AT_ONCE], rule.needed, pure=False)
+        submit, model, vote_params = self.client.submit, self.model, self.model.vote_params
+        queries = submit(TableTransformer.transform, self.transformer, batch.rows, pure=False)
+        parts = [submit(shards.search, shard, queries, pure=False) for shard in self.shards]
+        while len(parts) > 1:
+            starts = range(0, len(parts), POOLED_AT_ONCE)
+            parts = [
+                submit(
+                    merge_shards, parts[at : at + POOLED_AT_ONCE], vote_params.needed, pure=False
+                )
                 for at in starts
             ]
         sizes = None if model.training.regression else self.table.target_totals
         classes = model.training.weighted_classes(model.options.class_weight, sizes)
-        return submit(verdicts, slates[0], rule, classes, pure=False)
+        return submit(vote_result, parts[0], vote_params, classes, pure=False)

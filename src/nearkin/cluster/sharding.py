@@ -7,16 +7,16 @@ from distributed import Client
 
 from nearkin.cluster import shards
 from nearkin.cluster.sharded import Sharded, Table
-from nearkin.cluster.survey import Survey
+from nearkin.cluster.stats import ShardStats
 from nearkin.data import Array
 from nearkin.errors import NearkinError
-from nearkin.features.encoding import encoding_of, quantiles_used
-from nearkin.features.profile import Profile, totals
-from nearkin.features.table import TableRecipe
 from nearkin.io.options import ReadOptions, Source
 from nearkin.learn.settings import Options
-from nearkin.model.core import Model
-from nearkin.model.familiar import Familiarity
+from nearkin.model.model import Model
+from nearkin.model.novelty import NoveltyDetector
+from nearkin.tables.distribution import Distribution, bincount
+from nearkin.tables.encoding import encoding_of, quantiles_used
+from nearkin.tables.transformer import TableTransformer
 
 
 def fit_sharded(estimator: Any, folder: Source, client: Client, **reading: Any) -> Sharded:
@@ -27,10 +27,10 @@ def fit_sharded(estimator: Any, folder: Source, client: Client, **reading: Any) 
     """
     options = ReadOptions(**{"task": estimator._task} | reading)
     settings = estimator._options()
-    return shard(Survey(folder, client, options, 0.0, settings.seed), settings)
+    return shard(ShardStats(folder, client, options, 0.0, settings.seed), settings)
 
 
-def shard(survey: Survey, options: Options) -> Sharded:
+def shard(survey: ShardStats, options: Options) -> Sharded:
     """Choose the open settings on a sample, scale by the whole table, and index every shard."""
     outline = survey.outline()
     if outline.rows == 0:
@@ -41,21 +41,26 @@ def shard(survey: Survey, options: Options) -> Sharded:
     scale = "minmax" if learned else distance.scale
     profiles = survey.profiles(outline, quantiles_used(scale))
     encoding = encoding_of(profiles, columns, scale, distance.power)
-    assert isinstance(model.recipe, TableRecipe)
-    recipe = model.recipe.extended(encoding) if learned else TableRecipe.plain(encoding)
-    built = [survey.submit(shards.build, p, recipe, distance, model.rule) for p in survey.pieces]
+    assert isinstance(model.transformer, TableTransformer)
+    transformer = (
+        model.transformer.extended(encoding) if learned else TableTransformer.plain(encoding)
+    )
+    built = [
+        survey.submit(shards.build, p, transformer, distance, model.vote_params)
+        for p in survey.pieces
+    ]
     for future in built:
         if error := future.exception():  # Waits, and leaves the shard where it is.
             raise error
     table = Table(outline.rows, outline.target_totals, _familiarity(model, profiles), survey.notes)
-    return Sharded(model, recipe, table, built, survey.client)
+    return Sharded(model, transformer, table, built, survey.client)
 
 
-def _familiarity(model: Model, profiles: list[Profile]) -> Familiarity:
+def _familiarity(model: Model, profiles: list[Distribution]) -> NoveltyDetector:
     ends: Array = np.array([p.values[[0, -1]] if len(p.values) else [np.nan] * 2 for p in profiles])
     seen = [
-        totals(profile.values, profile.mass, len(column.categories))
+        bincount(profile.values, profile.mass, len(column.categories))
         for column, profile in zip(model.schema.columns, profiles, strict=True)
         if column.kind == "category"
     ]
-    return Familiarity.within(ends[:, 0], ends[:, 1], seen, np.array([np.inf]))
+    return NoveltyDetector.within(ends[:, 0], ends[:, 1], seen, np.array([np.inf]))

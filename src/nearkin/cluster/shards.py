@@ -8,21 +8,21 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
-from nearkin.features.profile import distribution, moments, runs, totals
-from nearkin.features.table import TableRecipe
 from nearkin.io.options import ReadOptions
-from nearkin.io.pieces import Piece
-from nearkin.learn.electorate import Electorate, Space
-from nearkin.learn.settings import Distance, Rule
-from nearkin.learn.slate import Slate, gather
-from nearkin.learn.vote import Classes
+from nearkin.learn.neighbor_targets import NeighborTargets, collect_targets
+from nearkin.learn.settings import Distance, VoteParams
+from nearkin.learn.vote import ClassWeights
+from nearkin.learn.voter import IndexedPoints, NeighborVoter
 from nearkin.model.training import Training
 from nearkin.search import distinct_rows, row_hashes
+from nearkin.tables.distribution import bincount, moments, sorted_value_counts, value_counts
+from nearkin.tables.pieces import Piece
+from nearkin.tables.transformer import TableTransformer
 
 # Values that a shard offers, for each column, as the edges of the buckets that locate quantiles.
 OFFERED_EDGES = 256
 
-Distribution = tuple[Floats, Floats]
+ValueCounts = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,11 @@ class Outline(NamedTuple):
 def outline(piece: Piece, reading: Reading, sample_size: int) -> Outline:
     rows, targets = reading.training(piece)
     edges = [
-        spaced(distribution(cells, None)[0], np.inf if column.kind == "category" else OFFERED_EDGES)
+        spaced(value_counts(cells, None)[0], np.inf if column.kind == "category" else OFFERED_EDGES)
         for column, cells in zip(reading.schema.columns, rows.T, strict=True)
     ]
     count = len(reading.classes)
-    sums = totals(targets, np.ones(len(rows)), count) if count else targets.sum(keepdims=True)
+    sums = bincount(targets, np.ones(len(rows)), count) if count else targets.sum(keepdims=True)
     lowest = np.unique(reading.hashes(rows))[:sample_size].copy()
     return Outline(len(rows), sums, edges, np.asarray(np.isnan(rows).any(axis=0)), lowest)
 
@@ -103,15 +103,15 @@ def spaced(values: Floats, most: float) -> Floats:
 
 def buckets(
     piece: Piece, reading: Reading, edges: list[Floats], opened: list[Bools]
-) -> list[tuple[Distribution, tuple[Fraction, Fraction]]]:
+) -> list[tuple[ValueCounts, tuple[Fraction, Fraction]]]:
     """Each column's distribution and moments. A value counts as the first edge at or above it,
     unless that edge's bucket is `opened`.
     """
     found = []
     for cells, own, exact in zip(reading.training(piece)[0].T, edges, opened, strict=True):
-        values, mass = distribution(cells, None)
+        values, mass = value_counts(cells, None)
         sizes = np.diff(np.searchsorted(values, own, "right"), prepend=0)
-        lumped = runs(np.where(exact.repeat(sizes), values, own.repeat(sizes)), mass)
+        lumped = sorted_value_counts(np.where(exact.repeat(sizes), values, own.repeat(sizes)), mass)
         low, span = (own[0], own[-1] - own[0]) if len(own) > 1 else (values[:1].sum(), 1.0)
         found.append((lumped, moments(values, mass, low, span)))
     return found
@@ -123,28 +123,36 @@ def sample(piece: Piece, reading: Reading, highest_hash: int) -> tuple[Floats, F
     picked = reading.hashes(rows) <= np.uint64(highest_hash)
     both = np.column_stack([rows[picked], targets[picked]])
     first, inverse = distinct_rows(both)
-    return both[first], totals(inverse, np.ones(len(both)))
+    return both[first], bincount(inverse, np.ones(len(both)))
 
 
 def build(
-    piece: Piece, reading: Reading, recipe: TableRecipe, distance: Distance, rule: Rule
-) -> Electorate | None:
+    piece: Piece,
+    reading: Reading,
+    transformer: TableTransformer,
+    distance: Distance,
+    vote_params: VoteParams,
+) -> NeighborVoter | None:
     """The shard's points, ready to search, or None if it has no training rows."""
     rows, targets = reading.training(piece)
     if len(rows) == 0:
         return None
-    space = Space.of(recipe.transform(rows), distance, 1)
-    return Electorate(space, targets, np.ones(len(rows)), rule, Classes.of(targets, targets, 0))
+    indexed = IndexedPoints.of(transformer.transform(rows), distance, 1)
+    return NeighborVoter(
+        indexed, targets, np.ones(len(rows)), vote_params, ClassWeights.of(targets, targets, 0)
+    )
 
 
-def search(shard: Electorate | None, queries: Floats) -> Slate:
+def search(shard: NeighborVoter | None, queries: Floats) -> NeighborTargets:
     """Every row of the shard that could vote on each query, ties included."""
     if shard is None:
-        return Slate(np.zeros(len(queries) + 1, np.int64), np.empty(0), np.empty(0), np.empty(0))
-    return gather(shard.near(queries), shard.ballots)
+        return NeighborTargets(
+            np.zeros(len(queries) + 1, np.int64), np.empty(0), np.empty(0), np.empty(0)
+        )
+    return collect_targets(shard.near(queries), shard.point_targets)
 
 
-@sizeof.register(Electorate)  # type: ignore[untyped-decorator]
-def _shard_bytes(shard: Electorate) -> int:
+@sizeof.register(NeighborVoter)  # type: ignore[untyped-decorator]
+def _shard_bytes(shard: NeighborVoter) -> int:
     """Lets Dask spread and spill shards. The index is built later, and may be as large again."""
-    return 2 * shard.space.points.nbytes + 48 * len(shard.space.point_of_row)
+    return 2 * shard.indexed.points.nbytes + 48 * len(shard.indexed.point_of_row)

@@ -10,9 +10,9 @@ from distributed import Client, WorkerPlugin, get_worker
 
 from nearkin.cluster.client import batches, in_order
 from nearkin.data import Array, Dataset
-from nearkin.io.frames import from_frame
-from nearkin.model.core import Model
+from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
+from nearkin.tables.frames import from_frame
 
 
 class _Holder(WorkerPlugin):

@@ -14,11 +14,12 @@ from nearkin.data import Array, Bools, Dataset, Floats, Ints, Task
 from nearkin.errors import NearkinError
 from nearkin.estimators.inputs import features, labelled
 from nearkin.learn.settings import Options
-from nearkin.model import describe, edit, storage
-from nearkin.model.core import Model
+from nearkin.model import describe, edit
 from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation
-from nearkin.model.neighbours import nearest_rows
+from nearkin.model.file import storage
+from nearkin.model.kneighbors import nearest_rows
+from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
 
 AUTO = "auto"
@@ -86,7 +87,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         """
         model = self._model
         count = (
-            min(model.rule.k, len(model.training) - (X is None))
+            min(model.vote_params.k, len(model.training) - (X is None))
             if n_neighbors is None
             else n_neighbors
         )
@@ -150,7 +151,9 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         """A fitted estimator whose parameters are the options that the model was fitted with."""
         options = model.options
         given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
-        estimator = cls(**given, p=options.p, n_jobs=model.space.threads, random_state=options.seed)
+        estimator = cls(
+            **given, p=options.p, n_jobs=model.indexed.threads, random_state=options.seed
+        )
         if options.class_weight is not None:
             estimator.set_params(class_weight=options.class_weight)
         estimator.model_ = model
@@ -160,7 +163,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     def _model(self) -> Model:
         if "model_" not in vars(self):
             check_is_fitted(self)
-        if self.model_.space.threads != self.n_jobs:
+        if self.model_.indexed.threads != self.n_jobs:
             self.model_ = self.model_.on_threads(self.n_jobs)
         return self.model_
 

@@ -7,8 +7,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.data import Floats
-from nearkin.features.pictures import PictureRecipe
-from nearkin.pixels import as_pictures
+from nearkin.pictures.pixels import as_pictures
+from nearkin.pictures.transformer import PictureTransformer
 
 
 class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,8 +32,8 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn which differences between these pictures matter little. `y` is ignored."""
-        self.recipe_ = PictureRecipe.for_strokes(as_pictures(X))
-        self._n_features_out = self.recipe_.columns
+        self.transformer_ = PictureTransformer.for_strokes(as_pictures(X))
+        self._n_features_out = self.transformer_.columns
         if getattr(X, "ndim", 1) > 1 or hasattr(X, "columns"):
             self.n_features_in_ = X.shape[1]
         elif hasattr(self, "n_features_in_"):
@@ -43,7 +43,9 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def transform(self, X: Any) -> Floats:
         """A row for each picture. The pictures need not be the size of those in `fit`."""
         check_is_fitted(self)
-        return self.recipe_.transform(self.recipe_.standardise(as_pictures(X)), self.n_jobs)
+        return self.transformer_.transform(
+            self.transformer_.standardise(as_pictures(X)), self.n_jobs
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from nearkin.data import Array, Dataset, Schema, Task
 from nearkin.errors import NearkinError
-from nearkin.io.frames import from_frame
-from nearkin.pixels import as_pictures
+from nearkin.pictures.pixels import as_pictures
+from nearkin.tables.frames import from_frame
 
 
 def features(X: Any, schema: Schema | None, owner: str) -> Dataset:

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.data import Array, Bools, Floats
 from nearkin.estimators.base import AUTO, KNNBase
-from nearkin.model import storage
+from nearkin.model.file import storage
 
 
 class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]

@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
+from nearkin._util.text import printable
 from nearkin.data import EPOCH, MILLISECONDS_A_DAY, fold
-from nearkin.text import printable
 
 # Always a missing value.
 BLANKS = frozenset({"", "?"})
@@ -207,19 +207,19 @@ def as_text(value: object) -> str:
     return str(value)
 
 
-def shown(text: str) -> str:
+def quote(text: str) -> str:
     """A user's text, quoted and cut short for a message."""
     short = text if len(text) <= 60 else text[:57] + "..."
     return '"' + printable(short) + '"'
 
 
-def listed(texts: Iterable[str], most: int = 8) -> str:
+def format_list(texts: Iterable[str], most: int = 8) -> str:
     """Several of a user's texts, for a message."""
     items = list(texts)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(shown, items[:most])) + more
+    return ", ".join(map(quote, items[:most])) + more
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     """Such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -10,10 +10,10 @@ from itertools import pairwise
 
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted, is_missing, is_value, key, shown, split_unit
-from nearkin.io.coding import find_categories
+from nearkin.io.cells import is_missing, is_value, key, pluralize, quote, split_unit
 from nearkin.io.options import ReadOptions, layouts, match_names, positions
 from nearkin.io.table import check_size, unique_names
+from nearkin.tables.coding import find_categories
 
 Row = Sequence[str]
 
@@ -56,14 +56,14 @@ def find_header(
     if named is None:
         word = first[max(range(len(first)), key=lambda at: (_is_word(first[at]), at in valued))]
         raise NearkinError(
-            f"{where}, line {lines[top]}: this has both numbers and the word {shown(word)} above "
+            f"{where}, line {lines[top]}: this has both numbers and the word {quote(word)} above "
             "columns of numbers, so it may be a header or a row.\n"
             "Pass --header, or correct the cell."
         )
     notes = []
     if above := top if named else titles:
         text = " ".join(cell for cell in rows[0] if cell)
-        notes.append(f"Skipped {counted(above, 'line')} above the table, starting {shown(text)}.")
+        notes.append(f"Skipped {pluralize(above, 'line')} above the table, starting {quote(text)}.")
     if not named:
         if options.header is None and not options.names:
             notes.append("Found no header. If the first row is one, pass --header.")

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io import text_formats
-from nearkin.io.delimited import read_delimited
+from nearkin.io.formats import text_formats
+from nearkin.io.formats.delimited import read_delimited
 from nearkin.io.options import ReadOptions, Source
 from nearkin.io.stream import Stream, Undecodable, text_blocks, undecodable, whole_text
 from nearkin.io.table import Table
@@ -35,7 +35,7 @@ def open_table(
                 Stream(sys.stdin.buffer, "standard input", None), None, options, schema, streamed
             )
         elif os.path.isdir(where):  # noqa: PTH112 (Path("") is a folder)
-            from nearkin.io.parquet import read_parquet
+            from nearkin.io.formats.parquet import read_parquet
 
             table = read_parquet(Path(where), where, streamed=streamed)
         else:
@@ -60,11 +60,11 @@ def _read(
 ) -> Table:
     where = stream.where
     if stream.start.startswith(b"PAR1\x15"):
-        from nearkin.io.parquet import read_parquet
+        from nearkin.io.formats.parquet import read_parquet
 
         return read_parquet(path or stream.read(), where, streamed=streamed)
     if stream.start.startswith(_WORKBOOK_STARTS):
-        from nearkin.io.excel import read_excel
+        from nearkin.io.formats.excel import read_excel
 
         return read_excel(stream.read(), where, options, schema)
     notes: list[str] = []

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from nearkin.data import Schema, Task
 from nearkin.errors import NearkinError
-from nearkin.io.cells import key, listed, shown
+from nearkin.io.cells import format_list, key, quote
 
 Source: TypeAlias = str | os.PathLike[str]
 Col: TypeAlias = str | int
@@ -64,7 +64,7 @@ class ReadOptions:
             delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
             if len(delimiter) != 1 or delimiter in '"\r\n':
                 raise NearkinError(
-                    f"--delimiter is one character, tab or space, not {shown(delimiter)}."
+                    f"--delimiter is one character, tab or space, not {quote(delimiter)}."
                 )
             object.__setattr__(self, "delimiter", delimiter)
         if self.encoding is not None:
@@ -73,7 +73,7 @@ class ReadOptions:
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, UnicodeError):
                 raise NearkinError(
-                    f"{shown(self.encoding)} is not a text encoding.\n"
+                    f"{quote(self.encoding)} is not a text encoding.\n"
                     "Pass --encoding with a name such as utf-8, utf-16, gbk or cp1252."
                 ) from None
 
@@ -124,7 +124,7 @@ def find_column(column: Col, names: Sequence[str], where: str, option: str) -> s
         return names[int(text) - 1]
     thing = "sheet" if option == "--sheet" else "column"
     raise NearkinError(
-        f"{where} has no {thing} {shown(text)}. Its {thing}s are {listed(names, 30)}.\n"
+        f"{where} has no {thing} {quote(text)}. Its {thing}s are {format_list(names, 30)}.\n"
         f"Give {option} one of these names, or a position from 1 to {len(names)}."
     )
 
@@ -160,6 +160,6 @@ def require_features(schema: Schema, found: dict[str, str], where: str, hint: st
     if absent := [name for name in schema.features if name not in found]:
         many = len(absent) > 1
         raise NearkinError(
-            f"{where} lacks the column{'s' * many} {listed(absent)}, which the model needs.\n"
+            f"{where} lacks the column{'s' * many} {format_list(absent)}, which the model needs.\n"
             f"Add {'them' if many else 'it'}, with empty cells where a value is not known.{hint}"
         )

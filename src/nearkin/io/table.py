@@ -11,7 +11,7 @@ import polars as pl
 
 from nearkin.data import Bools, Ints
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted, listed, tidy
+from nearkin.io.cells import format_list, pluralize, tidy
 from nearkin.io.options import ReadOptions, positions
 
 # A table that is read whole takes 8 bytes a cell, so this many fill 8 GB.
@@ -102,8 +102,8 @@ class Table:
         spare = self.head.get_columns()[len(given) :]
         if len(given) > len(self.names) or any(s.null_count() < len(s) for s in spare):
             raise NearkinError(
-                f"--names gives {counted(len(given), 'name')}, but {self.where} has "
-                f"{counted(len(self.names), 'column')}.\nGive one name for each column."
+                f"--names gives {pluralize(len(given), 'name')}, but {self.where} has "
+                f"{pluralize(len(self.names), 'column')}.\nGive one name for each column."
             )
         names = unique_names(given + [""] * len(spare), self.notes)
         return replace(self.renamed(names), named=True)
@@ -137,7 +137,7 @@ def unique_names(written: Sequence[str], notes: list[str]) -> list[str]:
         if given and name != given:
             repeated.append(name)
     if repeated:
-        notes.append(f"Columns that repeat an earlier name are called {listed(repeated)}.")
+        notes.append(f"Columns that repeat an earlier name are called {format_list(repeated)}.")
     return list(names)
 
 

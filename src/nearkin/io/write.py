@@ -17,10 +17,10 @@ from typing import Any
 
 import polars as pl
 
+from nearkin._util.text import printable
 from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
-from nearkin.io.series import as_strings
-from nearkin.text import printable
+from nearkin.tables.series import as_strings
 
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from nearkin._util.threads import map_chunks
 from nearkin.data import Column, Floats
-from nearkin.learn.cases import Cases
-from nearkin.learn.electorate import Space
-from nearkin.learn.learned import Candidate, weighted, whitened
+from nearkin.learn.distances.additive import Candidate, weighted, whitened
+from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import SCALES, Distance, Options
 from nearkin.learn.tune import screen
-from nearkin.learn.vote import Classes
-from nearkin.threads import map_chunks
+from nearkin.learn.vote import ClassWeights
+from nearkin.learn.voter import IndexedPoints
 
 # Cases that judge each candidate. The paired differences need far fewer than an error rate would.
 PROBES = 1000
@@ -28,24 +28,24 @@ MARGIN = 1.0
 
 def choose_distance(
     rows: Floats,
-    cases: Cases,
+    samples: UniqueSamples,
     columns: Sequence[Column],
     options: Options,
-    classes: Classes,
+    classes: ClassWeights,
     threads: int | None,
 ) -> Candidate:
     """The best distance for a sample, which has one row for each of `cases`."""
-    cases = cases._replace(rows=np.arange(len(rows)))
-    probes = cases.take(slice(PROBES))
-    builders = _builders(rows, cases, columns, options, len(classes.sizes) == 0)
+    samples = samples._replace(rows=np.arange(len(rows)))
+    validation = samples.take(slice(PROBES))
+    builders = _builders(rows, samples, columns, options, len(classes.sizes) == 0)
 
     def judge(place: int, _: int) -> tuple[Candidate, Floats]:
         candidate = builders[place]()
-        space = Space.of(candidate.recipe.transform(rows), candidate.distance, 1)
-        return candidate, screen(space, cases, probes, options, classes, candidate.shifts)
+        indexed = IndexedPoints.of(candidate.transformer.transform(rows), candidate.distance, 1)
+        return candidate, screen(indexed, samples, validation, options, classes, candidate.shifts)
 
     judged = map_chunks(judge, len(builders), 1, threads)
-    shares = probes.say() / probes.say().sum()
+    shares = validation.capped_weights() / validation.capped_weights().sum()
 
     def score(entry: tuple[Candidate, Floats]) -> float:
         gaps = entry[1] - judged[0][1]
@@ -57,7 +57,11 @@ def choose_distance(
 
 
 def _builders(
-    rows: Floats, cases: Cases, columns: Sequence[Column], options: Options, regression: bool
+    rows: Floats,
+    samples: UniqueSamples,
+    columns: Sequence[Column],
+    options: Options,
+    regression: bool,
 ) -> list[Callable[[], Candidate]]:
     """A maker of each candidate that the options allow, the most trusted first."""
     numbers = sum(column.kind != "category" for column in columns)
@@ -73,14 +77,14 @@ def _builders(
     if numbers == 0:  # Every scale gives the same neighbours.
         pairs = list({metric: (metric, scale) for metric, scale in pairs[::-1]}.values())[::-1]
     builders: list[Callable[[], Candidate]] = [
-        partial(Candidate.plain, rows, cases, columns, Distance(metric, scale, options.p))
+        partial(Candidate.plain, rows, samples, columns, Distance(metric, scale, options.p))
         for metric, scale in pairs
     ]
-    varied = np.ptp(cases.targets) > 0 and np.ptp(np.nan_to_num(rows), axis=0).any()
-    if options.scale or len(rows) < LEAST_TO_LEARN or np.ptp(cases.owners) == 0 or not varied:
+    varied = np.ptp(samples.targets) > 0 and np.ptp(np.nan_to_num(rows), axis=0).any()
+    if options.scale or len(rows) < LEAST_TO_LEARN or np.ptp(samples.cv_groups) == 0 or not varied:
         return builders
     if not options.metric and 2 <= numbers == len(columns) <= MOST_WHITENED_COLUMNS:
-        builders.append(partial(whitened, rows, cases, columns))
+        builders.append(partial(whitened, rows, samples, columns))
     if metrics[0] in ("manhattan", "euclidean"):
-        builders.insert(0, partial(weighted, rows, cases, columns, options, regression))
+        builders.insert(0, partial(weighted, rows, samples, columns, options, regression))
     return builders

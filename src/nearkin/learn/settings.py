@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from nearkin.errors import NearkinError
-from nearkin.metric_names import ALIASES, METRICS
+from nearkin.metrics import ALIASES, METRICS
 
 SCALES = ("none", "minmax", "standard", "rank")
 VOTES = ("uniform", "distance", "linear", "quadratic")
@@ -91,7 +91,7 @@ class Distance:
 
 
 @dataclass(frozen=True)
-class Rule:
+class VoteParams:
     """How the neighbours vote."""
 
     k: int

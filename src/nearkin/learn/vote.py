@@ -4,51 +4,68 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Floats, Ints
-from nearkin.features.profile import totals
-from nearkin.jit import lean_kernel, subroutine
-from nearkin.learn.settings import VOTES, Rule
-from nearkin.learn.slate import Slate
+from nearkin.learn.neighbor_targets import NeighborTargets
+from nearkin.learn.settings import VOTES, VoteParams
 from nearkin.search import TIE_TOLERANCE
+from nearkin.tables.distribution import bincount
 
 INVERSE, LINEAR, QUADRATIC = map(VOTES.index, ("distance", "linear", "quadratic"))
 # Lifts the winner of a tied vote clear of the others, and is too small to show in print.
 NUDGE = 4 * TIE_TOLERANCE
 
 
-class Classes(NamedTuple):
+class ClassWeights(NamedTuple):
     """What a vote knows of each class. Both arrays are empty in regression."""
 
     sizes: Floats
     vote_weights: Floats
 
     @classmethod
-    def of(cls, targets: Floats, weights: Floats, count: int) -> "Classes":
+    def of(cls, targets: Floats, weights: Floats, count: int) -> "ClassWeights":
         """Classes whose votes all count the same."""
         if count == 0:
             return cls(np.empty(0), np.empty(0))
-        return cls(totals(targets, weights, count), np.ones(count))
+        return cls(bincount(targets, weights, count), np.ones(count))
 
 
-def tally(slate: Slate, rule: Rule, classes: Classes) -> Floats:
+def vote_shares(
+    neighbors: NeighborTargets, vote_params: VoteParams, classes: ClassWeights
+) -> Floats:
     """Each class's share of the vote, shape (queries, classes), or the mean, shape (queries, 1).
 
     The largest share is the winner's, also where the vote was tied.
     """
-    out = np.zeros((len(slate.starts) - 1, max(1, len(classes.sizes))))
+    out = np.zeros((len(neighbors.starts) - 1, max(1, len(classes.sizes))))
     _tally(
-        *slate, float(rule.k), VOTES.index(rule.vote), *classes, np.empty(len(slate.weights)), out
+        *neighbors,
+        float(vote_params.k),
+        VOTES.index(vote_params.vote),
+        *classes,
+        np.empty(len(neighbors.weights)),
+        out,
     )
     return out
 
 
-def votes(slate: Slate, rule: Rule, classes: Classes) -> Floats:
+def neighbor_shares(
+    neighbors: NeighborTargets, vote_params: VoteParams, classes: ClassWeights
+) -> Floats:
     """The share of the vote that each entry of one query's slate casts, in any order of targets."""
-    cast = np.zeros(len(slate.weights))
-    _, distances, targets, weights = slate
-    vote = VOTES.index(rule.vote)
+    cast = np.zeros(len(neighbors.weights))
+    _, distances, targets, weights = neighbors
+    vote = VOTES.index(vote_params.vote)
     _cast(
-        distances, targets, weights, 0, len(cast), float(rule.k), vote, classes.vote_weights, cast
+        distances,
+        targets,
+        weights,
+        0,
+        len(cast),
+        float(vote_params.k),
+        vote,
+        classes.vote_weights,
+        cast,
     )
     return cast
 
@@ -58,7 +75,7 @@ def probabilities(shares: Floats, smoothing: float) -> Floats:
     return shares * (1 - smoothing) + smoothing / shares.shape[1] if smoothing else shares
 
 
-@subroutine
+@inline
 def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: float) -> float:
     """The distance of the entry at which `rows` rows are reached, or infinity."""
     total = 0.0
@@ -69,7 +86,7 @@ def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: flo
     return np.inf
 
 
-@lean_kernel
+@noalloc_kernel
 def _cast(
     distances: Floats,
     targets: Floats,
@@ -119,7 +136,7 @@ def _cast(
     return end
 
 
-@lean_kernel
+@noalloc_kernel
 def _tally(
     starts: Ints,
     distances: Floats,

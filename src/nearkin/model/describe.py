@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.data import Floats
-from nearkin.features.profile import distribution, quantiles, unless_equal
-from nearkin.features.table import TableRecipe
-from nearkin.model.core import Model
+from nearkin.model.model import Model
+from nearkin.tables.distribution import nonuniform, quantiles, value_counts
+from nearkin.tables.transformer import TableTransformer
 
 # The usual range of a column leaves out this share at each end.
 UNUSUAL_SHARE = 0.05
@@ -53,9 +53,9 @@ class ColumnSummary(NamedTuple):
 
 
 def column_summaries(model: Model) -> list[ColumnSummary]:
-    summaries, weights = [], unless_equal(model.training.weights)
+    summaries, weights = [], nonuniform(model.training.weights)
     for j, column in enumerate(model.schema.columns):
-        values, mass = distribution(model.training.rows[:, j], weights)
+        values, mass = value_counts(model.training.rows[:, j], weights)
         choices: list[str] = []
         low = typical = high = None
         if len(values) and column.kind == "category":
@@ -68,28 +68,28 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
     return summaries
 
 
-def compared(model: Model, recipe: TableRecipe, rows: Floats) -> Floats:
+def compared(model: Model, transformer: TableTransformer, rows: Floats) -> Floats:
     """Encoded rows, whose differences make up the distance: for cosine, of length 1."""
-    encoded = recipe.encode(rows)
+    encoded = transformer.encode(rows)
     if model.distance.metric == "cosine":
         lengths = np.linalg.norm(encoded, axis=1, keepdims=True)
         np.divide(encoded, lengths, out=encoded, where=lengths > 0)
     return encoded
 
 
-def column_gaps(model: Model, recipe: TableRecipe, differences: Floats) -> Floats:
+def column_gaps(model: Model, transformer: TableTransformer, differences: Floats) -> Floats:
     """What each column adds to the distance across each difference of encoded rows."""
     power = min(model.distance.power, 2.0)
-    return recipe.column_gaps(differences, len(model.schema.columns), power)
+    return transformer.column_gaps(differences, len(model.schema.columns), power)
 
 
 def column_weights(model: Model) -> dict[str, float]:
     """Each column's share of the distance between two typical rows, the largest first."""
-    if not isinstance(model.recipe, TableRecipe):
+    if not isinstance(model.transformer, TableTransformer):
         return {}
-    rows = compared(model, model.recipe, model.training.typical_rows)
+    rows = compared(model, model.transformer, model.training.typical_rows)
     differences = np.concatenate([rows - np.roll(rows, shift, axis=0) for shift in (1, 2, 3, 5)])
-    gaps = column_gaps(model, model.recipe, differences).sum(axis=0)
+    gaps = column_gaps(model, model.transformer, differences).sum(axis=0)
     shares = gaps / (gaps.sum() or 1.0)
     names = model.schema.features
     return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
@@ -97,17 +97,25 @@ def column_weights(model: Model) -> dict[str, float]:
 
 def settings(model: Model) -> dict[str, Any]:
     """The settings as plain values. `chosen` names those that the user left open."""
-    distance, recipe, class_weight = model.distance, model.recipe, model.options.class_weight
+    distance, transformer, class_weight = (
+        model.distance,
+        model.transformer,
+        model.options.class_weight,
+    )
     if not (class_weight is None or isinstance(class_weight, str)):
         class_weight = {str(label): float(weight) for label, weight in class_weight.items()}
     return {
-        "k": int(model.rule.k),
-        "vote": model.rule.vote,
+        "k": int(model.vote_params.k),
+        "vote": model.vote_params.vote,
         "metric": distance.metric,
         **({"p": float(distance.p)} if distance.metric == "minkowski" else {}),
         "scale": distance.scale,
         "learned": distance.learned,
-        **({} if isinstance(recipe, TableRecipe) else {"pictures": recipe.describe()}),
+        **(
+            {}
+            if isinstance(transformer, TableTransformer)
+            else {"pictures": transformer.describe()}
+        ),
         "class_weight": class_weight,
         "seed": int(model.options.seed),
         "chosen": model.options.open,
@@ -116,22 +124,22 @@ def settings(model: Model) -> dict[str, Any]:
 
 def settings_in_words(model: Model, columns: int = 8) -> list[str]:
     """A sentence for each setting, and for the `columns` columns that count most."""
-    rule, distance, recipe = model.rule, model.distance, model.recipe
+    vote_params, distance, transformer = model.vote_params, model.distance, model.transformer
 
     def mark(*names: str) -> str:
         return " (chosen from the data)" if set(names) & set(model.options.open) else ""
 
     who = (
         "the nearest row decides"
-        if rule.k == 1
-        else f"the {rule.k} nearest rows, {_VOTES[rule.vote]}"
+        if vote_params.k == 1
+        else f"the {vote_params.k} nearest rows, {_VOTES[vote_params.vote]}"
     )
     metric = _METRICS[distance.metric] + (
         f", p = {distance.p:g}" * (distance.metric == "minkowski")
     )
-    lines = [f"Vote{mark('k', 'vote')}: k = {rule.k}, {who}."]
-    if not isinstance(recipe, TableRecipe):
-        lines += [f"Distance: {metric}.", f"Pictures{mark('scale')}: {recipe.describe()}."]
+    lines = [f"Vote{mark('k', 'vote')}: k = {vote_params.k}, {who}."]
+    if not isinstance(transformer, TableTransformer):
+        lines += [f"Distance: {metric}.", f"Pictures{mark('scale')}: {transformer.describe()}."]
     else:
         lines.append(f"Distance{mark('metric')}: {metric}.")
         lines.append(
@@ -144,7 +152,7 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
             shown.append(f"{len(rest)} more ({sum(share for _, share in rest):.0%})")
         lines.append(f"How much each column counts: {', '.join(shown)}.")
     if model.options.class_weight is not None:
-        weights = zip(model.classes, model.electorate.classes.vote_weights, strict=True)
+        weights = zip(model.classes, model.voter.classes.vote_weights, strict=True)
         lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")
     return lines
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearkin.data import Array, Bools, Dataset
 from nearkin.errors import NearkinError
-from nearkin.learn.electorate import Space
-from nearkin.model.core import Model
-from nearkin.model.settle import refitted
+from nearkin.learn.voter import IndexedPoints
+from nearkin.model.fit import refitted
+from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
 
 
@@ -28,8 +28,8 @@ def add(model: Model, data: Dataset) -> Model:
         np.concatenate([old.weights, new.weights]),
     )
     training = Training.of(both, np.concatenate([old.numbers, new.numbers]))
-    chose = np.concatenate([model.chose, np.zeros(len(new), dtype=bool)])
-    return _holding(model, replace(training, next_number=new.next_number), chose)
+    used_in_tuning = np.concatenate([model.used_in_tuning, np.zeros(len(new), dtype=bool)])
+    return _holding(model, replace(training, next_number=new.next_number), used_in_tuning)
 
 
 def remove(model: Model, ids: Iterable[object]) -> Model:
@@ -45,7 +45,7 @@ def remove(model: Model, ids: Iterable[object]) -> Model:
     left = np.flatnonzero(~leaving)
     if len(left) == 0:
         raise NearkinError("That would remove every row of the model, so nothing was removed.")
-    return _holding(model, model.training.take(left), model.chose[left])
+    return _holding(model, model.training.take(left), model.used_in_tuning[left])
 
 
 def _among(ids: Array, few: Array) -> Bools:
@@ -54,11 +54,13 @@ def _among(ids: Array, few: Array) -> Bools:
     return np.asarray(np.searchsorted(few, ids, "right") > np.searchsorted(few, ids))
 
 
-def _holding(model: Model, training: Training, chose: Bools) -> Model:
-    threads = model.space.threads
-    recipe = refitted(model.recipe, training, model.distance, threads)
-    space = Space.of(recipe.transform(training.rows, threads), model.distance, threads)
-    return Model(model.options, training, recipe, space, model.rule, chose)
+def _holding(model: Model, training: Training, used_in_tuning: Bools) -> Model:
+    threads = model.indexed.threads
+    transformer = refitted(model.transformer, training, model.distance, threads)
+    indexed = IndexedPoints.of(
+        transformer.transform(training.rows, threads), model.distance, threads
+    )
+    return Model(model.options, training, transformer, indexed, model.vote_params, used_in_tuning)
 
 
 def _joined_labels(old: Training, new: Training) -> Array:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Array, Dataset, Floats, Ints
-from nearkin.features.table import TableRecipe
-from nearkin.learn.slate import Slate
-from nearkin.learn.vote import votes
-from nearkin.model.core import Model
+from nearkin.learn.neighbor_targets import NeighborTargets
+from nearkin.learn.vote import neighbor_shares
 from nearkin.model.describe import column_gaps, compared
 from nearkin.model.explanation import Explanation, Neighbour
+from nearkin.model.model import Model
+from nearkin.tables.transformer import TableTransformer
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
 LISTED_NEIGHBOURS = 1000
@@ -25,12 +25,16 @@ NEAR_SHARE = 0.3
 def explain(model: Model, data: Dataset) -> list[Explanation]:
     """An explanation for each row."""
     rows, owner = model.queries(data)
-    verdicts = model.decide(rows)
-    answers = model.answers(rows, verdicts, None, flag=True)
+    result = model.decide(rows)
+    answers = model.answers(rows, result, None, flag=True)
     assert answers.unfamiliar is not None
     classes = model.classes.tolist()
-    columns = _Columns(model, model.recipe, data) if isinstance(model.recipe, TableRecipe) else None
-    near = model.electorate.near(model.recipe.transform(rows, model.space.threads))
+    columns = (
+        _Columns(model, model.transformer, data)
+        if isinstance(model.transformer, TableTransformer)
+        else None
+    )
+    near = model.voter.near(model.transformer.transform(rows, model.indexed.threads))
     explanations = []
     for q, prediction in enumerate(answers.values.tolist()):
         span = slice(near.starts[q], near.starts[q + 1])
@@ -48,7 +52,7 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
                 prediction,
                 bool(answers.unfamiliar[q]),
                 dict(zip(classes, answers.probabilities[q].tolist(), strict=True)),
-                dict(zip(classes, verdicts.shares[q].tolist(), strict=False)),
+                dict(zip(classes, result.shares[q].tolist(), strict=False)),
                 neighbours=list(map(Neighbour, *leading, values, gaps, listed.tolist())),
                 unlisted=len(voters) - len(listed),
                 unlisted_share=float(shares[LISTED_NEIGHBOURS:].sum()),
@@ -69,34 +73,38 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
 
 def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats, Floats]:
     """The rows at some points that cast a vote, with their distances and shares, nearest first."""
-    starts, members = model.space.members
+    starts, members = model.indexed.members
     counts = starts[points + 1] - starts[points]
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     rows, distances = members[np.repeat(starts[points], counts) + within], distances.repeat(counts)
     rows = rows[np.lexsort((rows, distances))]
-    weights = model.training.weights[rows] / model.rule.unit
-    slate = Slate(np.array([0, len(rows)]), distances, model.training.targets[rows], weights)
-    shares = votes(slate, model.rule, model.electorate.classes)
+    weights = model.training.weights[rows] / model.vote_params.unit
+    neighbors = NeighborTargets(
+        np.array([0, len(rows)]), distances, model.training.targets[rows], weights
+    )
+    shares = neighbor_shares(neighbors, model.vote_params, model.voter.classes)
     return rows[shares > 0], distances[shares > 0], shares[shares > 0]
 
 
 class _Columns:
     """Compares a row of a table with its neighbours, column by column."""
 
-    def __init__(self, model: Model, recipe: TableRecipe, data: Dataset) -> None:
-        self.model, self.recipe = model, recipe
+    def __init__(self, model: Model, transformer: TableTransformer, data: Dataset) -> None:
+        self.model, self.transformer = model, transformer
         self.columns, self.names = data.schema.columns, model.schema.features
-        self.typical = compared(model, recipe, model.training.typical_rows[:64])
+        self.typical = compared(model, transformer, model.training.typical_rows[:64])
 
     def compare(
         self, row: Floats, neighbours: Ints, shares: Floats
     ) -> tuple[list[dict[str, Any]], list[dict[str, float]], dict[str, Any]]:
         """The values and gaps of each neighbour, and the fields that speak of all of them."""
         rows = self.model.training.rows[neighbours]
-        encoded = compared(self.model, self.recipe, np.vstack([row, rows]))
+        encoded = compared(self.model, self.transformer, np.vstack([row, rows]))
         differences = np.concatenate([encoded[1:], self.typical]) - encoded[0]
         # Only shares are shown, and at this size no square overflows.
-        gaps = column_gaps(self.model, self.recipe, differences / (np.abs(differences).max() or 1))
+        gaps = column_gaps(
+            self.model, self.transformer, differences / (np.abs(differences).max() or 1)
+        )
         own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
         left = np.average(own, axis=0, weights=shares)
         near = left < usual * NEAR_SHARE

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearkin.text import printable
+from nearkin._util.text import printable
 
 PRINTED_NEIGHBOURS = 10
 PRINTED_COLUMNS = 6

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
-from nearkin.model.familiar import Oddities
+from nearkin.model.novelty import NovelCells
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +32,7 @@ class Predictions:
     # The distance to the nearest training row.
     nearest: Floats
     unfamiliar: Bools | None = None
-    oddities: Oddities | None = None
+    novel_cells: NovelCells | None = None
     # Where a coverage was asked for: shape (rows, classes), or in regression (rows, 2).
     sets: Bools | None = None
     intervals: Floats | None = None
@@ -53,11 +53,11 @@ class Predictions:
             for name in ("values", "nearest", "unfamiliar", "sets", "intervals")
             if getattr(parts[0], name) is not None
         }
-        counts = [part.oddities for part in parts if part.oddities]
-        oddities = reduce(Oddities.plus, counts) if counts else None
+        counts = [part.novel_cells for part in parts if part.novel_cells]
+        novel_cells = reduce(NovelCells.plus, counts) if counts else None
         probabilities = np.concatenate(chances)[order]
         return Predictions(
-            classes=classes, probabilities=probabilities, oddities=oddities, **fields
+            classes=classes, probabilities=probabilities, novel_cells=novel_cells, **fields
         )
 
     def by_picture(self, owner: Ints, count: int) -> Predictions:

@@ -10,8 +10,8 @@ from xxhash import xxh3_64_intdigest
 
 from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
 from nearkin.errors import NearkinError
-from nearkin.learn.cases import Cases, merge_cases
-from nearkin.learn.vote import Classes
+from nearkin.learn.samples import UniqueSamples, unique_samples
+from nearkin.learn.vote import ClassWeights
 from nearkin.search import row_hashes
 
 # The square of a difference of such values, summed over any number of columns, is still finite.
@@ -95,7 +95,7 @@ class Training:
         taken = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, classes=classes, targets=targets, **taken)
 
-    def cases(self, seed: int, unit: float = 1.0) -> tuple[Cases, Ints]:
+    def samples(self, seed: int, unit: float = 1.0) -> tuple[UniqueSamples, Ints]:
         """The merged rows in their seeded order, and the case of each row."""
         content: Array = self.rows
         if self.schema.pictures:
@@ -106,7 +106,7 @@ class Training:
         if self.groups is not None and (self.groups != self.groups[0]).any():
             groups = np.where(self.groups == "", -1, np.unique(self.groups, return_inverse=True)[1])
         weights = self.weights / unit
-        return merge_cases(content, self.targets, weights, groups, seed, self.schema.pictures)
+        return unique_samples(content, self.targets, weights, groups, seed, self.schema.pictures)
 
     @cached_property
     def typical_rows(self) -> Floats:
@@ -115,28 +115,28 @@ class Training:
         return self.rows[first[:TYPICAL_ROWS]]
 
     @cached_property
-    def even_classes(self) -> Classes:
-        return Classes.of(self.targets, self.weights, len(self.classes))
+    def even_classes(self) -> ClassWeights:
+        return ClassWeights.of(self.targets, self.weights, len(self.classes))
 
     def weighted_classes(
         self, class_weight: str | Mapping[Any, float] | None, sizes: Floats | None = None
-    ) -> Classes:
+    ) -> ClassWeights:
         """The classes with the weight of their votes. A class that is not named weighs 1.
 
         `sizes` are those of a larger table, of which these rows are a sample.
         """
         sizes = self.even_classes.sizes if sizes is None else sizes
         if class_weight is None:
-            return Classes(sizes, np.ones(len(sizes)))
+            return ClassWeights(sizes, np.ones(len(sizes)))
         if self.regression:
             raise NearkinError("Class weights need classes, and this label is a quantity.")
         if isinstance(class_weight, str):
-            return Classes(sizes, sizes.sum() / (len(sizes) * np.where(sizes > 0, sizes, 1.0)))
+            return ClassWeights(sizes, sizes.sum() / (len(sizes) * np.where(sizes > 0, sizes, 1.0)))
         vote_weights = np.ones(len(sizes))
         for label, weight in class_weight.items():
             if (place := self.find_class(label)) is not None:
                 vote_weights[place] = weight
-        return Classes(sizes, vote_weights)
+        return ClassWeights(sizes, vote_weights)
 
     def find_class(self, label: object) -> int | None:
         """The position of a class, given as itself or as text."""

@@ -9,8 +9,9 @@ from matplotlib.ticker import PercentFormatter
 
 from nearkin.data import Column
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted
-from nearkin.model import describe, diagnose
+from nearkin.evaluation import diagnose
+from nearkin.io.cells import pluralize
+from nearkin.model import describe
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import Scale
 from nearkin.plots.study import How, Source, Study, amount, column_title
@@ -28,7 +29,7 @@ def error_by_k(source: Source, **how: Unpack[How]) -> Figure:
     model = study.model
     if len(model.training) < 2:
         raise NearkinError("It takes two rows or more to measure the error at each k.")
-    curve, k = diagnose.error_by_k(model), model.rule.k
+    curve, k = diagnose.error_by_k(model), model.vote_params.k
     notes = (
         "Each training row is predicted from the others. This compares values of k; "
         "it can understate the error on new rows."
@@ -114,7 +115,7 @@ def weights(source: Source, **how: Unpack[How]) -> Figure:
     bars, rest = ranked[:MOST_BARS], [share for _, share in ranked[MOST_BARS:]]
     notes = ["Each column's share of the distance between two typical rows."]
     if rest:
-        notes.append(f"Not shown: {counted(len(rest), 'column')} with {sum(rest):.0%} in all.")
+        notes.append(f"Not shown: {pluralize(len(rest), 'column')} with {sum(rest):.0%} in all.")
     with sheet(WIDTH, 0.5 + 0.28 * len(bars), "How much each column counts", *notes) as figure:
         axes = figure.add_subplot()
         shares = [share for _, share in bars]
@@ -131,7 +132,7 @@ def _predicted_against_true(study: Study) -> Figure:
     result = study.evaluation
     truth, answers = result.tested.labels.astype(np.float64), result.predictions.values
     note = (
-        f"{counted(len(truth), 'row')}, from {result.method}: "
+        f"{pluralize(len(truth), 'row')}, from {result.method}: "
         f"RMSE {amount(result.scores['rmse'])}. A perfect answer lies on the line."
     )
     with sheet(WIDTH, 4.7, "Predicted against true values", note) as figure:

@@ -7,7 +7,7 @@ from matplotlib.patches import Rectangle
 
 from nearkin.data import Pixels
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted
+from nearkin.io.cells import pluralize
 from nearkin.model.explanation import cell_text
 from nearkin.plots.marks import Marks
 from nearkin.plots.study import Source, Study
@@ -30,7 +30,7 @@ def gallery(source: Source) -> Figure:
     marks = Marks.of(study)
     names = [short(name, 18) for name in marks.names or [study.label]]
     left = 0.3 + 0.16 * max(map(len, names))
-    note = f"{counted(len(study.data), 'picture')}; up to {EXAMPLES} of each class, at random."
+    note = f"{pluralize(len(study.data), 'picture')}; up to {EXAMPLES} of each class, at random."
     size = left + int(np.clip(len(marks.members[0][1]), EXAMPLES // 2, EXAMPLES)), len(names)
     with sheet(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "The pictures", note) as figure:
         axes = _board(figure, *size)
@@ -45,7 +45,7 @@ def misread(study: Study) -> Figure:
     """The surest wrong answers, each beside the training pictures that were nearest to it."""
     result, found = study.evaluation, study.mistakes(MISTAKES)
     wrong, tested = len(result.mistakes()), len(result.tested)
-    notes = [f"{wrong:,} of {counted(tested, 'picture')} misread, from {result.method}."]
+    notes = [f"{wrong:,} of {pluralize(tested, 'picture')} misread, from {result.method}."]
     if found:
         which = f"the {len(found)} surest mistakes" if wrong > len(found) else "each mistake"
         notes.append(f"Framed: {which}. Beside it: the nearest training pictures and their labels.")

@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.cells import counted
+from nearkin.io.cells import pluralize
 from nearkin.io.options import Col, several
-from nearkin.model.core import Model
+from nearkin.model.model import Model
 from nearkin.model.training import as_text
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import Scale, find_scale, most_telling, two_scales
@@ -37,7 +37,10 @@ def scatter(source: Source, x: Col | None = None, y: Col | None = None) -> Figur
     marks = Marks.of(study)
     across, up = two_scales(study.data, marks, x, y)
     title = f"{short(up.title)} against {short(across.title)}"
-    with _panel(marks, across, up, title, f"{counted(len(study.data), 'row')}.") as (figure, axes):
+    with _panel(marks, across, up, title, f"{pluralize(len(study.data), 'row')}.") as (
+        figure,
+        axes,
+    ):
         axes.grid()
         marks.draw(axes, across.places, up.places, PANEL_HEIGHT)
         marks.add_key(figure)
@@ -52,7 +55,7 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
     study = _table(source, "pairs")
     data, marks = study.data, Marks.of(study)
     total = len(data.schema.columns)
-    notes = [f"{counted(len(data), 'row')}."]
+    notes = [f"{pluralize(len(data), 'row')}."]
     if named := several(columns):
         if len(named) > MOST_PAIRED:
             raise NearkinError(f"A pair grid holds up to {MOST_PAIRED} columns. Name fewer.")
@@ -109,7 +112,8 @@ def regions(
     tints = np.concatenate([_tints(model, marks, Dataset(schema, band)) for band in bands])
     image = tints.reshape(*REGION_STEPS[::-1], *tints.shape[1:])
 
-    note = f"The background is the answer of a model of these two columns, with k = {model.rule.k}."
+    k = model.vote_params.k
+    note = f"The background is the answer of a model of these two columns, with k = {k}."
     if not marks.quantity:
         note += " Paler means less sure."
     with _panel(marks, across, up, f"Predicted {short(marks.title)}", note) as (figure, axes):
@@ -135,7 +139,7 @@ def ringed_mistakes(study: Study, x: Col | None, y: Col | None) -> Figure:
     else:
         ringed = wrong[:RINGED]
         which = f"the {RINGED} surest of the " if len(wrong) > RINGED else "the "
-        note = f"Rings mark {which}{counted(len(wrong), 'wrong answer')} in {tested:,}"
+        note = f"Rings mark {which}{pluralize(len(wrong), 'wrong answer')} in {tested:,}"
         if not len(wrong):
             note = f"No answer was wrong in {tested:,}"
     note += f", from {result.method}. The model used every column."
@@ -179,7 +183,7 @@ def _cautions(marks: Marks, scales: list[Scale], inches: float) -> list[str]:
         notes.append("Equal values are spread out a little.")
     if absent := int(np.isnan(sum(scale.cells for scale in scales)).sum()):
         lead = "Left out of some panels" if len(scales) > 2 else "Not drawn"
-        notes.append(f"{lead}: {counted(absent, 'row')} with a missing value.")
+        notes.append(f"{lead}: {pluralize(absent, 'row')} with a missing value.")
     return notes
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from nearkin.data import Column, Dataset, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.io.cells import listed, shown
+from nearkin.io.cells import format_list, quote
 from nearkin.io.options import Col, find_column
 from nearkin.plots.marks import Marks
 from nearkin.plots.study import column_title
@@ -130,8 +130,8 @@ def find_scale(data: Dataset, marks: Marks, col: Col, option: str) -> Scale:
     if name == label:
         return Scale.of_label(data, marks)
     raise NearkinError(
-        f"Column {shown(name)} was not read as a feature, so it cannot be plotted.\n"
-        f"Give {option} one of {listed(schema.features, 30)}."
+        f"Column {quote(name)} was not read as a feature, so it cannot be plotted.\n"
+        f"Give {option} one of {format_list(schema.features, 30)}."
     )
 
 

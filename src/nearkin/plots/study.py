@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict, Unpack
 
 from nearkin.data import Dataset, Pixels
 from nearkin.errors import NearkinError
+from nearkin.evaluation.evaluate import Evaluation, evaluate
 from nearkin.learn.settings import Options
-from nearkin.model.core import Model
-from nearkin.model.evaluate import Evaluation, evaluate
 from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation, Neighbour
+from nearkin.model.model import Model
 from nearkin.model.training import as_text
 
 
@@ -100,7 +100,7 @@ class Study:
         split, schema = dict(self.split), self.data.schema
         test = split.get("test")
         if test is not None and test.schema.columns != schema.columns and not schema.pictures:
-            from nearkin.io.frames import from_frame
+            from nearkin.tables.frames import from_frame
 
             # A table that was read on its own has its own column order and category codes.
             split["test"] = replace(from_frame(test.X, schema), y=test.y, ids=test.ids)

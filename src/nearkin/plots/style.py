@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
+from nearkin._util.text import printable
 from nearkin.plots.files import render
 from nearkin.plots.fonts import families_for
-from nearkin.text import printable
 
 INK, MUTED, RULE, GREY = "#1b2430", "#566170", "#e4e8ed", "#b4bcc6"
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness, with their pale

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from nearkin.model import describe, diagnose
-from nearkin.model.core import Model
-from nearkin.model.pictures import blank_notes
+from nearkin.evaluation import diagnose
+from nearkin.learn.distances.pictures import blank_notes
+from nearkin.model import describe
+from nearkin.model.model import Model
 from nearkin.plots import charts, galleries, points
 from nearkin.plots.files import render
 from nearkin.plots.marks import Marks
@@ -123,7 +124,7 @@ def gather(study: Study, title: str | None) -> Report:
         pictures=schema.pictures,
         rows=len(data),
         has_ids=data.ids is not None,
-        k=model.rule.k,
+        k=model.vote_params.k,
         notes=[*data.notes, *blank_notes(model.training)],
         ignored=list(schema.ignored),
         columns=_columns(model),

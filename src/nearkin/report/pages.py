@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nearkin import __version__
-from nearkin.io.cells import counted
+from nearkin.io.cells import pluralize
 from nearkin.model.explanation import cell_text, percent
 from nearkin.plots.study import amount
 
@@ -25,7 +25,7 @@ def environment(*folders: Path) -> Environment:
         amount=amount,
         cell=cell,
         chance=percent,
-        counted=counted,
+        counted=pluralize,
         share=share,
         whole="{:,.0f}".format,
     )

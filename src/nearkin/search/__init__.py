@@ -1,6 +1,6 @@
 """Exact nearest neighbours of numeric rows. This layer knows no labels, columns or files."""
 
-from nearkin.metric_names import METRICS
+from nearkin.metrics import METRICS
 from nearkin.search.answers import Neighbourhoods
 from nearkin.search.distinct import DistinctIndex
 from nearkin.search.index import NeighborIndex

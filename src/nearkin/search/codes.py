@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats
-from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame, framed
 from nearkin.search.memory import gather, load, prefetch, store
 from nearkin.search.networks import hadamard
@@ -91,7 +91,7 @@ class Coded(NamedTuple):
     code_sum: float
 
 
-@subroutine
+@inline
 def _encode_on_grid(words: Array, width: int, coding: Coding, offset: int) -> Coded:
     """Round the floats in `words` to the coding's own step, and bound the loss in Manhattan.
 
@@ -112,7 +112,7 @@ def _encode_on_grid(words: Array, width: int, coding: Coding, offset: int) -> Co
     return Coded(size, size, np.float64(step), error + UNDERFLOW, 0.0)
 
 
-@subroutine
+@inline
 def encode(
     rows: Array, row: int, coding: Coding, frame: Frame, origin: int, words: Array, offset: int
 ) -> Coded:
@@ -176,7 +176,7 @@ def encode(
     return Coded(size, true_size, np.float64(step), error, np.float64(total(sums)))
 
 
-@lean_kernel
+@noalloc_kernel
 def encode_panels(
     points: Array,
     coding: Coding,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline
 from nearkin.data import Array, Floats, Ints
-from nearkin.jit import subroutine
 from nearkin.search.memory import load_some
 from nearkin.search.simd import Lanes, convert, maximum, minimum
 
@@ -47,7 +47,7 @@ def find_frame(points: Array, dtype: type = np.float32) -> Frame:
     return Frame(origin[None], 2.0 ** -max(exponent, -900), edge)
 
 
-@subroutine
+@inline
 def framed(rows: Array, row: int, column: int, lanes: int, frame: Frame, origin: int) -> Lanes:
     """A float64 vector of a row's coordinates from `column` on, with 0 outside the bits `lanes`."""
     width = rows.shape[1]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.jit import noalloc_kernel, read_only
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import frozen, lean_kernel
 from nearkin.search.metrics import find_metric
 from nearkin.search.ranking import Request
 from nearkin.search.rows import as_rows, distinct_rows, row_hashes
 from nearkin.search.searcher import Searcher, check_queries, check_settings, prepare_copy
-from nearkin.threads import map_chunks
 
 # A sample of 8 √n rows has 32 repeats for each further copy that the average row has.
 SAMPLE_ROOTS = 8
@@ -29,7 +29,7 @@ def _repeats_often(points: Array) -> bool:
     return int(np.count_nonzero(hashes[1:] == hashes[:-1])) >= REPEATS_TO_MERGE
 
 
-@lean_kernel
+@noalloc_kernel
 def _list_copies(inverse: Ints, starts: Ints, rows: Array) -> None:
     """Sort rows by their point. `starts` comes in as where each point's rows end."""
     for row in range(len(inverse) - 1, -1, -1):
@@ -37,7 +37,7 @@ def _list_copies(inverse: Ints, starts: Ints, rows: Array) -> None:
         rows[starts[inverse[row]]] = row
 
 
-@lean_kernel
+@noalloc_kernel
 def _expand(
     distances: Floats, found: Ints, starts: Ints, rows: Array, nearest: tuple[Floats, Ints]
 ) -> None:
@@ -116,7 +116,7 @@ class NeighborIndex:
         answers = self._searcher.search(rows, Request(points, 0.0), int(k))
         distances, found = answers.distances, answers.points
         if self._copies is not None:
-            starts, copies = map(frozen, self._copies)
+            starts, copies = map(read_only, self._copies)
 
             def expand(start: int, stop: int) -> None:
                 nearest = np.empty(points), np.empty(points, np.int64)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import frozen, lean_kernel, subroutine
-from nearkin.metric_names import ALIASES, METRICS
+from nearkin.metrics import ALIASES, METRICS
 from nearkin.search.memory import gather, get, load, load_some, prefetch, put, store
 from nearkin.search.simd import (
     LANES,
@@ -75,7 +75,7 @@ def find_metric(name: str, p: float = 2.0) -> Metric:
     return Metric(special.get(float(p), MINKOWSKI), float(p))
 
 
-@subroutine
+@inline
 def add_gap(norm: int, sums: Lanes, gaps: Lanes) -> Lanes:
     """Take a vector of differences into a vector of the sums of a norm."""
     if norm == EUCLIDEAN:
@@ -87,7 +87,7 @@ def add_gap(norm: int, sums: Lanes, gaps: Lanes) -> Lanes:
     return maximum(sums, magnitude(gaps))
 
 
-@subroutine
+@inline
 def _rescaled(point: Array, query: Floats, p: float) -> float:
     """A Minkowski distance, in units of the largest difference if its powers need that."""
     unit = 0.0
@@ -103,7 +103,7 @@ def _rescaled(point: Array, query: Floats, p: float) -> float:
     return float(unit * powers ** (1 / p))
 
 
-@subroutine
+@inline
 def _wide_sum(points: Array, start: int, ahead: int, queries: Floats, own: int, norm: int) -> Any:
     """The sum for the point at the place `start` and the query at `own`, with columns in lanes.
 
@@ -129,7 +129,7 @@ def _wide_sum(points: Array, start: int, ahead: int, queries: Floats, own: int, 
     return largest(sums) if norm >= CHEBYSHEV else total(sums)
 
 
-@subroutine
+@inline
 def measure(
     points: Array,
     rows: Array,
@@ -181,7 +181,7 @@ def measure(
             doubtful &= doubtful - 1
 
 
-@lean_kernel
+@noalloc_kernel
 def _fill_table(
     points: Floats, rows: Array, queries: Floats, metric: tuple[int, float], table: Floats
 ) -> None:
@@ -198,11 +198,11 @@ def distance_table(
     if rows is not None:
         padded[:count] = rows
     table = np.empty((len(queries), len(padded)))
-    _fill_table(frozen(points), padded, frozen(queries), metric[:], table)
+    _fill_table(read_only(points), padded, read_only(queries), metric[:], table)
     return table[:, :count]
 
 
-@lean_kernel
+@noalloc_kernel
 def unit_rows(rows: Floats, out: Floats) -> None:
     """Scale each row to length 1 in `out`, which has one more column: 1 for a row of zeros.
 

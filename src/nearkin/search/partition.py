@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Ints
-from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame
 from nearkin.search.memory import get, load, pack
 from nearkin.search.simd import (
@@ -20,7 +21,6 @@ from nearkin.search.simd import (
     total,
     where,
 )
-from nearkin.threads import map_chunks
 
 FAN = LANES  # One vector holds the distances to all the children of a node.
 LEAF = 64  # The most points in a leaf: a bit for each fits an integer.
@@ -46,7 +46,7 @@ class Nodes(NamedTuple):
     boxes: Array
 
 
-@lean_kernel
+@noalloc_kernel
 def _transpose(points: Array, frame: Frame, start: int, stop: int, columns: Array) -> None:
     for block in range(start, stop, LEAF):
         for column in range(points.shape[1]):
@@ -56,14 +56,14 @@ def _transpose(points: Array, frame: Frame, start: int, stop: int, columns: Arra
                 columns[column, row] = minimum(maximum(value, -frame.edge), frame.edge)
 
 
-@subroutine
+@inline
 def _swap(line: Array, these: Array, those: Array, pairs: int) -> None:
     for pair in range(pairs):
         a, b = get(these, pair), get(those, pair)
         line[a], line[b] = line[b], line[a]
 
 
-@subroutine
+@inline
 def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> int:
     """Move the points below a sample's mean in its widest column to the front; say where they end.
 
@@ -112,7 +112,7 @@ def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> in
         _swap(rows, misplaced[0, high:], misplaced[1, low:], pairs)
 
 
-@lean_kernel
+@noalloc_kernel
 def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, work: Work) -> None:
     """Split each node's points into children, largest piece first, and box the leaves.
 

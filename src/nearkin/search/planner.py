@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import read_only, readiness
+from nearkin._util.threads import ProcessLock, Scratch
 from nearkin.data import Array, Floats
-from nearkin.jit import frozen, readiness
 from nearkin.search.cells import PROBES, Cells, Survey, survey
 from nearkin.search.codes import fits_a_grid
 from nearkin.search.costs import LOAD, Costs
@@ -18,7 +19,6 @@ from nearkin.search.ranking import Request
 from nearkin.search.scan import BYTE_TILES, Scan
 from nearkin.search.tiles import TARGET
 from nearkin.search.tree import ALWAYS_PRUNES, Tree
-from nearkin.threads import ProcessLock, Scratch
 
 ENGINES = ("auto", "direct", "tree", "tree64", "int8", "float32")
 TREES = {"tree": np.float32, "tree64": np.float64}
@@ -163,7 +163,7 @@ class Planner:
             opening = self.costs.opening(np.dtype(dtype).itemsize)
             tree = self._engines.get((name, False))
             if tree is None and size >= 8 * LEAF * SAMPLE_SHARE:
-                sample = frozen(self.points[scattered(size, size // SAMPLE_SHARE)])
+                sample = read_only(self.points[scattered(size, size // SAMPLE_SHARE)])
                 visits = self._probe(Tree(sample, self.metric, dtype, self.threads), k // 2)
                 if visits is None:
                     continue
@@ -185,7 +185,7 @@ class Planner:
     def _probe(self, tree: Tree, k: int) -> float | None:
         """The boxes that a query like the points opens, or None if the tree is too coarse."""
         rows = len(self.points) - 1 - scattered(len(self.points), PROBES)
-        queries, before = frozen(self.points[rows].astype(np.float64)), tree.visits
+        queries, before = read_only(self.points[rows].astype(np.float64)), tree.visits
         lists = tree.shortlist(queries, Request(min(k + 1, tree.size), 0.0), Scratch())
         return (tree.visits - before) / len(rows) if (lists.counts > 0).mean() > 0.7 else None
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
+from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats, Ints
-from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.memory import get, load, pack, prefetch, put, store, store_some
 from nearkin.search.metrics import measure
 from nearkin.search.networks import merge_lowest
@@ -24,7 +25,6 @@ from nearkin.search.simd import (
     smallest,
     where,
 )
-from nearkin.threads import Scratch
 
 RUN = 256  # Counting ranks takes quadratic time; merging is faster beyond this many.
 PADDING = 2 * LANES  # Room after the last element of a buffer, for whole vectors.
@@ -64,7 +64,7 @@ class Shortlists(NamedTuple):
         )
 
 
-@subroutine
+@inline
 def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
     """The k-th smallest of `count` values from `start`, or for a large k a slightly later one."""
     low = full(values.dtype.type(np.inf), LANES)
@@ -99,7 +99,7 @@ def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
     return top
 
 
-@subroutine
+@inline
 def keep_within(values: Array, rows: Array, first_row: int, count: int, limit: float) -> int:
     """Move the values up to `limit`, and their rows, to the front. Returns how many they are."""
     kept = 0
@@ -112,7 +112,7 @@ def keep_within(values: Array, rows: Array, first_row: int, count: int, limit: f
     return kept
 
 
-@subroutine
+@inline
 def _sort(values: Floats, rows: Array, count: int, row_bits: int) -> int:
     """Sort layer 0 of `values` and `rows` by value and then row. Returns where the result starts.
 
@@ -164,7 +164,7 @@ def _sort(values: Floats, rows: Array, count: int, row_bits: int) -> int:
     return source
 
 
-@lean_kernel
+@noalloc_kernel
 def settle(
     points: Array,
     queries: Floats,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Array, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import frozen, lean_kernel, subroutine
 from nearkin.search.memory import prefetch
 
 LARGEST = 1e150  # Squares of differences, summed over ten million columns, still fit a float64.
@@ -39,7 +39,7 @@ def as_rows(rows: Any, name: str) -> Array:
     return array
 
 
-@lean_kernel
+@noalloc_kernel
 def _all_usable(rows: Array) -> bool:
     usable = True
     for value in rows.flat:
@@ -58,7 +58,7 @@ def check_rows(X: Array, *, name: str = "X", first: int = 0) -> None:
         X.dtype.char in "fd"
         and X.dtype.isnative
         and X.flags.c_contiguous
-        and _all_usable(frozen(X))
+        and _all_usable(read_only(X))
     ):
         return
     for row, column in np.argwhere(~(np.abs(X) <= np.float64(LARGEST)))[:1]:
@@ -74,14 +74,14 @@ def check_rows(X: Array, *, name: str = "X", first: int = 0) -> None:
         )
 
 
-@subroutine
+@inline
 def _mix(state: np.uint64) -> np.uint64:
     state = (state ^ (state >> HALF)) * MIX_A
     state = (state ^ (state >> HALF)) * MIX_B
     return state ^ (state >> HALF)
 
 
-@lean_kernel
+@noalloc_kernel
 def _hash_rows(rows: Array, seed: np.uint64, out: Array) -> None:
     """Mix each value with a key for its column, and add them up: no value waits for another."""
     for row in range(len(rows)):
@@ -98,11 +98,11 @@ def _hash_rows(rows: Array, seed: np.uint64, out: Array) -> None:
 def row_hashes(X: Array, seed: int = 0) -> NDArray[np.uint64]:
     """A well-mixed hash of each row's content alone. All NaNs are equal, and so are both zeros."""
     hashes = np.empty(len(X), np.uint64)
-    _hash_rows(frozen(np.ascontiguousarray(X)), np.uint64(int(seed) % 2**64), hashes)
+    _hash_rows(read_only(np.ascontiguousarray(X)), np.uint64(int(seed) % 2**64), hashes)
     return hashes
 
 
-@lean_kernel
+@noalloc_kernel
 def _number_rows(rows: Array, slots: Ints, table: Array, first: Ints) -> int:
     """Replace each row's slot in an open hash table by the number of its distinct row."""
     count = 0
@@ -134,7 +134,7 @@ def distinct_rows(X: Array) -> tuple[Ints, Ints]:
 
     All NaNs are equal, and so are 0.0 and -0.0. Hashes only find rows; their values are compared.
     """
-    X = frozen(np.ascontiguousarray(X))
+    X = read_only(np.ascontiguousarray(X))
     inverse = row_hashes(X).view(np.int64)
     first = np.empty(len(X), np.int64)
     table = np.zeros(1 << (len(X) * 5 // 4).bit_length(), np.int64)

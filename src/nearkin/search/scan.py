@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nearkin._util.threads import Scratch, map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.search.cells import Cells
 from nearkin.search.codes import Coding, encode_panels
@@ -24,7 +25,6 @@ from nearkin.search.tiles import (
     TILE_QUERIES,
     UNEQUAL,
 )
-from nearkin.threads import Scratch, map_chunks
 
 BYTE_TILES = {EUCLIDEAN: BYTES, MANHATTAN: LESSER_BYTES}
 FLOAT_TILES = {EUCLIDEAN: PRODUCTS, MANHATTAN: LESSER, CHEBYSHEV: GAP, HAMMING: UNEQUAL}

@@ -4,9 +4,10 @@ import functools
 
 import numpy as np
 
+from nearkin._util.jit import read_only
+from nearkin._util.threads import Scratch, map_chunks, thread_count
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.jit import frozen
 from nearkin.search.answers import Answers, every_point
 from nearkin.search.cells import Cells, Survey, make_cells
 from nearkin.search.metrics import COSINE, EUCLIDEAN, Metric, unit_rows
@@ -14,7 +15,6 @@ from nearkin.search.planner import ENGINES, Engine, Planner
 from nearkin.search.ranking import PADDING, Request, Shortlists
 from nearkin.search.rows import as_rows, check_rows
 from nearkin.search.tiles import TARGET, TILE_QUERIES
-from nearkin.threads import Scratch, map_chunks, thread_count
 
 BATCH = 1 << 18  # Queries whose order and progress are held at once.
 CHUNK_VALUES = 1 << 18  # Values that are converted and checked at once: they stay in cache.
@@ -28,14 +28,14 @@ ENGINE_CALL = 4e4  # Nanoseconds of Python on the way to an engine.
 
 def prepare(rows: Array, metric: Metric, name: str = "") -> Floats:
     """Rows in the form that `measure` takes, copied only if need be, and checked if named."""
-    rows = frozen(np.ascontiguousarray(rows, np.float64))
+    rows = read_only(np.ascontiguousarray(rows, np.float64))
     if name:
         check_rows(rows, name=name)
     if metric.code != COSINE:
         return rows
     units = np.empty((len(rows), rows.shape[1] + 1))
     unit_rows(rows, units)
-    return frozen(units)
+    return read_only(units)
 
 
 def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
@@ -46,7 +46,7 @@ def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
 
     def fill(start: int, stop: int) -> None:
         if cosine:
-            part = frozen(np.ascontiguousarray(rows[start:stop], np.float64))
+            part = read_only(np.ascontiguousarray(rows[start:stop], np.float64))
             check_rows(part, first=start)
             unit_rows(part, copy[start:stop])
         else:
@@ -55,7 +55,7 @@ def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
                 check_rows(copy[start:stop], first=start)
 
     map_chunks(fill, len(rows), max(1, CHUNK_VALUES // 2 // rows.shape[1]), threads)
-    return frozen(copy)
+    return read_only(copy)
 
 
 class Searcher:
@@ -64,7 +64,7 @@ class Searcher:
     def __init__(
         self, points: Array, metric: Metric, threads: int | None, engine: str, patience: float = 0.0
     ) -> None:
-        self.points, self.metric, self.threads = frozen(points), metric, threads
+        self.points, self.metric, self.threads = read_only(points), metric, threads
         cells = functools.partial(find_cells, self.points, metric, threads)
         self.planner = Planner(self.points, metric, threads, engine, patience, cells)
         self._few_points = engine == "auto" and self.planner.costs.direct() < ENGINE_CALL
@@ -173,7 +173,7 @@ class Searcher:
             left = np.arange(len(queries))
             while len(left):
                 lists = every_point(len(left), start, stop)
-                left = found.settle(frozen(queries[left]), left, part, lists)
+                left = found.settle(read_only(queries[left]), left, part, lists)
             starts, _, points = found.neighbourhoods()
             return np.split(points, starts[1:-1])
 

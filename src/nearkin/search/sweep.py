@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats, Ints
-from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.codes import OFFSET, Coded, Coding, encode
 from nearkin.search.frame import Frame
 from nearkin.search.memory import get, load, pack, put, store
@@ -88,7 +88,7 @@ class Work(NamedTuple):
     spare: Array  # int32 (width + 2 * LANES,)
 
 
-@subroutine
+@inline
 def _seat(work: Work, slot: int, coded: Coded, coding: Coding, reach: float, trust: float) -> None:
     """Put a coded query in a slot, to visit a cell whose coded points are at most `reach` long.
 
@@ -108,7 +108,7 @@ def _seat(work: Work, slot: int, coded: Coded, coding: Coding, reach: float, tru
     work.facts[slot, 0], work.facts[slot, 1], work.facts[slot, 2] = size, error, doubt
 
 
-@subroutine
+@inline
 def _aim(work: Work, slot: int, radius: float, squared: bool) -> None:
     """Set a slot's terms so that a hit is any point whose lower bound is within `radius`.
 
@@ -121,7 +121,7 @@ def _aim(work: Work, slot: int, radius: float, squared: bool) -> None:
     work.terms[slot, LIMIT] = limit if radius >= 0 else -np.inf
 
 
-@subroutine
+@inline
 def _tighten(work: Work, lists: Shortlists, query: int, rank: int) -> None:
     """Shrink a query's radius to its guess of that rank, and drop the points beyond it."""
     count, begin = lists.counts[query], lists.begins[query]
@@ -140,7 +140,7 @@ def _tighten(work: Work, lists: Shortlists, query: int, rank: int) -> None:
     lists.counts[query] = kept - begin
 
 
-@subroutine
+@inline
 def _coded_distances(
     score: float, error: float, size: float, doubt: float, coding: Coding
 ) -> tuple[float, float]:
@@ -152,7 +152,7 @@ def _coded_distances(
     return np.float64(root(np.float32(square))), np.float64(root(np.float32(most)))
 
 
-@subroutine
+@inline
 def _crossed_bound(
     coded: float, sizes: tuple[float, float], errors: tuple[float, float], noise: float
 ) -> float:
@@ -168,7 +168,7 @@ def _crossed_bound(
     return float(root(np.float32(maximum(square, 0.0))) * (1 / SAFETY))
 
 
-@subroutine
+@inline
 def _collect(
     panels: Panels,
     panel: int,
@@ -210,7 +210,7 @@ def _collect(
             place += 1
 
 
-@subroutine
+@inline
 def _first_guess(
     terms: Array, count: int, slot: int, rank: int, coding: Coding, trust: float, work: Work
 ) -> float:
@@ -240,14 +240,14 @@ def _first_guess(
     return radius
 
 
-@subroutine
+@inline
 def _likely_rank(k: int, share: float) -> int:
     """More of the k nearest than a random `share` of the points is likely to hold."""
     expected = k * share
     return int(minimum(k, int(expected + 3 * root(expected * (1 - share)) + 3)))
 
 
-@lean_kernel
+@noalloc_kernel
 def sweep(
     panels: Panels,
     coding: Coding,

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import inline, noalloc_kernel
+from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats, Ints
-from nearkin.jit import lean_kernel, subroutine
 from nearkin.search.frame import Frame, find_frame
 from nearkin.search.memory import get, load, pack, put, store
 from nearkin.search.metrics import EUCLIDEAN, Metric, add_gap
@@ -25,7 +26,6 @@ from nearkin.search.simd import (
     smallest,
     where,
 )
-from nearkin.threads import Scratch
 
 CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
 ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan is faster.
@@ -47,7 +47,7 @@ class Slack(NamedTuple):
     reach: float
 
 
-@subroutine
+@inline
 def _place(queries: Floats, query: int, frame: Frame, spot: Array) -> float:
     """Put a query's framed coordinates in `spot`, and return the sum of their magnitudes."""
     size = 0.0
@@ -58,7 +58,7 @@ def _place(queries: Floats, query: int, frame: Frame, spot: Array) -> float:
     return size
 
 
-@subroutine
+@inline
 def _box_keys(boxes: Array, node: int, spot: Array, norm: int) -> Lanes:
     """The least key, a distance or its square, that a point in each child of a node can have."""
     keys = full(spot.dtype.type(0), FAN)
@@ -70,7 +70,7 @@ def _box_keys(boxes: Array, node: int, spot: Array, norm: int) -> Lanes:
     return keys
 
 
-@lean_kernel
+@noalloc_kernel
 def _find_homes(nodes: Nodes, frame: Frame, queries: Floats, spot: Array, homes: Array) -> None:
     """Note for each query roughly where in the tree's order it lies."""
     for query in range(len(queries)):
@@ -86,7 +86,7 @@ def _find_homes(nodes: Nodes, frame: Frame, queries: Floats, spot: Array, homes:
         homes[query] = start * (65535 / len(nodes.rows))
 
 
-@subroutine
+@inline
 def _shrink(
     radius: float, limit: Any, kth: float, margin: float, slack: Slack, norm: int
 ) -> tuple[float, Any]:
@@ -97,7 +97,7 @@ def _shrink(
     return radius, minimum(limit, furthest * furthest if norm == EUCLIDEAN else furthest)
 
 
-@lean_kernel
+@noalloc_kernel
 def _walk(
     nodes: Nodes,
     frame: Frame,

@@ -7,13 +7,13 @@ import socket
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from nearkin._util.text import printable
 from nearkin.errors import MissingExtra, NearkinError
-from nearkin.text import printable
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-    from nearkin.model.core import Model
+    from nearkin.model.model import Model
 
 __all__ = ["create_app", "serve"]
 

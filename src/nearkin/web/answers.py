@@ -7,9 +7,9 @@ import numpy as np
 
 from nearkin.data import Dataset
 from nearkin.model import describe
-from nearkin.model.core import Model
 from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation
+from nearkin.model.model import Model
 from nearkin.plots.thumbnails import thumbnail_uri
 from nearkin.web.contract import LISTED_NEIGHBOURS
 
@@ -45,7 +45,7 @@ def answers(
     if explained:
         for row, explanation in zip(rows, explain(model, data), strict=True):
             row |= _reasons(model, explanation)
-    return {"predictions": rows, "notes": found.oddities.notes() if found.oddities else []}
+    return {"predictions": rows, "notes": found.novel_cells.notes() if found.novel_cells else []}
 
 
 def _reasons(model: Model, explanation: Explanation) -> dict[str, Any]:

@@ -16,9 +16,9 @@ from starlette.requests import ClientDisconnect
 from nearkin import __version__
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.pictures import decode_picture
-from nearkin.io.records import from_records
-from nearkin.model.core import Model
+from nearkin.model.model import Model
+from nearkin.pictures.read.sources import decode_picture
+from nearkin.tables.records import from_records
 from nearkin.web import contract, site, uploads
 from nearkin.web.answers import about, answers
 from nearkin.web.batching import Batcher

@@ -13,7 +13,7 @@ import numpy as np
 from anyio.to_thread import run_sync
 
 from nearkin.data import Dataset
-from nearkin.model.core import Model
+from nearkin.model.model import Model
 from nearkin.web.answers import answers
 
 # A model of this many cells is scanned in about a millisecond. One that is smaller is called on
@@ -39,7 +39,7 @@ class Batcher:
         while self._waiting:
             batch, self._waiting = self._waiting, []
             questions = [data for data, _ in batch]
-            if self.model.space.points.size > QUICK_CELLS:
+            if self.model.indexed.points.size > QUICK_CELLS:
                 results = await run_sync(self._results, questions)
             else:
                 results = self._results(questions)

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from nearkin._util.text import printable
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.text import printable
 
 MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.

@@ -7,8 +7,8 @@ from typing import Any
 from fastapi import FastAPI, Response
 
 from nearkin.io.archive import natural_order
-from nearkin.model.core import Model
 from nearkin.model.describe import settings_in_words
+from nearkin.model.model import Model
 from nearkin.plots.study import column_title
 from nearkin.report.pages import TEMPLATES, environment
 from nearkin.web import contract

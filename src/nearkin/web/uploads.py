@@ -11,11 +11,11 @@ import numpy as np
 from fastapi import Request
 from starlette.datastructures import UploadFile
 
+from nearkin._util.text import printable
 from nearkin.errors import NearkinError
-from nearkin.io import read_batches
 from nearkin.io.write import table_writer
-from nearkin.model.core import Model
-from nearkin.text import printable
+from nearkin.model.model import Model
+from nearkin.reading import read_batches
 
 PIECE_BYTES = 2**20
 PREVIEW_ROWS, PREVIEW_COLUMNS = 10, 12
@@ -51,7 +51,7 @@ def predict_file(model: Model, source: Path, name: str, output: Path) -> dict[st
     """Write the answers for a stored upload as CSV, and return a summary with the first rows."""
     count = unfamiliar = 0
     notes: list[str] = []
-    oddities = None
+    novel_cells = None
     summary: dict[str, Any] = {"columns": [], "preview": []}
 
     def named(text: str) -> str:
@@ -72,11 +72,13 @@ def predict_file(model: Model, source: Path, name: str, output: Path) -> dict[st
                     summary = {"columns": names, "preview": frame[:PREVIEW_ROWS, names].rows()}
                 count, unfamiliar = count + len(data), unfamiliar + int(frame["unfamiliar"].sum())
                 notes += data.notes
-                if found.oddities:
-                    oddities = oddities.plus(found.oddities) if oddities else found.oddities
+                if found.novel_cells:
+                    novel_cells = (
+                        novel_cells.plus(found.novel_cells) if novel_cells else found.novel_cells
+                    )
     except NearkinError as error:
         raise NearkinError(named(str(error))) from None
-    notes = [*map(named, dict.fromkeys(notes)), *(oddities.notes() if oddities else [])]
+    notes = [*map(named, dict.fromkeys(notes)), *(novel_cells.notes() if novel_cells else [])]
     return {"rows": count, "unfamiliar": unfamiliar, "notes": notes} | summary
 
 

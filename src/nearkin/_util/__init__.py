@@ -1,0 +1,1 @@
+"""Helpers that know nothing of nearest neighbours: compiling, threads and text."""

@@ -1,0 +1,130 @@
+"""Learns what a sharded table holds, from summaries of its shards."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from nearkin.cluster import shards
+from nearkin.cluster.client import in_order
+from nearkin.cluster.shards import Outline, Reading
+from nearkin.data import Bools, Dataset, Floats, fold
+from nearkin.errors import NearkinError
+from nearkin.io.options import ReadOptions, Source
+from nearkin.model.training import Training
+from nearkin.tables.coding import code_categories
+from nearkin.tables.distribution import Distribution, quantiles, value_counts
+from nearkin.tables.labels import match_labels
+from nearkin.tables.pieces import Piece, cut, is_parquet_folder, read_first
+
+# A shard takes 32 MB as numbers, and a few times that while it is read.
+SHARD_CELLS = 4_000_000
+# The distinct rows that choose the settings, and the first rows that decide the columns' kinds.
+SAMPLE_ROWS = 50_000
+SAMPLE_CELLS = 4_000_000
+# Buckets a column. Only the values in the buckets that hold a wanted quantile leave the workers.
+EDGES = 4096
+
+
+class ShardStats:
+    """Passes over the shards, each of which brings back only a summary."""
+
+    def __init__(
+        self, folder: Source, client: Client, options: ReadOptions, holdout: float, seed: int
+    ) -> None:
+        if not is_parquet_folder(folder):
+            raise NearkinError(f"{folder} is not a folder of Parquet files.")
+        if options.group is not None:
+            raise NearkinError(
+                "Groups cannot be kept together across shards.\n"
+                "Put the test groups in a file of their own for --test, and --ignore the column."
+            )
+        self.client, self.pieces = client, cut(folder, SHARD_CELLS)
+        width = self.pieces[0].width if self.pieces else 1
+        self.sample_size = min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // width))
+        first = read_first(folder, self.pieces, self.sample_size, options)
+        self.notes = list(first.notes)
+        self.rows = sum(piece.length for piece in self.pieces)
+        if self.rows > self.sample_size:
+            self.notes.append(f"That is what the first {self.sample_size:,} rows show.")
+        self.reading = Reading(first.schema, options, Training.of(first).classes, holdout, seed)
+        self._find_names()
+
+    def each(self, task: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """The result of `task(piece, reading, *arguments)` for each shard, in order."""
+        jobs = ((None, self.submit(task, piece, *arguments)) for piece in self.pieces)
+        return (result for _, result in in_order(self.client, jobs))
+
+    def submit(self, task: Callable[..., Any], piece: Piece, *arguments: Any) -> Any:
+        return self.client.submit(task, piece, self.reading, *arguments, pure=False)
+
+    def _find_names(self) -> None:
+        """Widen the schema to every category and class, in the order that `read` would give."""
+        schema, classes = self.reading.schema, self.reading.classes
+        columns, labels, unlabelled = list(schema.columns), set(classes.tolist()), 0
+        for found in self.each(shards.names):
+            pairs = zip(columns, found.categories, strict=True)
+            columns = [code_categories(column, names)[0] for column, names in pairs]
+            labels.update(found.labels.tolist())
+            unlabelled += found.unlabelled
+        ordered = (replace(c, categories=tuple(sorted(c.categories, key=fold))) for c in columns)
+        if labels:
+            classes = np.unique(match_labels(list(labels), classes))
+        if unlabelled:
+            self.notes.append(f"In all, {unlabelled:,} rows with no label were left out.")
+        schema = replace(schema, columns=tuple(ordered))
+        self.reading = replace(self.reading, schema=schema, classes=classes)
+
+    def outline(self) -> Outline:
+        """The outlines of all shards as one."""
+        rest = self.each(shards.outline, self.sample_size)
+        whole: Outline = next(rest)
+        for part in rest:
+            lowest = np.union1d(whole.lowest_hashes, part.lowest_hashes)[: self.sample_size]
+            whole = Outline(
+                whole.rows + part.rows,
+                whole.target_totals + part.target_totals,
+                list(map(np.union1d, whole.edges, part.edges)),
+                whole.gaps | part.gaps,
+                lowest,
+            )
+        kinds = (column.kind for column in self.reading.schema.columns)
+        edges = [
+            e if kind == "category" else shards.spaced(e, EDGES)
+            for kind, e in zip(kinds, whole.edges, strict=True)
+        ]
+        return whole._replace(edges=edges)
+
+    def sample(self, outline: Outline) -> Training:
+        """The rows with the lowest hashes, which no way of cutting the table changes."""
+        parts = self.each(shards.sample, int(outline.lowest_hashes[-1]))
+        both, weights = map(np.concatenate, zip(*parts, strict=True))
+        schema, classes = self.reading.schema, self.reading.classes
+        y = classes[both[:, -1].astype(np.int64)] if len(classes) else both[:, -1]
+        training = Training.of(Dataset(schema, both[:, :-1], y, weights=weights))
+        return replace(training, classes=classes, targets=both[:, -1].copy())
+
+    def profiles(self, outline: Outline, shares: Floats) -> list[Distribution]:
+        """Each column's profile, exact at these quantiles: one pass finds their buckets, and a
+        second opens them.
+        """
+        shut = [np.zeros(len(edges), dtype=bool) for edges in outline.edges]
+        opened: list[Bools] = [
+            np.isin(edges, quantiles(rough.values, rough.mass, shares) if len(edges) else [])
+            for edges, rough in zip(outline.edges, self._bucketed(outline, shut), strict=True)
+        ]
+        return self._bucketed(outline, opened)
+
+    def _bucketed(self, outline: Outline, opened: list[Bools]) -> list[Distribution]:
+        profiles = [Distribution(np.empty(0), np.empty(0), bool(gaps)) for gaps in outline.gaps]
+        for found in self.each(shards.buckets, outline.edges, opened):
+            for j, ((values, mass), sums) in enumerate(found):
+                old = profiles[j]
+                merged = value_counts(np.append(old.values, values), np.append(old.mass, mass))
+                before = old.moments or (0, 0)
+                profiles[j] = Distribution(
+                    *merged, old.gaps, (before[0] + sums[0], before[1] + sums[1])
+                )
+        return profiles

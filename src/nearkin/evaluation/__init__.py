@@ -1,0 +1,1 @@
+"""Measures a model on rows that it did not learn from."""

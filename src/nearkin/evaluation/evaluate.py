@@ -1,0 +1,135 @@
+"""Measures a model's error on rows that it did not learn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.data import Array, Dataset, Ints
+from nearkin.errors import NearkinError
+from nearkin.evaluation.scores import classification_scores, regression_scores, warnings
+from nearkin.evaluation.splits import plan
+from nearkin.learn.settings import Options
+from nearkin.model.describe import settings
+from nearkin.model.model import Model
+from nearkin.model.predictions import Predictions
+from nearkin.model.training import Training, as_text
+
+Predictor = Callable[[Model, Dataset], Predictions]
+
+SEPARATE = "a separate test set"
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The tested rows in their own order, the answers, and the scores.
+
+    Row i of `tested` is row `positions[i]` of its data set, and `models[rounds[i]]` answered it.
+    """
+
+    tested: Dataset
+    positions: Ints
+    predictions: Predictions
+    models: list[Model]
+    rounds: Ints
+    method: str
+    scores: dict[str, Any]
+    notes: list[str]
+
+    @classmethod
+    def of_one(
+        cls, test: Dataset, predictions: Predictions, model: Model, guess: Array
+    ) -> "Evaluation":
+        """One model's answers for a separate test set. `guess` is the baseline's, as a 1-array."""
+        notes = predictions.novel_cells.notes() if predictions.novel_cells else []
+        if (seen := int((predictions.nearest == 0).sum())) > len(test) / 2:
+            notes.append(
+                f"{seen:,} of the {len(test):,} test rows match a training row exactly. If they "
+                "are the same rows, the error is too low."
+            )
+        scores = score(test.labels, predictions, guess.repeat(len(test)))
+        positions, rounds = np.arange(len(test)), np.zeros(len(test), dtype=np.int64)
+        return cls(test, positions, predictions, [model], rounds, SEPARATE, scores, notes)
+
+    @property
+    def warnings(self) -> list[str]:
+        options = self.models[0].options
+        return warnings(self.scores, options.class_weight == "balanced", len(options.open) < 4)
+
+    def mistakes(self) -> Ints:
+        """Positions in `tested` of the wrong answers, the surest or the furthest off first."""
+        values, truth = self.predictions.values, self.tested.labels
+        if self.tested.schema.task == "regression":
+            return np.argsort(-np.abs(values - truth), kind="stable")
+        wrong = np.flatnonzero(as_text(values) != as_text(truth))
+        sureness = np.nan_to_num(self.predictions.probabilities[wrong]).max(axis=1)
+        return wrong[np.argsort(-sureness, kind="stable")]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values. `settings` are the first round's, as each round chooses its own."""
+        each = [settings(model) for model in self.models]
+        rest = {"settings": each[0], "settings_by_fold": each, "warnings": self.warnings}
+        return {"method": self.method} | self.scores | rest
+
+
+def evaluate(
+    data: Dataset,
+    options: Options,
+    *,
+    test: Dataset | None = None,
+    holdout: float | None = None,
+    folds: int | None = None,
+    shuffle: bool = True,
+    threads: int | None = None,
+    predict: Predictor = Model.predict,
+) -> Evaluation:
+    """Test on `test`, which was read with the schema of `data`, or else on rows held out of it."""
+    training = Training.of(data)
+    if test is not None:
+        if holdout is not None or folds is not None or not shuffle:
+            raise NearkinError(
+                "--test names the rows to test on: leave out --holdout, --folds and --no-shuffle."
+            )
+        if len(test) == 0:
+            raise NearkinError("There are no rows to test on.")
+        model = Model.of(training, options, threads)
+        return Evaluation.of_one(test, predict(model, test), model, baseline(training))
+
+    rounds, method, notes = plan(training, holdout, folds, shuffle, options.seed)
+    models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
+    parts = [training.numbers[held] - 1 for _, held in rounds]
+    answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
+    order = np.argsort(np.concatenate(parts))
+    positions = np.concatenate(parts)[order]
+    round_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]
+    tested, predictions = data.take(positions), Predictions.joined(answers, training.classes, order)
+    guesses = np.concatenate([baseline(model.training) for model in models])[round_of]
+    scores = score(tested.labels, predictions, guesses)
+    return Evaluation(tested, positions, predictions, models, round_of, method, scores, notes)
+
+
+def baseline(training: Training) -> Array:
+    """The best answer that looks at no column, as a 1-array: the commonest class, or the mean."""
+    if training.regression:
+        return np.array([np.average(training.targets, weights=training.weights)])
+    return training.classes[[training.even_classes.sizes.argmax()]]
+
+
+def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, Any]:
+    """The scores of some predictions, beside those of the baseline's `guesses`."""
+    if len(predictions.classes) == 0:
+        return regression_scores(truth, predictions.values, guesses)
+    places = {name: place for place, name in enumerate(as_text(predictions.classes).tolist())}
+
+    def numbered(labels: Array) -> Ints:
+        sortable = as_text(labels) if labels.dtype == object else labels
+        distinct, inverse = np.unique(sortable, return_inverse=True)
+        numbers = [places.setdefault(name, len(places)) for name in as_text(distinct).tolist()]
+        return np.array(numbers)[inverse]
+
+    numbers = [numbered(labels) for labels in (truth, predictions.values, guesses)]
+    chances = np.pad(
+        predictions.probabilities, [(0, 0), (0, len(places) - len(predictions.classes))]
+    )
+    return classification_scores(list(places), numbers[0], numbers[1], numbers[2], chances)

@@ -1,1 +1,0 @@
-"""Turns columns or pictures into numeric rows. Knows no files."""

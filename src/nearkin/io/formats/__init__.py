@@ -1,0 +1,1 @@
+"""The file formats of tables, one in each module."""

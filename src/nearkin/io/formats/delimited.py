@@ -1,0 +1,258 @@
+"""Text tables: cells between separators, or aligned with spaces.
+
+Polars parses each block. It pads short rows and knows no line numbers, so its result is used only
+when the block is provably regular. Any other block goes through the standard library's reader.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Schema
+from nearkin.errors import NearkinError
+from nearkin.io.cells import is_missing, is_value, pluralize, quote
+from nearkin.io.formats.dialect import SEPARATOR_NAMES, find_separator, spaces_to_tabs
+from nearkin.io.header import Header, find_header
+from nearkin.io.options import SPACES, ReadOptions
+from nearkin.io.stream import Stream, Undecodable, undecodable
+from nearkin.io.table import HEAD_ROWS, Chunk, Table, text_frame
+
+_HEAD_BYTES = 2**20
+_SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_CLOSING_FENCE = re.compile(rb"\n```\s*\Z")
+_END = "\0end\0\n"
+
+
+class _OpenQuote(Exception):
+    """The text ends inside the quoted cell of the row that starts on this line."""
+
+
+def read_delimited(
+    stream: Stream, blocks: Iterator[bytes], options: ReadOptions, schema: Schema | None
+) -> Table:
+    """Open a table whose first block is not blank."""
+    where, first, line = stream.where, next(blocks), 1
+    separator = options.delimiter
+    if told := _SEPARATOR_LINE.match(first):
+        separator = separator or told[1].decode(errors="replace")
+        first, line = first[told.end() :], 2
+    if first.startswith(b"```"):
+        first = _CLOSING_FENCE.sub(b"\n", first)
+    end = first.find(b"\n", _HEAD_BYTES) + 1 or len(first)
+    separator = separator or find_separator(first[:end].decode())
+    name = SEPARATOR_NAMES.get(separator, quote(separator))
+    blocks = chain([first], blocks)
+    if aligned := separator == SPACES:
+        blocks = (spaces_to_tabs(block.decode()).encode() for block in blocks)
+    first = next(blocks)
+    splitter = _Splitter(where, "\t" if aligned else separator, name)
+
+    head = splitter.head(first, line)
+    if not head:
+        raise NearkinError(f"{where} has no rows.\nCheck that the export or download finished.")
+    starts, rows = [start for start, _, _ in head], [row for _, _, row in head]
+    header = find_header(list(rows), starts, where, options, schema)
+    notes = header.notes
+    if options.delimiter is None and separator not in ",\t":
+        notes.append(f"The cells are separated by {name}. If not, pass --delimiter.")
+    body_line = head[header.start - 1][1] + 1 if header.start else line
+    body = first.split(b"\n", body_line - line)[-1]
+    sample = [splitter.fitted(row, start, header) for start, _, row in head[header.start :]]
+
+    def chunks(numeric: Collection[str]) -> Iterator[Chunk]:
+        return splitter.chunks(chain([body], blocks), body_line, header, set(numeric), stream)
+
+    frame = text_frame(sample, header.names)
+    return Table(where, header.names, frame, chunks, header.named, notes, separator=separator)
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    where: str
+    separator: str
+    separator_name: str
+
+    def records(self, block: bytes, line: int) -> Iterator[tuple[int, int, list[str]]]:
+        """The first line, last line and cells of each row of a block that starts on `line`."""
+        source = io.TextIOWrapper(io.BytesIO(block), encoding="utf-8", newline="\n")
+        pending: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for text in chain(source, [_END]):
+                pending.append(text)
+                yield text
+
+        try:
+            for row in csv.reader(remembered(), delimiter=self.separator, skipinitialspace=True):
+                if pending[-1] is _END:
+                    if len(pending) > 1:
+                        raise _OpenQuote(line)
+                    return
+                if len(pending) > 1 and self.swallows_rows(pending, row):
+                    raise self.unclosed(line)
+                yield line, line + len(pending) - 1, row
+                line += len(pending)
+                pending.clear()
+        except csv.Error:
+            if len(pending) > 1:
+                raise self.unclosed(line) from None
+            raise NearkinError(
+                f"{self.where}, line {line}: a cell is longer than {csv.field_size_limit():,} "
+                "characters, which is the limit.\nShorten it, or pass the right --delimiter."
+            ) from None
+
+    def swallows_rows(self, lines: list[str], row: list[str]) -> bool:
+        """Whether a row of several lines is really a stray quote and the rows up to the next.
+
+        Either the quoting is then malformed, or each line has its numbers where the row has them.
+        """
+        try:
+            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return True
+        split = [text.split(self.separator) for text in lines]
+        if any(len(cells) != len(row) for cells in split):
+            return False
+        valued = [at for at, cell in enumerate(row) if "\n" not in cell and is_value(cell)]
+        filled = ([cells[at] for at in valued if not is_missing(cells[at])] for cells in split)
+        return all(cells and all(map(is_value, cells)) for cells in filled)
+
+    def unclosed(self, line: int) -> NearkinError:
+        return NearkinError(
+            f"{self.where}, line {line}: a quotation mark opens a cell and is not closed.\n"
+            'Close it. Inside a quoted cell, write a quotation mark twice ("").'
+        )
+
+    def head(self, block: bytes, line: int) -> list[tuple[int, int, list[str]]]:
+        head: list[tuple[int, int, list[str]]] = []
+        filled = (record for record in self.records(block, line) if "".join(record[2]).strip())
+        try:
+            for record in islice(filled, HEAD_ROWS):
+                head.append(record)
+        except _OpenQuote as quote:
+            if len(head) < 2:
+                raise self.unclosed(quote.args[0]) from None
+        return head
+
+    def fitted(self, row: list[str], line: int, header: Header) -> list[str]:
+        """The row with one cell for each name. Only empty cells under no name may differ."""
+        width = len(header.names)
+        if len(row) == width:
+            return row
+        if len(row) >= header.required and not "".join(row[width:]).strip():
+            return (row + [""] * width)[:width]
+        others = "the header has" if header.named else "the others have"
+        advice = (
+            "Add the missing cells, empty where a value is not known"
+            if len(row) < width
+            else "Remove the extra cells, or put quotes round a cell that holds a separator"
+        )
+        raise NearkinError(
+            f"{self.where}, line {line}: this row has {pluralize(len(row), 'cell')}, but {others} "
+            f"{header.required}. It starts {quote(row[0])}.\n"
+            f"{advice}. If cells are not separated by {self.separator_name}, pass --delimiter."
+        )
+
+    def chunks(
+        self, blocks: Iterator[bytes], line: int, header: Header, numeric: set[str], stream: Stream
+    ) -> Iterator[Chunk]:
+        carried = b""
+        parse = partial(self.regular, names=header.names, numeric=numeric)
+        try:
+            for block, frame, done in _one_ahead(blocks, parse, stream):
+                if carried:
+                    block, frame, carried = carried + block, None, b""
+                if frame is not None:
+                    lines = np.arange(line, line + frame.height)
+                    line += frame.height
+                    yield Chunk(frame, lines, done)
+                    continue
+                rows, starts, after = [], [], line
+                try:
+                    for start, last, row in self.records(block, line):
+                        after = last + 1
+                        if len(row) == len(header.names) > 1 or "".join(row).strip():
+                            rows.append(self.fitted(row, start, header))
+                            starts.append(start)
+                except _OpenQuote:
+                    carried = block.split(b"\n", after - line)[-1]
+                line = after
+                yield Chunk(text_frame(rows, header.names), np.array(starts, np.int64), done)
+        except Undecodable as error:
+            raise undecodable(self.where, line + carried.count(b"\n"), error) from None
+        if carried:
+            raise self.unclosed(line)
+
+    def regular(self, block: bytes, names: list[str], numeric: set[str]) -> pl.DataFrame | None:
+        """The block as a frame, if each of its lines is one row with a cell for each name."""
+        mark = self.separator.encode()
+        quoted = b'"' in block
+        if len(mark) > 1 or not block or (quoted and not _plainly_quoted(block, mark)):
+            return None
+        frame = self._parsed(block, names, numeric)
+        if frame is None and numeric:
+            frame = self._parsed(block, names, set())
+        if frame is None or (quoted and frame.height != _count(block, b"\n")):
+            return None
+        if frame[names[-1]].null_count():
+            # No row is too long, so none is short if the separators add up.
+            inside = 0
+            if quoted:
+                texts = (s for s in frame.iter_columns() if s.dtype == pl.String)
+                inside = sum(
+                    int(s.str.count_matches(self.separator, literal=True).sum()) for s in texts
+                )
+            if _count(block, mark) - inside != frame.height * (len(names) - 1):
+                return None
+        return frame
+
+    def _parsed(self, block: bytes, names: list[str], numeric: set[str]) -> pl.DataFrame | None:
+        types = {name: pl.Float64 if name in numeric else pl.String for name in names}
+        try:
+            return pl.read_csv(block, has_header=False, separator=self.separator, schema=types)
+        except pl.exceptions.PolarsError:
+            return None
+
+
+def _one_ahead(
+    blocks: Iterator[bytes], parse: Callable[[bytes], pl.DataFrame | None], stream: Stream
+) -> Iterator[tuple[bytes, pl.DataFrame | None, float | None]]:
+    """Each block, its frame and the share done. A block is parsed while the next one is read."""
+    with ThreadPoolExecutor(2) as pool:
+        waiting = []
+        try:
+            for block in blocks:
+                waiting.append((block, pool.submit(parse, block), stream.done))
+                if len(waiting) > 1:
+                    block, frame, done = waiting.pop(0)
+                    yield block, frame.result(), done
+        except Undecodable:
+            # The caller counts the lines before the fault.
+            yield from ((block, frame.result(), done) for block, frame, done in waiting)
+            raise
+        yield from ((block, frame.result(), done) for block, frame, done in waiting)
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+
+
+def _plainly_quoted(block: bytes, separator: bytes) -> bool:
+    """Whether quotation marks come in pairs that stand right round a cell, or doubled inside."""
+    codes = np.frombuffer(block, np.uint8)
+    marks = np.flatnonzero(codes == ord('"'))
+    if len(marks) % 2:
+        return False
+    # The block ends with a line feed, which is what position -1 finds before a first mark.
+    beside = np.concatenate([codes[marks[::2] - 1], codes[marks[1::2] + 1]])
+    return bool(((beside == separator[0]) | (beside == ord("\n")) | (beside == ord('"'))).all())

@@ -1,0 +1,140 @@
+"""Excel and OpenDocument workbooks."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from nearkin.data import Schema
+from nearkin.errors import NearkinError
+from nearkin.io.archive import DAMAGE, open_zip
+from nearkin.io.cells import EITHER_WAY, format_list, quote
+from nearkin.io.header import Row, find_header
+from nearkin.io.options import ReadOptions, find_column
+from nearkin.io.stream import BLOCK_BYTES
+from nearkin.io.table import HEAD_ROWS, Chunk, Table
+
+# A sheet is held as a full rectangle, 32 bytes a cell, however few of its cells are filled.
+MAX_SHEET_CELLS = 200_000_000
+_WIDE_CELL = re.compile(rb" r=[\"']([A-Z]{2,3})\d")
+_ROW = re.compile(rb"row r=[\"'](\d+)")
+
+
+def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | None) -> Table:
+    if data.startswith(b"PK"):
+        _check_workbook(data, where)
+    try:
+        book = fastexcel.read_excel(data)
+        sheet, frame = _sheet(book, where, options)
+    except fastexcel.FastExcelError:
+        raise NearkinError(
+            f"{where} is not a workbook that can be read: it is damaged, protected by a password "
+            "or another kind of file.\nSave it again as .xlsx or .csv."
+        ) from None
+    notes = []
+    if len(book.sheet_names) > 1:
+        where = f"{where}, sheet {quote(sheet)}"
+        if options.sheet is None:
+            others = format_list(name for name in book.sheet_names if name != sheet)
+            notes.append(f"Read the sheet {quote(sheet)}. To read {others}, pass --sheet.")
+    chunk = Chunk(frame, np.arange(1, frame.height + 1)).without_blank_rows()
+    if not len(chunk):
+        raise NearkinError(f"{where} is empty.\nPut a table in it, or pass --sheet.")
+    rows: list[Row] = [[cell or "" for cell in row] for row in chunk.frame.head(HEAD_ROWS).rows()]
+    header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, schema)
+    body = chunk.frame[header.start :]
+    body.columns = header.names
+    body = pl.DataFrame([_without_midnight(series) for series in body.iter_columns()])
+    lines = chunk.lines[header.start :]
+    if any(series.str.contains(EITHER_WAY).any() for series in body):
+        # Read as booleans, stored numbers have a value and typed text has none.
+        stored = _load(book, sheet, "boolean").to_polars()[lines - 1]
+        body = pl.DataFrame(list(map(_beyond_doubt, body, stored)))
+    table = Table.whole(where, body, lines, "row")
+    return replace(table, named=header.named, notes=notes + header.notes)
+
+
+def _sheet(
+    book: fastexcel.ExcelReader, where: str, options: ReadOptions
+) -> tuple[str, pl.DataFrame]:
+    """The chosen sheet, or the first visible one that holds a table, with every cell as text."""
+    names = book.sheet_names
+    if options.sheet is not None:
+        names = [find_column(options.sheet, names, where, "--sheet")]
+    sheets = []
+    for name in names:
+        sheets.append(_load(book, name, "string"))
+        if _rank(sheets[-1]) == (True, True, True):
+            break
+    if not sheets or not (sheet := max(sheets, key=_rank)).width:
+        return (names or [""])[0], pl.DataFrame()
+    numbers = _load(book, sheet.name, "float")
+    pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
+    return sheet.name, pl.DataFrame([_exact(text, number) for text, number in pairs])
+
+
+def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _rank(sheet: fastexcel.ExcelSheet) -> tuple[bool, bool, bool]:
+    return sheet.width > 0, sheet.visible == "visible", min(sheet.width, sheet.height) > 1
+
+
+def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
+    """fastexcel writes numbers with nine decimals, so those that lost digits are written again."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    return number.cast(pl.String).zip_with(rounded, text) if rounded.any() else text
+
+
+def _beyond_doubt(text: pl.Series, stored: pl.Series) -> pl.Series:
+    """The column in a form in which a stored 1.125 cannot be taken for 1,125 as typed in German."""
+    doubtful = (text.str.contains(EITHER_WAY) & stored.is_not_null()).fill_null(False)
+    if not doubtful.any():
+        return text
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == stored.null_count() == text.null_count():
+        return numbers
+    return (text + "0").zip_with(doubtful, text)
+
+
+def _without_midnight(text: pl.Series) -> pl.Series:
+    """Dates without the midnight that fastexcel adds to them."""
+    return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+
+
+def _check_workbook(data: bytes, where: str) -> None:
+    with open_zip(data, where) as archive:
+        members = archive.infolist()
+        if not any(m.filename.startswith(("xl/", "content.xml")) for m in members):
+            raise NearkinError(
+                f"{where} is a zip that holds neither pictures nor a workbook.\n"
+                "Unpack it, and give the table inside."
+            )
+        try:
+            largest = max(_rectangle(archive, member) for member in members)
+        except (*DAMAGE, RuntimeError, ValueError):
+            raise NearkinError(f"{where} is damaged.\nSave or copy it again.") from None
+    if largest > MAX_SHEET_CELLS:
+        raise NearkinError(
+            f"{where} has a sheet that spans over {MAX_SHEET_CELLS:,} cells, which is the limit.\n"
+            "Delete the cells far outside the table, or save it as CSV."
+        )
+
+
+def _rectangle(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """About how many cells a sheet spans. Reading a member also proves its stated size."""
+    rows, columns = 0, 26
+    with archive.open(member) as file:
+        while piece := file.read(BLOCK_BYTES):
+            if "worksheets/" in member.filename:
+                rows = max([rows, *map(int, _ROW.findall(piece))])
+                for letters in set(_WIDE_CELL.findall(piece)):
+                    at = sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
+                    columns = max(columns, at)
+    return rows * columns

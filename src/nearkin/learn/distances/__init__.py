@@ -1,0 +1,1 @@
+"""The distances that can be chosen or learned for a data set."""

@@ -1,0 +1,187 @@
+"""Slates: who stands how near each query, in an order that depends on content alone.
+
+A vote reads nothing but a slate, so the order of the training rows, and the way in which they are
+split between shards, cannot change it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._util.jit import noalloc_kernel
+from nearkin.data import Floats, Ints
+from nearkin.search import TIE_TOLERANCE, Neighbourhoods
+
+NO_GROUPS = np.empty(0, dtype=np.int64)
+
+
+class NeighborTargets(NamedTuple):
+    """Query q has the entries `starts[q]:starts[q + 1]`, ordered by distance, then target.
+
+    A target is a class number or a value to predict; a weight counts rows.
+    """
+
+    starts: Ints
+    distances: Floats
+    targets: Floats
+    weights: Floats
+
+
+class PointTargets(NamedTuple):
+    """Point p casts the ballots `starts[p]:starts[p + 1]`.
+
+    `owners` is used to leave rows out. An owner of 0 or more is a group, which leaves as a whole. A
+    negative owner has one ballot, of which one unit of weight leaves.
+    """
+
+    starts: Ints
+    targets: Floats
+    weights: Floats
+    cv_groups: Ints = NO_GROUPS
+
+
+def rows_by_point(point_of_row: Ints, points: int) -> tuple[Ints, Ints]:
+    """Point p stands for the rows `rows[starts[p]:starts[p + 1]]`. Returns `starts, rows`."""
+    starts = np.zeros(points + 1, dtype=np.int64)
+    np.cumsum(np.bincount(point_of_row, minlength=points), out=starts[1:])
+    return starts, np.argsort(point_of_row, kind="stable")
+
+
+def collect_targets(
+    near: Neighbourhoods, point_targets: PointTargets, absent: Ints = NO_GROUPS
+) -> NeighborTargets:
+    """The slate of each neighbourhood, without the owner `absent[q]` where that is given."""
+    size = _count(near.starts, near.points, point_targets.starts)
+    neighbors = NeighborTargets(
+        np.empty(len(near.starts), np.int64), np.empty(size), np.empty(size), np.empty(size)
+    )
+    arguments: tuple[Any, ...] = (*near, *point_targets, absent, *neighbors)
+    _gather(*arguments)
+    return merge_equal(neighbors)
+
+
+def merge_equal(neighbors: NeighborTargets) -> NeighborTargets:
+    """Merge, in place, the entries of a query that agree in distance and target.
+
+    The entries must already be in order of distance.
+    """
+    _tidy(*neighbors)
+    size = neighbors.starts[-1]
+    return NeighborTargets(
+        neighbors.starts,
+        neighbors.distances[:size],
+        neighbors.targets[:size],
+        neighbors.weights[:size],
+    )
+
+
+def truncate(neighbors: NeighborTargets, needed: float) -> NeighborTargets:
+    """Without the entries beyond those that hold `needed` rows and those tied with them."""
+    if len(neighbors.weights) == 0:
+        return neighbors
+    lengths = np.diff(neighbors.starts)
+    before = np.concatenate(([0.0], np.cumsum(neighbors.weights)))
+    last = np.searchsorted(before, before[neighbors.starts[:-1]] + needed + 1)
+    edge = neighbors.distances[np.minimum(last, neighbors.starts[1:]) - 1]
+    keep = neighbors.distances <= np.repeat(edge, lengths) * (1 + TIE_TOLERANCE)
+    starts = np.concatenate(([0], np.cumsum(keep)))[neighbors.starts]
+    return NeighborTargets(
+        starts, neighbors.distances[keep], neighbors.targets[keep], neighbors.weights[keep]
+    )
+
+
+def concatenate(parts: list[NeighborTargets]) -> NeighborTargets:
+    """The queries of some slates, one slate after another."""
+    if len(parts) == 1:
+        return parts[0]
+    starts, distances, targets, weights = zip(*parts, strict=True)
+    ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+    return NeighborTargets(
+        ends, np.concatenate(distances), np.concatenate(targets), np.concatenate(weights)
+    )
+
+
+def merge_shards(parts: list[NeighborTargets], needed: float) -> NeighborTargets:
+    """One slate from several for the same queries, as if all their rows had been in one place."""
+    starts, *fields = zip(*parts, strict=True)
+    queries = np.arange(len(starts[0]) - 1)
+    query = np.concatenate([np.repeat(queries, np.diff(own)) for own in starts])
+    distances, targets, weights = map(np.concatenate, fields)
+    order = np.lexsort((distances, query))
+    whole = NeighborTargets(
+        np.sum(starts, axis=0), distances[order], targets[order], weights[order]
+    )
+    return truncate(merge_equal(whole), needed)
+
+
+@noalloc_kernel
+def _count(near_starts: Ints, points: Ints, ballot_starts: Ints) -> int:
+    size = 0
+    for place in range(near_starts[0], near_starts[-1]):
+        size += ballot_starts[points[place] + 1] - ballot_starts[points[place]]
+    return size
+
+
+@noalloc_kernel
+def _gather(
+    near_starts: Ints,
+    near_distances: Floats,
+    points: Ints,
+    ballot_starts: Ints,
+    ballot_targets: Floats,
+    ballot_weights: Floats,
+    cv_groups: Ints,
+    absent: Ints,
+    starts: Ints,
+    distances: Floats,
+    targets: Floats,
+    weights: Floats,
+) -> None:
+    size = starts[0] = 0
+    for q in range(len(starts) - 1):
+        for place in range(near_starts[q], near_starts[q + 1]):
+            for ballot in range(ballot_starts[points[place]], ballot_starts[points[place] + 1]):
+                weight = ballot_weights[ballot]
+                if len(absent) and cv_groups[ballot] == absent[q]:
+                    weight = weight - 1.0 if absent[q] < 0 else 0.0
+                if weight > 0.0:
+                    distances[size] = near_distances[place]
+                    targets[size] = ballot_targets[ballot]
+                    weights[size] = weight
+                    size += 1
+        starts[q + 1] = size
+
+
+@noalloc_kernel
+def _tidy(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> None:
+    size = low = 0
+    for q in range(len(starts) - 1):
+        end = starts[q + 1]
+        while low < end:
+            high = low + 1
+            while high < end and distances[high] == distances[low]:
+                high += 1
+            # A Shell sort by target, then weight, so that fractional weights add up in one order.
+            gap = (high - low) // 2
+            while gap:
+                for i in range(low + gap, high):
+                    target, weight, j = targets[i], weights[i], i - gap
+                    while j >= low and (
+                        targets[j] > target or (targets[j] == target and weights[j] > weight)
+                    ):
+                        targets[j + gap], weights[j + gap] = targets[j], weights[j]
+                        j -= gap
+                    targets[j + gap], weights[j + gap] = target, weight
+                gap = 1 if gap == 2 else gap * 5 // 11
+            for i in range(low, high):
+                if i > low and targets[i] == targets[size - 1]:
+                    weights[size - 1] += weights[i]
+                else:
+                    distances[size], targets[size], weights[size] = (
+                        distances[i],
+                        targets[i],
+                        weights[i],
+                    )
+                    size += 1
+            low = high
+        starts[q + 1] = size

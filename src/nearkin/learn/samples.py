@@ -1,0 +1,123 @@
+"""The training rows as tuning sees them: merged, and in an order that their content decides."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Bools, Floats, Ints
+from nearkin.search import distinct_rows, row_hashes
+from nearkin.tables.distribution import bincount, value_counts
+
+# A repeated row is a copy if fewer than this many such rows would be expected by chance.
+CHANCE_REPEATS = 0.01
+# Among this many distinct rows, the pattern of their counts can show that they were copied.
+TELLING_ROWS = 100
+# A count that so many rows share is common enough to be compared with the counts beside it.
+COMMON_COUNT = 40
+# No copied case is more evidence than this share of the cases, however heavy it is.
+HEAVY_SHARE = 0.95
+
+
+class UniqueSamples(NamedTuple):
+    """Distinct combinations of row, target and group, shuffled by a seeded hash of their content.
+
+    So the first n cases are a seeded sample that no order of the rows changes, and a weight of w
+    gives the same cases as w copies. `owners` says what leaves together; see `Ballots`.
+    """
+
+    rows: Ints
+    targets: Floats
+    weights: Floats
+    cv_groups: Ints
+
+    def take(self, at: Ints | Bools | slice) -> "UniqueSamples":
+        return UniqueSamples(self.rows[at], self.targets[at], self.weights[at], self.cv_groups[at])
+
+    def capped_weights(self) -> Floats:
+        """How much each case counts as a judge: its weight, but no outlying number of copies."""
+        most = max(1.0, np.quantile(self.weights, HEAVY_SHARE, method="lower"))
+        return np.where(self.cv_groups >= 0, np.minimum(self.weights, most), self.weights)
+
+    def copies(self) -> float:
+        """The weight that makes one piece of evidence: 2 if every row was doubled."""
+        pieces = np.where(self.cv_groups >= 0, self.capped_weights(), np.minimum(self.weights, 1.0))
+        return float((pieces * pieces).sum() / pieces.sum())
+
+    def evidence(self) -> Floats:
+        """The say, on the scale on which a case and its copies count as one."""
+        return np.asarray(self.capped_weights() / self.copies(), dtype=np.float64)
+
+    def folds(self, count: int) -> Ints:
+        """A fold for each case, which keeps an owner's cases together."""
+        _, first, owner = np.unique(self.cv_groups, return_index=True, return_inverse=True)
+        turn = np.empty(len(first), dtype=np.int64)
+        turn[np.argsort(first)] = np.arange(len(first))
+        return turn[owner] % count
+
+
+def unique_samples(
+    content: Floats, targets: Floats, weights: Floats, groups: Ints | None, seed: int, unique: bool
+) -> tuple[UniqueSamples, Ints]:
+    """The cases of some rows, and the case of each row.
+
+    `unique` says that no row can recur by chance, so that every repeat is a copy. A row whose group
+    is -1 has none.
+    """
+    first, kind = distinct_rows(content)
+    # The top 53 bits of a hash are exact in a float64.
+    digest = (row_hashes(content, seed) >> np.uint64(11)).astype(np.float64)
+    grouping = np.zeros(len(content)) if groups is None else groups
+    rows, case = distinct_rows(np.column_stack([kind, targets, grouping]))
+    order = np.argsort(row_hashes(np.column_stack([digest, targets, grouping])[rows], seed))
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    rows, case = rows[order], place[case]
+    mass = bincount(case, weights, len(rows))
+    copied = np.ones(len(first), dtype=bool)
+    if not unique:
+        copied = _copied(content, first, bincount(kind[rows], mass))
+    cv_groups = np.where(copied[kind[rows]], kind[rows], -1 - np.arange(len(rows)))
+    if groups is not None:
+        cv_groups = np.where(groups[rows] >= 0, len(first) + groups[rows], cv_groups)
+    return UniqueSamples(rows, targets[rows], mass, cv_groups), case
+
+
+def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:
+    """Which distinct rows are repeated because they were copied, and not by chance.
+
+    A copy flatters whatever finds it, so it must leave with its original. A chance repeat is
+    evidence, and stays. Chance is judged as if the columns were independent.
+    """
+    repeated = mass > 1
+    if not repeated.any():
+        return repeated
+    if len(mass) >= TELLING_ROWS and not _could_be_drawn(mass):
+        return repeated
+    total = mass.sum()
+    suspects = np.flatnonzero(repeated)
+    expected = np.full(len(suspects), total)
+    for column in content.T:
+        cells = np.nan_to_num(column[first], nan=np.inf)
+        values, counts = value_counts(cells, mass)
+        expected *= counts[np.searchsorted(values, cells[suspects])] / total
+        if expected.max() < CHANCE_REPEATS:
+            break
+    repeated[suspects] = expected < CHANCE_REPEATS
+    return repeated
+
+
+def _could_be_drawn(counts: Floats) -> bool:
+    """Whether rows drawn one at a time, from any source, could well have these counts.
+
+    Such counts are a mixture of Poisson variables, so if f(c) rows occur c times, then
+    f(c - 1) f(c + 1) (c + 1) / c is at least f(c) squared, up to noise. Copying leaves spikes.
+    """
+    if (counts != np.round(counts)).any():
+        return False
+    often = Counter(dict(zip(*map(np.ndarray.tolist, value_counts(counts, None)), strict=True)))
+    return all(
+        3 * (often[c - 1] + 2) * (often[c + 1] + 2) * (c + 1) / c >= rows**2
+        for c, rows in often.items()
+        if c >= 2 and rows >= COMMON_COUNT
+    )

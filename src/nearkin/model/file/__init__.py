@@ -1,0 +1,1 @@
+"""The model file, whose layout is described in docs/model-file.md."""

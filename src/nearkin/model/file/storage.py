@@ -1,0 +1,136 @@
+"""Saves a model to its file, and loads it again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearkin import __version__
+from nearkin.data import Array, Column, Schema
+from nearkin.errors import NearkinError
+from nearkin.model.file import container
+from nearkin.model.file.container import Source
+
+if TYPE_CHECKING:
+    from nearkin.model.model import Model
+
+TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers")
+
+
+def save(model: Model, path: Source) -> None:
+    """Write the model, its training rows included, to one file."""
+    from nearkin.tables.transformer import TableTransformer
+
+    training, transformer, options = model.training, model.transformer, model.options
+    class_weight: object = options.class_weight
+    if isinstance(class_weight, Mapping):
+        class_weight = list(class_weight.items())
+    header = {
+        "written_by": f"nearkin {__version__}",
+        "schema": asdict(training.schema),
+        "options": asdict(replace(options, class_weight=None)) | {"class_weight": class_weight},
+        "distance": asdict(model.distance),
+        "rule": asdict(model.vote_params),
+        "next_number": training.next_number,
+        "object_classes": training.classes.dtype == object,
+        "pictures": None if isinstance(transformer, TableTransformer) else asdict(transformer),
+    }
+    arrays = {name: getattr(training, name) for name in TRAINING_ARRAYS}
+    arrays |= {"classes": _plain(training.classes), "chose": model.used_in_tuning}
+    arrays |= {"points": model.indexed.points, "point_of_row": model.indexed.point_of_row}
+    arrays |= _prefixed("familiar", model.novelty._asdict())
+    if isinstance(transformer, TableTransformer):
+        arrays |= _prefixed("encoding", transformer.encoding._asdict())
+        arrays |= {"gains": transformer.gains, "slots": transformer.slots, "mix": transformer.mix}
+    container.write(path, header, {name: a for name, a in arrays.items() if a is not None})
+
+
+def load(path: Source, threads: int | None = None, mapped: bool = True) -> Model:
+    """Open a model. A large one is mapped into memory, unless `mapped` is false."""
+    with container.opened(path, mapped) as (header, arrays):
+        return _restore(header, arrays, threads)
+
+
+def update(path: Source, change: Callable[[Model], Model], threads: int | None = None) -> Model:
+    """Replace a saved model by `change(model)`. Writers take turns, so no rows are lost."""
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    if not target.is_file():
+        load(path)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise NearkinError(f"Cannot change {path}: {error.strerror}.") from error
+    try:
+        model = change(load(path, threads, mapped=False))
+        save(model, path)
+        return model
+    finally:
+        lock.release()
+
+
+def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
+    # Imported here, so that the checksum of a large file is verified while Numba loads.
+    from nearkin.learn.distances.pictures import PictureTransformer
+    from nearkin.learn.settings import Distance, Options, VoteParams
+    from nearkin.learn.voter import IndexedPoints
+    from nearkin.model.file.validation import check_sound
+    from nearkin.model.fit import Recipe
+    from nearkin.model.model import Model
+    from nearkin.model.novelty import NoveltyDetector
+    from nearkin.model.training import Training
+    from nearkin.tables.encoding import Encoding
+    from nearkin.tables.transformer import TableTransformer
+
+    fields = _tupled(header["schema"])
+    fields["columns"] = tuple(Column(**_tupled(column)) for column in fields["columns"])
+    schema = Schema(**fields)
+    classes = arrays["classes"].astype(object) if header["object_classes"] else arrays["classes"]
+    held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
+    training = Training(schema, classes=classes, next_number=header["next_number"], **held)
+    transformer: Recipe
+    if schema.pictures:
+        transformer = PictureTransformer(**header["pictures"])
+    else:
+        encoding = Encoding(*(arrays[f"encoding.{name}"] for name in Encoding._fields))
+        transformer = TableTransformer(encoding, arrays["gains"], arrays["slots"], arrays["mix"])
+    indexed = IndexedPoints(
+        arrays["points"], arrays["point_of_row"], Distance(**header["distance"]), threads
+    )
+    asked = header["options"]
+    if isinstance(asked["class_weight"], list):
+        asked["class_weight"] = dict(asked["class_weight"])
+    options, vote_params = Options(**asked), VoteParams(**header["rule"])
+    model = Model(options, training, transformer, indexed, vote_params, arrays["chose"])
+    familiar = (arrays[f"familiar.{name}"] for name in NoveltyDetector._fields)
+    vars(model)["novelty"] = NoveltyDetector(*familiar)
+    check_sound(model)
+    return model
+
+
+def _plain(classes: Array) -> Array:
+    """The classes as an array that holds no objects."""
+    plain = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
+    if plain.dtype == object and isinstance(classes[0], date):
+        plain = classes.astype("datetime64")
+    if plain.dtype.kind not in container.PLAIN_KINDS or plain.ndim != 1:
+        raise NearkinError(
+            f"A model file cannot hold labels of type {type(classes[0]).__name__}.\n"
+            "Use text, numbers or booleans as labels, or pickle the estimator."
+        )
+    return plain
+
+
+def _prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

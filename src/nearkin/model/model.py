@@ -1,0 +1,207 @@
+"""The model: the one implementation behind every front end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
+from nearkin.errors import NearkinError
+from nearkin.learn.conformal import Calibration
+from nearkin.learn.settings import Distance, Options, VoteParams
+from nearkin.learn.vote import probabilities
+from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
+from nearkin.model.calibration import calibrate
+from nearkin.model.fit import Recipe, settle
+from nearkin.model.novelty import NoveltyDetector
+from nearkin.model.predictions import Predictions
+from nearkin.model.training import Training
+from nearkin.search import TIE_TOLERANCE, NeighborIndex
+from nearkin.tables.transformer import TableTransformer
+
+# Cells of transformed rows held at once, which bounds the memory of a batch of any length.
+BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Training rows with settled settings. A model never changes, so threads can share it.
+
+    New rows must have been read with `model.schema`.
+    """
+
+    options: Options
+    training: Training
+    transformer: Recipe
+    indexed: IndexedPoints
+    vote_params: VoteParams
+    used_in_tuning: Bools
+
+    def __post_init__(self) -> None:
+        rows = self.training.weights.sum() / self.vote_params.unit
+        if self.vote_params.k > rows * (1 + TIE_TOLERANCE):
+            raise NearkinError(
+                f"k is {self.vote_params.k}, but the model would hold only {rows:g} training "
+                f"{'row' if rows == 1 else 'rows'} (n_samples={len(self.training)}).\n"
+                "Choose a smaller k, or give it more rows."
+            )
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, options: Options | None = None, threads: int | None = None
+    ) -> Model:
+        """Learn from labelled rows, choosing whatever `options` leaves open."""
+        return cls.of(Training.of(data), options or Options(), threads)
+
+    @classmethod
+    def of(cls, training: Training, options: Options, threads: int | None) -> Model:
+        options = options.with_preset(training.schema.pictures)
+        check_class_weight(training, options)
+        return cls(options, *settle(training, options, threads))
+
+    def on_threads(self, threads: int | None) -> Model:
+        """The same model, searching on this many threads."""
+        if threads == self.indexed.threads:
+            return self
+        indexed = IndexedPoints(
+            self.indexed.points, self.indexed.point_of_row, self.distance, threads
+        )
+        model = replace(self, indexed=indexed)
+        vars(model).update({n: v for n, v in vars(self).items() if n in ("novelty", "calibration")})
+        return model
+
+    @property
+    def schema(self) -> Schema:
+        return self.training.schema
+
+    @property
+    def classes(self) -> Array:
+        """The sorted labels; empty in regression."""
+        return self.training.classes
+
+    @property
+    def distance(self) -> Distance:
+        return self.indexed.distance
+
+    @cached_property
+    def voter(self) -> NeighborVoter:
+        training = self.training
+        classes = training.weighted_classes(self.options.class_weight)
+        return NeighborVoter(
+            self.indexed, training.targets, training.weights, self.vote_params, classes
+        )
+
+    @cached_property
+    def novelty(self) -> NoveltyDetector:
+        return NoveltyDetector.of(
+            self.training, self.indexed, self.options.seed, self.vote_params.unit
+        )
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return calibrate(self)
+
+    @cached_property
+    def row_index(self) -> NeighborIndex:
+        """An index of the rows themselves, for callers who want exactly k of them."""
+        indexed, distance = self.indexed, self.distance
+        points = indexed.points[indexed.point_of_row]
+        return NeighborIndex(points, distance.metric, p=distance.p, n_jobs=indexed.threads)
+
+    def queries(self, data: Dataset) -> tuple[Array, Ints | None]:
+        """The rows to search for. For pictures: the glyphs, and the picture that each is from."""
+        if data.schema.pictures != self.schema.pictures:
+            kinds = ("pictures", "a table") if self.schema.pictures else ("a table", "pictures")
+            raise NearkinError("This model was fitted on {}, so it cannot read {}.".format(*kinds))
+        if not isinstance(self.transformer, TableTransformer):
+            return self.transformer.glyphs(data.rows)
+        if data.rows.shape[1] != len(self.schema.columns):
+            raise NearkinError(
+                f"The model has {len(self.schema.columns)} columns, and these rows have "
+                f"{data.rows.shape[1]}."
+            )
+        return data.rows, None
+
+    def whole_queries(self, data: Dataset) -> Array:
+        """As `queries`, for work that needs exactly one for each row or picture."""
+        rows, owner = self.queries(data)
+        glyphs = np.ones(len(data)) if owner is None else np.bincount(owner, minlength=len(data))
+        for place in np.flatnonzero(glyphs != 1)[:1]:
+            name = f"Picture {place + 1}" if data.ids is None else data.ids[place]
+            fault = f"shows {glyphs[place]} separate characters" if glyphs[place] else "is blank"
+            raise NearkinError(f"{name} {fault}.\nGive one character a picture.")
+        return rows
+
+    def decide(self, rows: Array) -> VoteResult:
+        """The vote on each of the rows that `queries` gave."""
+        block = max(1, BLOCK_CELLS // self.indexed.points.shape[1])
+        parts = []
+        for start in range(0, max(1, len(rows)), block):
+            points = self.transformer.transform(rows[start : start + block], self.indexed.threads)
+            try:
+                parts.append(self.voter.decide(points))
+            except NearkinError:
+                self._refuse_largest(rows[start : start + block], start)
+                raise
+        return VoteResult.joined(parts)
+
+    def _refuse_largest(self, rows: Array, before: int) -> None:
+        """Name the cell that made a point too large to search for."""
+        if isinstance(self.transformer, TableTransformer):
+            sizes = np.abs(self.transformer.encode(rows))
+            row, dimension = np.unravel_index(sizes.argmax(), sizes.shape)
+            j = self.transformer.encoding.columns[dimension]
+            raise NearkinError(
+                f'Row {before + row + 1}: column "{self.schema.columns[j].name}" holds '
+                f"{rows[row, j]:g}, which is too far from the training rows to measure.\n"
+                "Correct the cell."
+            )
+
+    def predict(
+        self, data: Dataset, coverage: float | None = None, flag: bool = True
+    ) -> Predictions:
+        """An answer for each row. `flag` adds the unfamiliar flag and the counts of odd cells."""
+        rows, owner = self.queries(data)
+        answers = self.answers(rows, self.decide(rows), coverage, flag)
+        return answers if owner is None else answers.by_picture(owner, len(data))
+
+    def answers(
+        self, rows: Floats, result: VoteResult, coverage: float | None, flag: bool
+    ) -> Predictions:
+        shares, nearest = result
+        sets = intervals = unfamiliar = novel_cells = None
+        if self.training.regression:
+            values, chances = shares[:, 0], shares[:, :0]
+            if coverage is not None:
+                intervals = self.calibration.intervals(values, coverage)
+        else:
+            values = self.classes[shares.argmax(axis=1)]
+            chances = probabilities(shares, self.vote_params.smoothing)
+            if coverage is not None:
+                sets = self.calibration.sets(shares, coverage)
+        if flag:
+            unfamiliar, novel_cells = self.novelty.judge(self.schema, rows, nearest)
+        return Predictions(
+            values, self.classes, chances, nearest, unfamiliar, novel_cells, sets, intervals
+        )
+
+    def warm(self) -> None:
+        """Do now all that the first prediction would otherwise wait for."""
+        self.indexed.index.warm(self.voter.depth)
+        self.predict(self.training.dataset().take(np.arange(1)))
+
+
+def check_class_weight(training: Training, options: Options) -> None:
+    """Refuse a weight for a class that is not there while a class that is there has none."""
+    weights = options.class_weight
+    training.weighted_classes(weights)
+    if weights is None or isinstance(weights, str):
+        return
+    unknown = [label for label in weights if training.find_class(label) is None]
+    if unknown and len(weights) - len(unknown) < len(training.classes):
+        raise NearkinError(
+            f"A class weight is given for {unknown[0]!r}, which is not a class.\n"
+            f"The classes are: {', '.join(map(str, training.classes[:20]))}."
+        )

@@ -1,0 +1,1 @@
+"""Turns picture files into a Dataset, and its pictures into points."""

@@ -1,0 +1,1 @@
+"""Finds the handwriting in a photo or a drawing."""

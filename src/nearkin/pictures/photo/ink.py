@@ -1,0 +1,126 @@
+"""Separates ink from the paper, board or canvas that it is on.
+
+The constants were set on photos and drawings made up from training digits.
+"""
+
+import numpy as np
+
+from nearkin.data import Pixels
+from nearkin.pictures.photo.background import (
+    THUMBNAIL,
+    flat_ground,
+    light_ink,
+    paper_only,
+    thumbnail,
+    without_rim,
+)
+from nearkin.pictures.photo.morphology import close, dilate, erode, excess
+from nearkin.pictures.photo.ruled_lines import remove_ruling
+from nearkin.pictures.photo.straight_lines import without_straight_lines
+from nearkin.pictures.scans import MIN_CONTRAST, resize
+
+SMOOTHED_FROM = 100  # In a smaller picture, a blur would take too much of a thin stroke.
+# Half-widths of the strokes that are looked for, as shares of the picture's shorter side.
+REACHES = (1 / 100, 1 / 40, 1 / 16, 1 / 6)
+# In a photo, ink stands this many times above the grain of the paper, and this many grey levels.
+ABOVE_GRAIN = 2.5
+FAINTEST_INK = 14
+# In a small picture, noise reaches 2.6 times the usual step between pixels, and digits 3.6 or more.
+# JPEG smooths faint noise, which then reaches 8 times that step.
+ABOVE_NOISE, ABOVE_FAINT_NOISE, FAINT_NOISE = 3, 9, 17
+
+
+def find_ink(picture: Pixels) -> Pixels:
+    """How strongly each pixel of the paper is inked: 255 at the pen's full strength, 0 if blank."""
+    picture = without_rim(picture)
+    if np.ptp(picture) < MIN_CONTRAST:
+        return np.zeros_like(picture)
+    if (ground := flat_ground(picture)) is not None:
+        light = int(picture.max()) - ground > ground - int(picture.min())
+        ink = sure = excess(picture, ground) if light else excess(~picture, 255 - ground)
+        paper, grain, least = np.ones(ink.shape, bool), 0, MIN_CONTRAST
+    else:
+        smooth = _smoothed(picture) if min(picture.shape) >= SMOOTHED_FROM else picture
+        page = paper_only(~smooth if light_ink(smooth) else smooth)
+        paper, (ink, sure) = page > 0, _shadowless(page)
+        # Closing lifts the paper to the peaks of its grain, so bare paper seems a little inked.
+        counts = np.bincount(ink[::2, ::2][paper[::2, ::2]], minlength=1).cumsum()
+        low, usual = np.searchsorted(counts, np.array([0.15, 0.4]) * counts[-1]).tolist()
+        ink = excess(ink, usual) * paper
+        grain = min(3 * (usual - low), usual) + 2
+        least = max(ABOVE_GRAIN * grain, FAINTEST_INK)
+    unruled = remove_ruling(ink, max(grain, _peak(ink) // 16))
+    unruled = without_straight_lines(unruled, ink, paper, max(grain, _peak(unruled) // 6))
+    sure = np.minimum(sure, unruled)
+    if _peak(sure) < max(least, _peak(ink) // 3) or _only_noise(picture):
+        return np.zeros_like(picture)
+    # What is far from any sure ink is the tip of a shadow, the corner of a sheet or the desk.
+    unruled = unruled * (dilate(sure, max(ink.shape) // 25 + 1) > _peak(sure) // 3)
+    levels = (np.arange(256) * 255 // _peak(unruled)).clip(max=255).astype(np.uint8)
+    return levels.take(unruled)
+
+
+def _only_noise(picture: Pixels) -> bool:
+    """Whether no mark stands out of a small picture's noise, once that is averaged along strokes.
+
+    A larger picture has enough bare paper to measure its grain on.
+    """
+    if not 16 <= min(picture.shape) < SMOOTHED_FROM:
+        return False
+    step = np.median(np.abs(np.diff(picture.astype(np.int16), axis=0)))
+    smooth = _smoothed(picture)[1:-1, 1:-1]
+    reach = min(picture.shape) // 4
+    depth = max(_peak(close(side, reach) - side) for side in (smooth, ~smooth))
+    return bool(depth < max(ABOVE_NOISE * step, min(ABOVE_FAINT_NOISE * step, FAINT_NOISE)))
+
+
+def _shadowless(picture: Pixels) -> tuple[Pixels, Pixels]:
+    """How much darker than its paper each pixel is, and how much darker than any shadow at hand.
+
+    The paper is the picture closed over its strokes, and the narrowest closing that fills them
+    follows the shadows best. A closing also fills the tip of a shadow, but that is no darker than
+    the rest of the shadow, so only the first of the two results shows it.
+    """
+    shadows = _shadows(picture)
+    reaches = [max(2, round(share * min(picture.shape))) for share in REACHES]
+    depths = [
+        excess(np.minimum(close(picture, reach), shadows), picture) * (picture > 0)
+        for reach in reaches
+    ]
+    strong = int(0.7 * _peak(depths[-1]))
+    areas = [np.count_nonzero(depth >= strong) for depth in depths]
+    reach = next(r for r, area in zip(reaches, areas, strict=True) if area >= 0.7 * areas[-1])
+    paper = close(picture, min(2 * reach, reaches[-1]))
+    # Ink takes a share of the light, so shadows dim it. The constant keeps a dark desk quiet.
+    brightest = float(paper.max())
+    gain = 1.25 * brightest / (paper + np.float32(0.25 * brightest + 1))
+    depth = ((paper - picture) * gain).clip(max=255).astype(np.uint8)
+    return depth, excess(np.minimum(paper, shadows), picture)
+
+
+def _shadows(picture: Pixels) -> Pixels:
+    """The picture with only what is dark and wide, or dark and joined to something that is."""
+    small = thumbnail(picture)
+    small = close(small, max(1, round(REACHES[1] * min(small.shape))))  # No path along a stroke.
+    shade = close(small, max(2, round(REACHES[-1] * min(small.shape))))
+    # A narrower shadow counts if it comes in from the edge.
+    narrower = close(small, max(2, round(REACHES[-2] * min(small.shape))))
+    shade[[0, -1]], shade[:, [0, -1]] = narrower[[0, -1]], narrower[:, [0, -1]]
+    for _ in range(THUMBNAIL):
+        shade, before = np.maximum(erode(shade, 1), small), shade
+        if (shade == before).all():
+            break
+    return resize(erode(shade, 1), *picture.shape)
+
+
+def _smoothed(picture: Pixels) -> Pixels:
+    """A 3 × 3 binomial blur."""
+    wide = np.pad(picture, 1, "edge").astype(np.uint16)
+    wide = wide[:-2] + 2 * wide[1:-1] + wide[2:]
+    return np.asarray((wide[:, :-2] + 2 * wide[:, 1:-1] + wide[:, 2:] + 8) >> 4, np.uint8)
+
+
+def _peak(ink: Pixels) -> int:
+    """The level that a short stretch of stroke reaches, and a speck of dust is too small to set."""
+    lines = np.sort(np.concatenate([ink.max(axis=0), ink.max(axis=1)]))
+    return int(lines[-1 - len(lines) // 60])

@@ -1,0 +1,182 @@
+"""Arrays of any type, range and colour as the grey uint8 pictures that a Dataset holds.
+
+Every rule here looks at one picture alone, so no result depends on the rest of its batch.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin.data import Array, Ints, Pixels
+from nearkin.errors import NearkinError
+
+# Larger pictures are reduced by a whole factor. A 12-megapixel photo keeps 1,000 × 750 pixels.
+KEPT_PIXELS = 1_000_000
+# White in the ranges that pictures come in: fractions, counts in 4 × 4 blocks, 8 and 16 bits.
+WHITES = np.array([1.0, 16.0, 255.0, 65535.0])
+# Resampled pictures pass their white by a little, which must not move them to the next range.
+OVERSHOOT = 1.25
+MAX_SLIVER = 16  # No real picture is taller than this and only 3 or 4 pixels wide.
+LUMA = (77, 150, 29)  # ITU-R BT.601 weights of red, green and blue, in 256ths
+
+
+def reduction(height: int, width: int) -> int:
+    """The whole factor that brings a picture within `KEPT_PIXELS`."""
+    return math.ceil(math.sqrt(height * width / KEPT_PIXELS))
+
+
+def as_pictures(X: Any) -> Array:
+    """A caller's pictures as `Dataset.rows` holds them.
+
+    X is an array of shape (n, height, width), (n, height, width, channels) or (n, side²), or a
+    sequence of arrays or Pillow images of any sizes, or one Pillow image.
+    """
+    if hasattr(X, "getexif"):
+        X = [X]
+    if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
+        return stack_pictures([_grey_stack(_as_array(picture)[None])[0] for picture in X])
+    stack = _as_array(X)
+    if stack.ndim == 3 and stack.shape[2] in (3, 4) and stack.shape[1] > MAX_SLIVER:
+        raise NearkinError(
+            f"An array of shape {stack.shape} looks like one colour picture, not "
+            f"{len(stack):,} narrow ones. For one picture, pass [picture]."
+        )
+    return _grey_stack(stack)
+
+
+def stack_pictures(pictures: Sequence[Pixels]) -> Array:
+    """One array of shape (n, height, width) or, where the sizes differ, an object array."""
+    if not pictures:
+        raise NearkinError("There are no pictures. Pass at least one.")
+    if len({picture.shape for picture in pictures}) == 1:
+        return np.stack(pictures)
+    mixed = np.empty(len(pictures), dtype=object)
+    for position, picture in enumerate(pictures):
+        mixed[position] = picture
+    return mixed
+
+
+def by_shape(pictures: Array) -> Iterator[tuple[Ints, Pixels]]:
+    """The positions and the stack of the pictures of each size."""
+    if pictures.dtype != object:
+        yield np.arange(len(pictures)), pictures
+        return
+    positions: dict[tuple[int, ...], list[int]] = {}
+    for position, picture in enumerate(pictures):
+        positions.setdefault(picture.shape, []).append(position)
+    for at in positions.values():
+        yield np.array(at), np.stack(list(pictures[at]))
+
+
+def image_pixels(image: Any) -> Array:
+    """A Pillow image, upright and reduced, as an array of grey, RGB or RGBA values."""
+    from PIL import ImageOps
+
+    if (factor := reduction(*image.size)) > 1:  # JPEG can be decoded straight at the smaller size.
+        image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+    if image.getexif():
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        return np.asarray(image)
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    if image.mode != mode:
+        image = image.convert(mode)
+    return np.asarray(image.reduce(factor) if (factor := reduction(*image.size)) > 1 else image)
+
+
+def _as_array(X: Any) -> Array:
+    if hasattr(X, "getexif"):
+        return image_pixels(X.copy())
+    if hasattr(X, "toarray"):
+        raise NearkinError("Pictures cannot be a sparse matrix. Pass X.toarray().")
+    try:
+        array = np.asarray(X)
+        return (
+            array if array.dtype.kind in "biuf" else array.astype(np.float64, casting="same_kind")
+        )
+    except (TypeError, ValueError):
+        raise NearkinError(
+            "Pictures must be arrays of numbers or Pillow images. To load files, use nearkin.read."
+        ) from None
+
+
+def _grey_stack(stack: Array) -> Pixels:
+    if stack.ndim == 2 and (side := math.isqrt(stack.shape[1])) ** 2 == stack.shape[1]:
+        stack = stack.reshape(len(stack), side, side)
+    if stack.ndim == 4 and stack.shape[1] <= 4 < stack.shape[3]:
+        stack = np.moveaxis(stack, 1, 3)
+    if not (stack.ndim == 3 or (stack.ndim == 4 and stack.shape[3] <= 4)) or not stack.size:
+        raise NearkinError(
+            f"An array of shape {stack.shape} does not hold pictures. Pass the shape "
+            "(n, height, width), (n, height, width, channels) or (n, side²); for one picture, "
+            "pass [picture]."
+        )
+    stack = _eight_bit(stack)
+    if (factor := reduction(*stack.shape[1:3])) > 1:
+        from PIL import Image
+
+        stack = stack[..., 0] if stack.shape[3:] == (1,) else stack
+        stack = np.stack([np.asarray(Image.fromarray(picture).reduce(factor)) for picture in stack])
+    if stack.ndim == 4 and stack.shape[3] in (2, 4):
+        stack = np.stack([_opaque(picture[..., :-1], picture[..., -1]) for picture in stack])
+    if stack.ndim == 4:
+        stack = stack[..., 0] if stack.shape[3] == 1 else _grey(stack)
+    return np.ascontiguousarray(stack)
+
+
+def _eight_bit(stack: Array) -> Pixels:
+    """Each picture on 0 to 255, from the narrowest usual range that holds it."""
+    within = tuple(range(1, stack.ndim))
+    high = stack.max(axis=within, keepdims=True)
+    if stack.dtype == np.uint8:
+        bitmap = high == 1
+        return stack * np.where(bitmap, 255, 1).astype(np.uint8) if bitmap.any() else stack
+    high, low = high.astype(np.float64), stack.min(axis=within, keepdims=True).astype(np.float64)
+    if not (finite := np.isfinite(high - low).ravel()).all():
+        raise NearkinError(
+            f"Picture {np.argmin(finite)} holds NaN or infinity. Give every pixel a number."
+        )
+    white = WHITES[np.searchsorted(WHITES[:-1] * OVERSHOOT, high)]
+    usual = (low >= white * (1 - OVERSHOOT)) & (high <= white * OVERSHOOT)
+    black, span = np.where(usual, 0, low), np.where(usual, white, high - low)
+    scaled = stack - black
+    scaled *= 255 / np.where(span > 0, span, 1)
+    eight_bit: Pixels = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+    return eight_bit
+
+
+def _opaque(colour: Pixels, alpha: Pixels) -> Pixels:
+    """A picture laid on the backdrop that shows its ink.
+
+    Strokes on nothing go on white, or on black if they are light. A card with clear corners or a
+    clear margin goes on its own colour.
+    """
+    if alpha.min() == 255:
+        return colour
+    solid = alpha > alpha.max() // 2
+    if not solid.any():
+        return np.full_like(colour, 255)
+    seen = colour[solid]
+    box = int(solid.any(axis=0).sum()) * int(solid.any(axis=1).sum())
+    if len(seen) > 0.7 * box and np.ptp(seen, axis=0).max() > 64:
+        backdrop = np.median(seen, axis=0).astype(np.float32)
+    else:
+        backdrop = np.array(0 if seen.mean() > 160 else 255, np.float32)
+    cover = alpha[..., None] / np.float32(255)
+    laid: Pixels = np.rint(colour * cover + backdrop * (1 - cover)).astype(np.uint8)
+    return laid
+
+
+def _grey(stack: Pixels) -> Pixels:
+    """Brightness or, where that all but hides the ink (red on green), the clearest channel."""
+    channels = np.ascontiguousarray(np.moveaxis(stack, 3, 0))
+    weighted = sum(
+        channel * np.uint16(weight) for channel, weight in zip(channels, LUMA, strict=True)
+    )
+    grey: Pixels = np.right_shift(weighted + 128, 8).astype(np.uint8)
+    contrast = np.ptp(channels, axis=(2, 3))
+    hidden = np.flatnonzero(np.ptp(grey, axis=(1, 2)) < contrast.max(axis=0) // 3)
+    grey[hidden] = channels[contrast.argmax(axis=0)[hidden], hidden]
+    return grey

@@ -1,0 +1,1 @@
+"""Reads pictures and their labels from files, folders, zips and arrays."""

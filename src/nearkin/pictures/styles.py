@@ -1,0 +1,91 @@
+"""Judges from a sample what kind of pictures a training set holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Array, Pixels
+from nearkin.pictures.gradients import ink_moments
+from nearkin.pictures.scans import INKED, SIDE, Scans, border, stroke_width, survey
+
+# As a share of a glyph's size: 99% of the training digits of MNIST and optdigits have thinner pens.
+MAX_PEN = 0.3
+MOST = 0.85
+MAX_PARTED = 0.1  # Under 1% of digits are in separate, tall pieces.
+MAX_INKED_SHARE = 0.5
+# Photos are judged from this many, as each takes some milliseconds.
+PHOTOS = 24
+# Fewer pictures than this cannot choose between recipes by leave-one-out.
+TOO_FEW_TO_COMPARE = 40
+# Digits' centres vary by under 0.07 of the side, and their ink is over 0.4 as broad as it is long.
+MAX_WANDER = 0.1
+MIN_BREADTH = 0.25
+
+
+class Style(NamedTuple):
+    """What a training set looks like."""
+
+    strokes: bool  # It may well be strokes on a background.
+    plain: bool  # So plainly that nothing else is worth trying.
+    scans: bool  # Its pictures are small, of one size, and on a bare ground.
+    parted: bool  # Its classes are drawn in separate pieces, as 川 and 11 are.
+
+
+def style_of(sample: Array) -> Style:
+    """The style of these distinct pictures."""
+    few = len(sample) < TOO_FEW_TO_COMPARE
+    if (scans := as_scans(sample)) is not None:
+        strokes = _thin(scans)
+        plain = strokes and (few or _only_shape_varies(scans.ink))
+        return Style(strokes, plain, True, bool(scans.parted.mean() > MAX_PARTED))
+    from nearkin.pictures.photo.segments import find_glyphs
+
+    photos = sample[:PHOTOS]
+    share = float(np.mean([_shows_strokes(picture) for picture in photos]))
+    if share < 0.5:
+        return Style(False, False, False, True)
+    parted = np.mean([len(find_glyphs(picture, split=True)) > 1 for picture in photos])
+    return Style(True, few and share >= MOST, False, bool(parted > MAX_PARTED))
+
+
+def extent_on_black(sample: Array) -> int:
+    """The usual size of the glyphs in scans of light strokes on black; 0 for other pictures."""
+    if (scans := as_scans(sample)) is None or not _thin(scans) or np.median(border(sample)):
+        return 0
+    return int(np.median(scans.extent))
+
+
+def as_scans(sample: Array) -> Scans | None:
+    """The survey of pictures that are small, of one size and mostly on a bare ground; else None."""
+    if sample.dtype == object or max(sample.shape[1:]) > SIDE:
+        return None
+    return scans if (scans := survey(sample)).clean.mean() >= MOST else None
+
+
+def _thin(scans: Scans) -> bool:
+    # A solid shape with a pattern on it would pass for thin strokes by its grey levels alone.
+    outline = stroke_width((scans.ink >= INKED) * np.uint8(255)) / scans.extent
+    return bool(np.median(outline) < MAX_PEN and (scans.pen < MAX_PEN).mean() >= MOST)
+
+
+def _only_shape_varies(ink: Pixels) -> bool:
+    """False where the class may lie in what stroke features take out: place, or a line's lean."""
+    x, y, xx, xy, yy = ink_moments(ink)
+    wander = max(x.std() / ink.shape[2], y.std() / ink.shape[1])
+    mean, swing = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    breadth = np.sqrt((mean - swing).clip(min=0) / (mean + swing + 1e-9))
+    return bool(wander < MAX_WANDER and np.median(breadth) > MIN_BREADTH)
+
+
+def _shows_strokes(picture: Pixels) -> bool:
+    """Whether thin marks hold nearly all that stands out from the ground."""
+    from nearkin.pictures.photo.ink import find_ink
+
+    ink = find_ink(picture)
+    inked = ink >= INKED
+    if not 0 < inked.mean() < MAX_INKED_SHARE:
+        return False
+    extent = max(inked.any(axis=0).sum(), inked.any(axis=1).sum())
+    thin = stroke_width(inked[None] * np.uint8(255))[0] < MAX_PEN * extent
+    # A stroke is mostly at full strength, where a scene has more middling marks than strong ones.
+    return bool(thin and (ink >= 2 * INKED).sum() > 0.5 * inked.sum())

@@ -1,0 +1,189 @@
+"""The recipe that turns pictures of any size and kind into numeric rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from nearkin.data import Array, Floats, Ints, Pixels
+from nearkin.pictures import whitening
+from nearkin.pictures.gradients import FEATURES, edge_features
+from nearkin.pictures.pixels import as_pictures, by_shape, stack_pictures
+from nearkin.pictures.scans import SIDE, border, enlarge, resize, survey
+from nearkin.pictures.styles import as_scans, extent_on_black, style_of
+
+# On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
+# A sample that holds a handful of errors could only choose among them by chance.
+STROKE_K = 6
+# A scan with a thinner pen than 99% of training digits have, as a share of its size, is redrawn.
+THIN_PEN = 0.07
+EXTENT = 26
+# Whitening that is learned from coarser scans makes 8% more errors on drawings.
+MIN_WHITENED_SIDE = 16
+MAX_RAW_SIDE = 64  # Pictures that differ in size, or are over twice this, are reduced to it.
+BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class PictureTransformer:
+    """How pictures become rows: by their "strokes", their "edges" as they stand, or their "pixels".
+
+    Standard pictures have the shape (height, width). Unless `extent` is 0, photos and drawings are
+    cleaned and redrawn that many pixels large, like the training pictures. With `numbers`, separate
+    glyphs in a row are read one by one. `k` and `vote` are None where they should be tuned. `mix`
+    is the learned whitening, if there is one.
+    """
+
+    kind: str = "strokes"
+    height: int = SIDE
+    width: int = SIDE
+    extent: int = EXTENT
+    numbers: bool = True
+    k: int | None = STROKE_K
+    vote: str | None = "linear"
+    mix: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        """A recipe comes from a model file too, so its parts are checked."""
+        sizes = (self.height, self.width, self.extent + 1)
+        if (
+            self.kind not in ("strokes", "edges", "pixels")
+            or not all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes)
+            or (self.kind == "strokes" and sizes[:2] != (SIDE, SIDE))
+        ):
+            raise ValueError(f"{self} is not a recipe for pictures")
+        whitening.mix_matrix(self.mix)
+
+    @classmethod
+    def candidates(cls, pictures: Array, raw_pixels: bool) -> list["PictureTransformer"]:
+        """The recipes worth trying on these training pictures, best guess first."""
+        sample = _sample(pictures, whitening.SAMPLE)
+        raw = cls("pixels", *_raw_shape(sample), extent=0, k=None, vote=None)
+        if raw_pixels:
+            return [replace(raw, extent=extent_on_black(sample))]
+        style = style_of(sample)
+        strokes = cls.for_strokes(sample) if style.strokes else cls()
+        strokes = replace(strokes, numbers=not style.parted)
+        if style.plain:
+            return [strokes]
+        edges = replace(raw, kind="edges", height=SIDE, width=SIDE)
+        if style.strokes:
+            return [strokes, edges, raw]
+        return [raw, edges, strokes] if style.scans else [raw, edges]
+
+    @classmethod
+    def for_strokes(cls, pictures: Array) -> "PictureTransformer":
+        """The recipe for handwriting, whitened for these pictures if they are scans."""
+        sample = _sample(pictures, whitening.SAMPLE)
+        if as_scans(sample) is None or max(sample.shape[1:]) < MIN_WHITENED_SIDE:
+            return cls()
+        return cls(mix=whitening.learn_mix(cls().standardise(sample)))
+
+    @property
+    def columns(self) -> int:
+        """The length of a row."""
+        if self.kind == "pixels":
+            return self.height * self.width
+        return FEATURES if (mix := whitening.mix_matrix(self.mix)) is None else int(mix.shape[1])
+
+    def standardise(self, pictures: Array) -> Pixels:
+        """One standard picture for each training picture; a blank one is black."""
+        stack = np.zeros((len(pictures), self.height, self.width), np.uint8)
+        for glyphs, owner in self._found(pictures, split=False):
+            stack[owner] = glyphs
+        return stack
+
+    def glyphs(self, pictures: Array) -> tuple[Pixels, Ints]:
+        """The standard pictures of the glyphs in new pictures, and the picture that each is from.
+
+        A blank picture has none, and a number has several, from left to right.
+        """
+        nothing = np.zeros((0, self.height, self.width), np.uint8), np.zeros(0, np.int64)
+        stack, owner = map(
+            np.concatenate, zip(nothing, *self._found(pictures, split=self.numbers), strict=True)
+        )
+        order = np.argsort(owner, kind="stable")
+        return stack[order], owner[order]
+
+    def transform(self, stack: Pixels, threads: int | None) -> Floats:
+        """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
+        if self.kind == "pixels":
+            return stack.reshape(len(stack), self.columns).astype(np.float64, order="C")
+        mix = whitening.mix_matrix(self.mix)
+        return edge_features(stack, strokes=self.kind == "strokes", mix=mix, threads=threads)
+
+    def describe(self) -> str:
+        """The recipe in plain words."""
+        if self.kind == "pixels":
+            return f"raw pixels, {self.width} × {self.height}"
+        if self.kind == "edges":
+            return "edge directions over the whole picture"
+        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * bool(
+            self.mix
+        )
+
+    def _found(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
+        for positions, alike in by_shape(pictures):
+            for start in range(0, len(alike), BLOCK):
+                at, stack = positions[start : start + BLOCK], alike[start : start + BLOCK]
+                ready, glyphs = self._ready(stack)
+                yield glyphs, at[ready]
+                for n in np.flatnonzero(~ready):
+                    glyphs = self._cleaned(stack[n], split)
+                    yield glyphs, np.full(len(glyphs), at[n])
+
+    def _cleaned(self, picture: Pixels, split: bool) -> Pixels:
+        from nearkin.pictures.photo.segments import find_glyphs, redraw  # Scans need no SciPy.
+
+        shape = self.height, self.width
+        glyphs = [redraw(crop, shape, self.extent) for crop in find_glyphs(picture, split=split)]
+        return np.array(glyphs, np.uint8).reshape(-1, *shape)
+
+    def _ready(self, stack: Pixels) -> tuple[Array, Pixels]:
+        """Which pictures of one size need no clean-up, and their standard pictures."""
+        shape, every = (self.height, self.width), np.ones(len(stack), bool)
+        if not self.extent:
+            same = stack.shape[1:] == shape
+            return every, stack if same else np.stack(
+                [resize(picture, *shape) for picture in stack]
+            )
+        if self.kind == "pixels" and stack.shape[1:] == shape:
+            # Raw pixels stay as they are if they lie on black like the training pictures.
+            ready = (np.median(border(stack), axis=1) < 128) & (np.ptp(stack, axis=(1, 2)) > 0)
+            return ready, stack[ready]
+        if self.kind == "pixels" or max(stack.shape[1:]) > SIDE:
+            return ~every, np.zeros((0, *shape), np.uint8)
+        scans = survey(stack)
+        ready = scans.clean & (scans.pen >= THIN_PEN) & (scans.extent > 2)  # Not just a speck.
+        if self.numbers:
+            ready &= ~scans.parted
+        return ready, enlarge(scans.ink[ready])
+
+
+def clean_digits(picture: Any) -> Pixels:
+    """The digits in one photo or drawing, from left to right, as an array of shape (n, 32, 32).
+
+    `picture` is a Pillow image or an array, grey or in colour. Each digit comes out white on
+    black, and free of shadows and ruled lines. A blank picture gives none.
+    """
+    return PictureTransformer().glyphs(as_pictures([picture]))[0]
+
+
+def _sample(pictures: Array, count: int) -> Array:
+    """Distinct pictures, picked and ordered by a hash of their content and not by their place."""
+    places = {
+        (xxh3_64_intdigest(picture.tobytes()), picture.shape): place
+        for place, picture in enumerate(pictures)
+    }
+    return stack_pictures([pictures[places[key]] for key in sorted(places)[:count]])
+
+
+def _raw_shape(sample: Array) -> tuple[int, int]:
+    shapes = sorted(picture.shape for picture in sample)
+    height, width = shapes[len(shapes) // 2]
+    longer = max(height, width)
+    if longer <= MAX_RAW_SIDE * (2 if shapes[0] == shapes[-1] else 1):
+        return height, width
+    return max(1, height * MAX_RAW_SIDE // longer), max(1, width * MAX_RAW_SIDE // longer)

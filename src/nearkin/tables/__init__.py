@@ -1,0 +1,1 @@
+"""Turns a raw table into a Dataset, and its rows into points."""
