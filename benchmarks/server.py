@@ -89,7 +89,7 @@ def peer_pipeline(data, k):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-    categories = [column.name for column in data.schema.columns if column.kind == "category"]
+    categories = [column.name for column in data.schema.columns if column.kind.categorical]
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer((encoder, categories), remainder=MinMaxScaler())
     if not categories:

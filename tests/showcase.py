@@ -5,6 +5,7 @@ import numpy as np
 from nearkin import samples
 from nearkin.data import Column, Dataset, Schema
 from nearkin.learn.settings import Options
+from nearkin.tables.kinds import CATEGORY, DATE, NUMBER
 
 FIXED = Options(k=3, metric="euclidean", vote="uniform", scale="minmax")
 BOOK = Options(preset="book")
@@ -19,7 +20,9 @@ def numbers(rows, columns=2, classes=2, seed=0):
     y = np.arange(rows) % classes
     cells = rng.normal(size=(rows, columns))
     cells[:, -1] += 4 * y
-    return Dataset(Schema(tuple(Column(f"c{j}") for j in range(columns)), "class"), cells, y)
+    return Dataset(
+        Schema(tuple(Column(f"c{j}", NUMBER) for j in range(columns)), "class"), cells, y
+    )
 
 
 def mixed(task="classification", rows=90):
@@ -36,10 +39,10 @@ def mixed(task="classification", rows=90):
     )
     cells[5::17, 0] = cells[7::19, 1] = cells[9::23, 2] = np.nan
     columns = (
-        Column(MATH),
-        Column(SCRIPT, "category", (IMAGE, "$y$", "plain")),
-        Column("joined", "date"),
-        Column("__proto__"),
+        Column(MATH, NUMBER),
+        Column(SCRIPT, CATEGORY, (IMAGE, "$y$", "plain")),
+        Column("joined", DATE),
+        Column("__proto__", NUMBER),
     )
     names = [column.name for column in columns]
     schema = Schema(columns, "$label$", task, id="who", layout=("who", *names, "$label$"))

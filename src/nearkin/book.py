@@ -20,6 +20,7 @@ from nearkin.learn.settings import Options
 from nearkin.model.model import Model
 from nearkin.pictures.read.sources import read_pictures
 from nearkin.reading import read
+from nearkin.tables.kinds import NUMBER
 from nearkin.tables.records import parse_cell
 
 __all__ = [
@@ -69,7 +70,7 @@ def classify0(inX: ArrayLike, dataSet: ArrayLike, labels: Sequence[Any] | Array,
     options = Options(k=k or 0, preset="book", scale="none")
     key = (xxh3_128_digest(rows.data), rows.shape, y.dtype, tuple(y.tolist()), k)
     if (model := _last_model.get(key)) is None:
-        schema = Schema(tuple(Column(str(j + 1)) for j in range(width)))
+        schema = Schema(tuple(Column(str(j + 1), NUMBER) for j in range(width)))
         model = Model.fit(Dataset(schema, rows, y), options)
         _last_model.clear()
         _last_model[key] = model
@@ -176,7 +177,7 @@ def _digits(folder: _File) -> Path:
 def _ask(question: str) -> float:
     while True:
         try:
-            if not np.isnan(value := parse_cell(Column(question), input(question))):
+            if not np.isnan(value := parse_cell(Column(question, NUMBER), input(question))):
                 return value
         except NearkinError:
             pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,13 +15,14 @@ from nearkin.errors import NearkinError
 if TYPE_CHECKING:
     import polars as pl
 
+    from nearkin.tables.kinds.base import ColumnKind
+
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Pixels: TypeAlias = NDArray[np.uint8]
 
-Kind: TypeAlias = Literal["number", "category", "date"]
 Task: TypeAlias = Literal["classification", "regression"]
 
 EPOCH = datetime(1970, 1, 1)
@@ -37,12 +38,11 @@ def fold(text: str) -> str:
 class Column:
     """One feature of a table.
 
-    Every cell is held as a float64, NaN where it is missing: a number as itself, a date as days
-    since 1970-01-01, and a category (booleans too) as its position in `categories`.
+    Every cell is held as a float64, NaN where it is missing. Its `kind` says what it means.
     """
 
     name: str
-    kind: Kind = "number"
+    kind: ColumnKind
     categories: tuple[str, ...] = ()
     # How the training file wrote this column (a decimal mark or a date format), which settles
     # cells of new rows that could be read in two ways.
@@ -50,14 +50,7 @@ class Column:
 
     def value(self, cell: float) -> float | int | str | None:
         """The cell as its owner would write it."""
-        if cell != cell:
-            return None
-        if self.kind == "category":
-            return self.categories[int(cell)]
-        if self.kind == "date":
-            moment = EPOCH + timedelta(milliseconds=round(cell * MILLISECONDS_A_DAY))
-            return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
-        return int(cell) if float(cell).is_integer() and abs(cell) < 2**53 else float(cell)
+        return None if cell != cell else self.kind.value(self, cell)
 
 
 @dataclass(frozen=True)
@@ -115,16 +108,10 @@ class Dataset:
             return self.rows
         import polars as pl
 
-        def series(column: Column, cells: Floats) -> pl.Series:
-            values = pl.Series(column.name, cells, nan_to_null=True)
-            if column.kind == "category":
-                names = pl.Series(column.name, column.categories, dtype=pl.String)
-                return names.gather(values.cast(pl.UInt32))
-            if column.kind == "date":
-                return (values * MILLISECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-            return values
-
-        return pl.DataFrame([series(c, self.rows[:, j]) for j, c in enumerate(self.schema.columns)])
+        columns = zip(self.schema.columns, self.rows.T, strict=True)
+        return pl.DataFrame(
+            [c.kind.series(c, pl.Series(c.name, cells, nan_to_null=True)) for c, cells in columns]
+        )
 
     @property
     def labels(self) -> Array:

@@ -197,7 +197,7 @@ def test_a_model_from_a_frame_reads_the_csv_that_the_frame_writes(saved, library
     }
     frame = pd.DataFrame(columns) if library == "pandas" else pl.DataFrame(columns)
     data = from_frame(frame)
-    kinds = [column.kind for column in data.schema.columns]
+    kinds = [column.kind.name for column in data.schema.columns]
     assert kinds == ["number", "category", "category", "category", "date"]
     path = saved(frame.to_csv() if library == "pandas" else frame.write_csv())
     np.testing.assert_array_equal(read_rows(path, data.schema).rows, data.rows)
@@ -278,7 +278,7 @@ def test_a_typed_cell_is_checked(schema):
 
 def test_arrays_and_records_do_not_import_polars():
     code = (
-        "import sys; from nearkin.io import frames, records;"
+        "import sys; from nearkin.tables import frames, records;"
         "records.from_records([{'1': 1, '2': 'a'}], frames.from_frame([[1, 'a']]).schema);"
         "print('polars' in sys.modules)"
     )

@@ -167,7 +167,7 @@ def test_words_among_a_few_numbers_are_categories_but_a_slip_is_not(table):
 )
 def test_dates_are_days_since_1970(table, written):
     data = read(table(when=[*written, ""], y=CLASSES))
-    assert data.schema.columns[0].kind == "date"
+    assert data.schema.columns[0].kind.name == "date"
     np.testing.assert_array_equal(data.rows[:3, 0], [19754, 19766.5, np.nan])
 
 

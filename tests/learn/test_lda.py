@@ -1,6 +1,6 @@
 import numpy as np
 
-from nearkin.learn.distances.lda import _left_out_errors, _teams, discriminants
+from nearkin.learn.distances.lda import _left_out_errors, _teams, fit_discriminants
 from nearkin.learn.samples import UniqueSamples
 
 
@@ -28,7 +28,7 @@ def blends_of(X, y):
     samples = UniqueSamples(
         np.arange(len(y)), y.astype(float), np.ones(len(y)), -1 - np.arange(len(y))
     )
-    return discriminants(X, np.ones(X.shape[1]), samples, regression=False)
+    return fit_discriminants(X, np.ones(X.shape[1]), samples, regression=False)
 
 
 def test_a_blend_finds_the_direction_of_the_label():

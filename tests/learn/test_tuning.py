@@ -79,7 +79,7 @@ def test_automatic_probabilities_are_never_flat():
 
 
 def test_a_category_outside_the_tuning_sample_still_counts(monkeypatch):
-    monkeypatch.setattr("nearkin.model.fit.SAMPLE_CASES", 40)
+    monkeypatch.setattr("nearkin.model.fit.TUNING_SAMPLES", 40)
     X, y = people(400)
     X[7, "town"] = "Lima"
     fitted = KNNClassifier().fit(X, y)
@@ -139,7 +139,7 @@ def test_a_few_groups_still_get_a_learned_distance(count):
 def test_rows_without_a_group_are_not_one_group():
     X, y = noisy()
     groups = np.where(np.arange(300) < 4, [1.0, 2.0] * 150, np.nan)
-    samples, _ = KNNClassifier().fit(X, y, groups=groups).model_.training.samples(0)
+    samples, _ = KNNClassifier().fit(X, y, groups=groups).model_.training.unique_samples(0)
     assert len(set(samples.cv_groups)) == 298
 
 

@@ -69,7 +69,8 @@ def test_a_refused_removal_removes_nothing(ids, message):
 WRITER = """
 import sys, numpy as np
 from nearkin.data import Dataset
-from nearkin.model import edit, storage
+from nearkin.model import edit
+from nearkin.model.file import storage
 def grow(model):
     return edit.add(model, Dataset(model.schema, np.ones((1, 6)), np.array([1])))
 for _ in range(15):

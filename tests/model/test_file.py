@@ -81,10 +81,17 @@ def test_a_truncated_foreign_or_newer_file_gets_a_clear_error(saved, change, mes
 
 
 @pytest.mark.parametrize(
-    "name", ["point_of_row", "targets", "encoding.columns", "slots", "encoding.knot_starts"]
+    "name",
+    [
+        "point_of_row",
+        "targets",
+        "transformer.columns",
+        "transformer.outputs",
+        "transformer.knot_starts",
+    ],
 )
 def test_a_file_with_a_right_checksum_and_a_wrong_index_is_refused(saved, name):
-    with container.opened(saved, mapped=False) as (header, arrays):
+    with container.opened(saved, mapped=False) as (_, header, arrays):
         arrays[name] = arrays[name] + 10**6
     container.write(saved, header, arrays)
     with pytest.raises(NearkinError, match="damaged"):
@@ -94,7 +101,8 @@ def test_a_file_with_a_right_checksum_and_a_wrong_index_is_refused(saved, name):
 def test_a_killed_write_leaves_the_old_model_whole(saved):
     before = saved.read_bytes()
     program = (
-        "import os, sys; from nearkin.model import edit, storage; "
+        "import os, sys; from nearkin.model import edit; "
+        "from nearkin.model.file import storage; "
         "os.fsync = lambda _: os._exit(9); "
         "storage.update(sys.argv[1], lambda model: edit.remove(model, [1]))"
     )

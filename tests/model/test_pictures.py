@@ -11,7 +11,6 @@ import pytest
 from made_up_photos import photo, written
 
 import nearkin
-from nearkin.learn.distances.pictures import blank_notes
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +25,7 @@ def test_a_picture_model_of_format_version_1_opens_and_answers(saved):
 
 def test_todays_features_put_its_pictures_where_they_were_saved(saved):
     model = saved.model_
-    glyphs, _ = model.transformer.glyphs(model.training.rows)
+    glyphs, _ = model.transformer.query_rows(model.training.rows)
     points = model.indexed.points[model.indexed.point_of_row]
     np.testing.assert_allclose(model.transformer.transform(glyphs, 1), points, atol=1e-5)
 
@@ -34,5 +33,5 @@ def test_todays_features_put_its_pictures_where_they_were_saved(saved):
 def test_a_blank_training_picture_is_named():
     pictures = [photo(written("3")), photo(None, noise=2), photo(written("8"))]
     fitted = nearkin.KNNClassifier(1).fit(pictures, [3, 3, 8])
-    assert blank_notes(fitted.model_.training) == ['Blank training pictures, best removed: "2".']
-    assert blank_notes(fitted.remove(2).model_.training) == []
+    assert fitted.model_.training.blank_notes() == ['Blank training pictures, best removed: "2".']
+    assert fitted.remove(2).model_.training.blank_notes() == []

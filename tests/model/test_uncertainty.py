@@ -21,7 +21,7 @@ def test_sets_cover_where_the_learned_distance_could_flatter_itself():
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
 def test_sets_cover_on_a_table_larger_than_the_tuning_sample(level, monkeypatch):
-    monkeypatch.setattr("nearkin.model.fit.SAMPLE_CASES", 300)
+    monkeypatch.setattr("nearkin.model.fit.TUNING_SAMPLES", 300)
     fitted = KNNClassifier().fit(*noisy(2500))
     assert coverage(fitted, *noisy(3000, seed=1), level) == pytest.approx(level, abs=0.025)
 

@@ -147,8 +147,8 @@ def test_any_picture_at_all_gives_standard_glyphs(height, width, blur, levels):
     pictures = as_pictures([steps * 255 / (levels - 1)])
     with np.errstate(all="raise", under="ignore"):
         for recipe in [*PictureTransformer.candidates(pictures, False), PictureTransformer()]:
-            glyphs, owner = recipe.glyphs(pictures)
-            assert glyphs.shape == (len(owner), recipe.height, recipe.width)
+            glyphs, owner = recipe.query_rows(pictures)
+            assert glyphs.shape == (len(owner), *recipe.shape)
             assert np.isfinite(recipe.transform(glyphs, 1)).all()
 
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -8,11 +7,14 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import nearkin
+from nearkin.data import Schema
 from nearkin.pictures import gradients as kernels
 from nearkin.pictures.pixels import as_pictures
 from nearkin.pictures.read.sources import decode_picture
 from nearkin.pictures.scans import enlarge
 from nearkin.pictures.transformer import PictureTransformer
+
+PICTURES = Schema(pictures=True)
 
 
 @pytest.fixture(scope="module")
@@ -62,57 +64,60 @@ def test_the_compiled_features_match_their_definition(scans):
 def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(recipe, scans):
     for one in (recipe, PictureTransformer(), PictureTransformer("edges", extent=0)):
         rows = one.transform(scans, 1)
-        assert rows.shape == (len(scans), one.columns)
+        assert rows.shape == (len(scans), one.width)
         assert rows.flags.c_contiguous
         np.testing.assert_array_equal(one.transform(scans[::-1], 3)[::-1], rows)
         np.testing.assert_array_equal(one.transform(scans[301:302], 1), rows[301:302])
-        assert one.transform(scans[:0], 1).shape == (0, one.columns)
+        assert one.transform(scans[:0], 1).shape == (0, one.width)
 
 
 def test_the_recipe_ignores_row_order_and_copies_and_survives_json(recipe, scans):
-    assert recipe.mix
-    assert PictureTransformer.candidates(np.concatenate([scans[::-1], scans[:9]]), False) == [
-        recipe
-    ]
-    assert PictureTransformer(**json.loads(json.dumps(asdict(recipe)))) == recipe
+    (other,) = PictureTransformer.candidates(np.concatenate([scans[::-1], scans[:9]]), False)
+    settings, arrays = other.state()
+    loaded = PictureTransformer.from_state((json.loads(json.dumps(settings)), arrays), PICTURES)
+    assert loaded.state()[0] == recipe.state()[0] and recipe.mix is not None
+    np.testing.assert_array_equal(loaded.mix, recipe.mix)
 
 
-@pytest.mark.parametrize("fields", [{"kind": "x"}, {"height": 10**9}, {"mix": "AAAA"}])
-def test_a_damaged_recipe_is_refused(fields):
+@pytest.mark.parametrize(
+    ("changed", "arrays"),
+    [({"kind": "x"}, {}), ({"shape": (10**9, 32)}, {}), ({}, {"mix": np.zeros((3, 3))})],
+)
+def test_a_damaged_transformer_is_refused(changed, arrays):
     with pytest.raises(ValueError):
-        PictureTransformer(**fields)
+        PictureTransformer.from_state((PictureTransformer().state()[0] | changed, arrays), PICTURES)
 
 
 def test_a_training_picture_gives_the_one_glyph_that_was_stored(recipe, small, scans):
     photos = as_pictures([photo(written("3"), noise=3), written("8", 90), small[0]])
     for pictures in (small, scans, photos):
-        glyphs, owner = recipe.glyphs(pictures)
+        glyphs, owner = recipe.query_rows(pictures)
         np.testing.assert_array_equal(owner, np.arange(len(pictures)))
-        np.testing.assert_array_equal(glyphs, recipe.standardise(pictures))
+        np.testing.assert_array_equal(glyphs, recipe.stored_rows(pictures))
 
 
 def test_polarity_and_contrast_do_not_change_a_scan(recipe, scans):
-    ink = recipe.standardise(scans).astype(int)
-    np.testing.assert_array_equal(recipe.standardise(~scans), ink)
-    np.testing.assert_allclose(recipe.standardise(scans // 2 + 60), ink, atol=3)
+    ink = recipe.stored_rows(scans).astype(int)
+    np.testing.assert_array_equal(recipe.stored_rows(~scans), ink)
+    np.testing.assert_allclose(recipe.stored_rows(scans // 2 + 60), ink, atol=3)
 
 
 def test_blanks_and_numbers_keep_their_places_in_a_batch(recipe, scans):
     pictures = as_pictures([scans[0], written("507", 60), np.zeros((32, 32)), scans[1]])
-    assert recipe.glyphs(pictures)[1].tolist() == [0, 1, 1, 1, 3]
-    assert recipe.standardise(pictures).any(axis=(1, 2)).tolist() == [True, True, False, True]
+    assert recipe.query_rows(pictures)[1].tolist() == [0, 1, 1, 1, 3]
+    assert recipe.stored_rows(pictures).any(axis=(1, 2)).tolist() == [True, True, False, True]
 
 
 def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(recipe):
     pictures = as_pictures(
         [photo(written(text, 14, 0.12, 0.15), (28, 28)) for text in ("11", "42")]
     )
-    assert recipe.glyphs(pictures)[1].tolist() == [0, 0, 1, 1]
+    assert recipe.query_rows(pictures)[1].tolist() == [0, 0, 1, 1]
 
 
 def test_every_mnist_test_digit_is_one_glyph(data_dir):
     pictures = nearkin.read(data_dir / "mnist/t10k-images-idx3-ubyte.gz").X
-    np.testing.assert_array_equal(PictureTransformer().glyphs(pictures)[1], np.arange(10_000))
+    np.testing.assert_array_equal(PictureTransformer().query_rows(pictures)[1], np.arange(10_000))
 
 
 @pytest.mark.parametrize("size", [(32, 32), (90, 60)])
@@ -120,13 +125,13 @@ def test_classes_that_are_drawn_in_pieces_are_not_read_as_numbers(size):
     texts = ("1", "11", "7", "17")
     pictures = as_pictures([photo(written(text, size[1] // 2, 0.12, 0.1), size) for text in texts])
     recipe = PictureTransformer.candidates(pictures, raw_pixels=False)[0]
-    np.testing.assert_array_equal(recipe.glyphs(pictures)[0], recipe.standardise(pictures))
+    np.testing.assert_array_equal(recipe.query_rows(pictures)[0], recipe.stored_rows(pictures))
 
 
 def test_the_book_keeps_raw_pixels_and_fits_a_photo_to_them(small):
     (raw,) = PictureTransformer.candidates(small, raw_pixels=True)
-    np.testing.assert_array_equal(raw.transform(raw.standardise(small), 1), small.reshape(-1, 64))
-    (glyph,), _ = raw.glyphs(as_pictures([photo(written("1"))]))
+    np.testing.assert_array_equal(raw.transform(raw.stored_rows(small), 1), small.reshape(-1, 64))
+    (glyph,), _ = raw.query_rows(as_pictures([photo(written("1"))]))
     assert glyph[:, 3:5].max(axis=1).min() > 100
     assert not glyph[:, [0, -1]].any()
 

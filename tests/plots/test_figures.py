@@ -19,6 +19,7 @@ from nearkin.model import describe
 from nearkin.plots import fonts
 from nearkin.plots.files import render
 from nearkin.plots.study import Study
+from nearkin.tables.kinds import NUMBER
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -67,7 +68,7 @@ def test_a_column_is_found_by_its_name_or_else_by_its_position_in_the_file():
     axes = plots.draw(mixed(), x="4", y="$label$").axes[0]
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("joined", "$label$")
     data = numbers(20)
-    schema = replace(data.schema, columns=(Column("2"), Column("b")))
+    schema = replace(data.schema, columns=(Column("2", NUMBER), Column("b", NUMBER)))
     assert plots.draw(replace(data, schema=schema), x="2").axes[0].get_xlabel() == "column 2"
 
 

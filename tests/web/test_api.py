@@ -17,6 +17,7 @@ from nearkin.cli import run
 from nearkin.data import Column
 from nearkin.model.file import storage
 from nearkin.model.model import Model
+from nearkin.tables.kinds import CATEGORY
 from nearkin.tables.records import from_records
 from nearkin.web import batching, contract, guard, uploads
 
@@ -171,7 +172,7 @@ def test_on_loopback_a_foreign_host_header_is_refused(client, host, status):
 def test_off_loopback_no_route_gives_away_a_training_row(connect):
     data = mixed()
     columns = list(data.schema.columns)
-    columns[1] = Column(SCRIPT, "category", (*columns[1].categories, "a rare disease"))
+    columns[1] = Column(SCRIPT, CATEGORY, (*columns[1].categories, "a rare disease"))
     data.rows[0, 1] = 3
     model = Model.fit(replace(data, schema=replace(data.schema, columns=tuple(columns))), FIXED)
     client = connect(model, host=PUBLIC)

@@ -11,6 +11,7 @@ from showcase import FIXED, IMAGE, MATH, SCRIPT, digits, mixed, numbers
 
 from nearkin.data import Column
 from nearkin.model.model import Model
+from nearkin.tables.kinds import NUMBER
 from nearkin.tables.records import from_records
 from nearkin.web import create_app
 
@@ -100,7 +101,7 @@ def test_an_uploaded_table_is_previewed_and_downloaded(page, visit, table_model)
 def test_a_wide_model_of_a_quantity_reads_back_its_own_decimal_commas(page, visit):
     data = numbers(30, columns=200)
     data.rows[:, 0] = 1.234
-    columns = (Column("price", notation=","), *data.schema.columns[1:])
+    columns = (Column("price", NUMBER, notation=","), *data.schema.columns[1:])
     schema = replace(data.schema, columns=columns, task="regression")
     visit(Model.fit(replace(data, schema=schema, y=data.y * 0 + 2.5), FIXED))
     with page.expect_response("**/predict") as reply:

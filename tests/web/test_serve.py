@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from nearkin import web
-from nearkin.errors import MissingExtra, NearkinError
+from nearkin.errors import NearkinError
 from nearkin.model.file import storage
 
 
@@ -45,5 +45,5 @@ def test_an_impossible_address_is_refused_before_any_socket_opens(table_model, g
 
 def test_without_the_extra_the_error_gives_the_install_command(table_model, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(MissingExtra, match=r"pip install.*\[web\]"):
+    with pytest.raises(NearkinError, match=r"pip install.*\[web\]"):
         web.serve(table_model, port=0)

@@ -6,13 +6,12 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-
-from nearkin.data import Array
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ def thread_count(threads: int | None) -> int:
 class Scratch(threading.local):
     """Arrays that each thread keeps from chunk to chunk, since fresh memory is slow to touch."""
 
-    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> Array:
+    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
         """An uninitialised array. It shares memory with this thread's last one of that name."""
         size, kept = math.prod(shape), vars(self).get(name)
         if kept is None or len(kept) < size or kept.dtype != dtype:
@@ -47,6 +46,26 @@ class ProcessLock:
     def get(self) -> threading.Lock:
         """This process's lock."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
+
+
+_BLAS_LOCK = ProcessLock()
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, as a matrix product gives other bits on other numbers of threads.
+
+    The limit is the whole process's, so callers take turns, and each restores what it found.
+    """
+    with _BLAS_LOCK.get(), _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 @functools.cache

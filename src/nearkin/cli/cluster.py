@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.text import pluralize
 from nearkin.cli.answers import Answered, Answering, Report, answer, datasets
 from nearkin.cli.given import model_options, read_options, split, training_data
 from nearkin.cli.inspect import facts, headline
@@ -21,7 +22,6 @@ from nearkin.cluster.stats import SHARD_CELLS, ShardStats
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.evaluation import evaluate as evaluating
-from nearkin.io.cells import pluralize
 from nearkin.io.options import ReadOptions
 from nearkin.model.describe import settings_in_words
 from nearkin.model.file import storage

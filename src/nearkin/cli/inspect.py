@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.text import pluralize
 from nearkin.cli.given import read_options
 from nearkin.cli.paths import one
 from nearkin.cli.terminal import note, say, say_json, some, table
 from nearkin.data import Column, Dataset, Floats
 from nearkin.errors import NearkinError
-from nearkin.io.cells import pluralize
 from nearkin.io.options import ReadOptions
 from nearkin.model.explanation import cell_text
 from nearkin.model.file import storage
 from nearkin.model.file.container import is_model_file
 from nearkin.reading import read
+from nearkin.tables.kinds import NUMBER
 
 LISTED_CLASSES = 30
 LISTED_COLUMNS = 100
@@ -51,7 +52,7 @@ def facts(data: Dataset) -> dict[str, Any]:
     return {
         "rows": len(data),
         "features": schema.features,
-        "kinds": [column.kind for column in schema.columns],
+        "kinds": [column.kind.name for column in schema.columns],
         "label": schema.label,
         "classes": list(sizes),
         "class_sizes": list(sizes.values()),
@@ -95,10 +96,12 @@ def contents(data: Dataset) -> list[str]:
         rows = [[cell_text(name), f"{n:,}", f"{n / len(data):.1%}"] for name, n in sizes]
         lines += _listed(["class", "rows", "share"], rows, "<>", LISTED_CLASSES)
     else:
-        lines += [f"  The label runs from {_values(Column(''), data.labels.astype(np.float64))}."]
+        lines += [
+            f"  The label runs from {_values(Column('', NUMBER), data.labels.astype(np.float64))}."
+        ]
     if not schema.pictures:
         rows = [
-            [column.name, column.kind, f"{np.isnan(cells).sum():,}", _values(column, cells)]
+            [column.name, column.kind.name, f"{np.isnan(cells).sum():,}", _values(column, cells)]
             for column, cells in zip(schema.columns, data.rows.T, strict=True)
         ]
         heading = ["feature", "type", "missing", "values"]
@@ -120,7 +123,7 @@ def _values(column: Column, cells: Floats) -> str:
     cells = cells[~np.isnan(cells)]
     if len(cells) == 0:
         return "none"
-    if column.kind != "category":
+    if not column.kind.categorical:
         return " to ".join(cell_text(column.value(end)) for end in (cells.min(), cells.max()))
     counts = np.bincount(cells.astype(np.int64))
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

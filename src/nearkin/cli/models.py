@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearkin._util.text import pluralize
 from nearkin.cli.given import model_options, read_options, refuse_model, training_data
 from nearkin.cli.inspect import headline
 from nearkin.cli.paths import check_model_output, expand, named_by_path, one
 from nearkin.cli.terminal import note, say, some
 from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.cells import BLANKS, number, pluralize
-from nearkin.learn.distances.pictures import blank_notes
+from nearkin.io.cells import BLANKS, number
 from nearkin.model import edit
 from nearkin.model.describe import settings_in_words
 from nearkin.model.file import storage
@@ -30,7 +30,7 @@ def fit(args: Namespace) -> None:
     data = training_data(args)
     model = Model.fit(data, options, args.threads)
     storage.save(model, args.output)
-    note(*blank_notes(model.training))
+    note(*model.training.blank_notes())
     say(headline(data), *settings_in_words(model))
     say(f"Saved the model, with its training rows, as {args.output}.")
 

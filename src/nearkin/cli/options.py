@@ -116,7 +116,7 @@ SETTINGS = Group(
     "Model settings",
     [
         Option("-k N", "how many neighbours vote", type=whole),
-        Option("--metric NAME", _one_of(METRICS)),
+        Option("--metric NAME", _one_of(list(METRICS))),
         Option("--p POWER", "the power of the minkowski metric (default: 2)", type=number),
         Option(
             "--vote NAME", f"{_one_of(VOTES)} (the last two fall to zero at the next neighbour)"

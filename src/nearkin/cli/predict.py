@@ -7,12 +7,12 @@ verified while Numba loads.
 from argparse import Namespace
 from pathlib import Path
 
+from nearkin._util.text import pluralize
 from nearkin.cli.options import SHARDED_TRAINING
 from nearkin.cli.paths import STDIN, check_output, expand, one
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.errors import NearkinError
-from nearkin.io.cells import pluralize
 from nearkin.io.write import table_writer
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nearkin.cli.parser import parse
 from nearkin.cli.startup import importing, own_process
-from nearkin.cli.terminal import note
+from nearkin.cli.terminal import as_flags, note
 from nearkin.errors import NearkinError
 
 # The last three are what a shell reports of a program that the signal ended.
@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return PIPE_CLOSED
     except NearkinError as error:
-        message = str(error)
+        message = as_flags(error.message)
     except MemoryError:
         message = "There is not enough memory for this.\nUse fewer rows or columns."
     except OSError as error:

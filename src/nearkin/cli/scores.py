@@ -3,9 +3,9 @@
 import shutil
 from typing import Any
 
+from nearkin._util.text import pluralize
 from nearkin.cli.terminal import table, width
 from nearkin.evaluation.evaluate import Evaluation
-from nearkin.io.cells import pluralize
 from nearkin.model.describe import settings, settings_in_words
 
 # With more classes than this a matrix is too big to read, so the commonest mix-ups are listed.

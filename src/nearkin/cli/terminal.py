@@ -1,6 +1,7 @@
 """All that the commands print. Text goes out as text: never as markup or control codes."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -8,17 +9,32 @@ from contextlib import ExitStack, contextmanager, suppress
 from time import monotonic
 from typing import TextIO
 
-from nearkin._util.text import printable
+from nearkin._util.text import printable, quote
+from nearkin.errors import Message, Option
 
 # A job that ends sooner shows no bar, and does not pay for importing one.
 BAR_AFTER_SECONDS = 0.5
 WIDEST_CELL = 60
+_BARE_WORD = r"\w[\w.\-]*"
+
+
+def as_flags(text: str) -> str:
+    """The text, with any option that it mentions spelled as a flag."""
+    return text.spelled(flag) if isinstance(text, Message) else text
+
+
+def flag(option: Option) -> str:
+    name = option.name.replace("_", "-")
+    if option.value is None or isinstance(option.value, bool):
+        return f"--no-{name}" if option.value is False else "-k" if name == "k" else f"--{name}"
+    value = str(option.value)
+    return f"{flag(Option(name))} {value if re.fullmatch(_BARE_WORD, value) else quote(value)}"
 
 
 def say(*lines: str) -> None:
     """Print lines of the result."""
     for line in lines:
-        print(printable(line))
+        print(printable(as_flags(line)))
 
 
 def say_json(result: object) -> None:
@@ -33,7 +49,7 @@ def note(*lines: str, end: str = "\n") -> None:
         sys.stdout.flush()
     with suppress(OSError):
         for line in lines:
-            print(printable(line), end=end, file=sys.stderr, flush=True)
+            print(printable(as_flags(line)), end=end, file=sys.stderr, flush=True)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from nearkin.errors import MissingExtra
+from nearkin.errors import missing_extra
 
 if find_spec("distributed") is None:
-    raise MissingExtra("Working on a cluster", "dask")
+    raise missing_extra("Working on a cluster", "dask")
 
 from nearkin.cluster.sharded import Sharded
 from nearkin.cluster.sharding import fit_sharded

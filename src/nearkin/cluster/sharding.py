@@ -14,8 +14,9 @@ from nearkin.io.options import ReadOptions, Source
 from nearkin.learn.settings import Options
 from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
+from nearkin.tables.dimensions import quantiles_used
 from nearkin.tables.distribution import Distribution, bincount
-from nearkin.tables.encoding import encoding_of, quantiles_used
+from nearkin.tables.encoding import encoding_of
 from nearkin.tables.transformer import TableTransformer
 
 
@@ -37,14 +38,10 @@ def shard(survey: ShardStats, options: Options) -> Sharded:
         raise NearkinError("That split leaves no rows to learn from.\nChange --holdout.")
     model = Model.of(survey.sample(outline), options, None)
     distance, columns = model.distance, model.schema.columns
-    learned = distance.learned != "none"
-    scale = "minmax" if learned else distance.scale
-    profiles = survey.profiles(outline, quantiles_used(scale))
-    encoding = encoding_of(profiles, columns, scale, distance.power)
     assert isinstance(model.transformer, TableTransformer)
-    transformer = (
-        model.transformer.extended(encoding) if learned else TableTransformer.plain(encoding)
-    )
+    scale = model.transformer.refit_scale
+    profiles = survey.profiles(outline, quantiles_used(scale))
+    transformer = model.transformer.refit_to(encoding_of(profiles, columns, scale, distance.power))
     built = [
         survey.submit(shards.build, p, transformer, distance, model.vote_params)
         for p in survey.pieces
@@ -61,6 +58,6 @@ def _familiarity(model: Model, profiles: list[Distribution]) -> NoveltyDetector:
     seen = [
         bincount(profile.values, profile.mass, len(column.categories))
         for column, profile in zip(model.schema.columns, profiles, strict=True)
-        if column.kind == "category"
+        if column.kind.categorical
     ]
     return NoveltyDetector.within(ends[:, 0], ends[:, 1], seen, np.array([np.inf]))

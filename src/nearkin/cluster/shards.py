@@ -85,7 +85,7 @@ class Outline(NamedTuple):
 def outline(piece: Piece, reading: Reading, sample_size: int) -> Outline:
     rows, targets = reading.training(piece)
     edges = [
-        spaced(value_counts(cells, None)[0], np.inf if column.kind == "category" else OFFERED_EDGES)
+        spaced(value_counts(cells, None)[0], np.inf if column.kind.categorical else OFFERED_EDGES)
         for column, cells in zip(reading.schema.columns, rows.T, strict=True)
     ]
     count = len(reading.classes)

@@ -92,7 +92,7 @@ class ShardStats:
             )
         kinds = (column.kind for column in self.reading.schema.columns)
         edges = [
-            e if kind == "category" else shards.spaced(e, EDGES)
+            e if kind.categorical else shards.spaced(e, EDGES)
             for kind, e in zip(kinds, whole.edges, strict=True)
         ]
         return whole._replace(edges=edges)
@@ -125,6 +125,6 @@ class ShardStats:
                 merged = value_counts(np.append(old.values, values), np.append(old.mass, mass))
                 before = old.moments or (0, 0)
                 profiles[j] = Distribution(
-                    *merged, old.gaps, (before[0] + sums[0], before[1] + sums[1])
+                    *merged, old.has_missing, (before[0] + sums[0], before[1] + sums[1])
                 )
         return profiles

@@ -33,7 +33,7 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn which differences between these pictures matter little. `y` is ignored."""
         self.transformer_ = PictureTransformer.for_strokes(as_pictures(X))
-        self._n_features_out = self.transformer_.columns
+        self._n_features_out = self.transformer_.width
         if getattr(X, "ndim", 1) > 1 or hasattr(X, "columns"):
             self.n_features_in_ = X.shape[1]
         elif hasattr(self, "n_features_in_"):
@@ -44,7 +44,7 @@ class DigitFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """A row for each picture. The pictures need not be the size of those in `fit`."""
         check_is_fitted(self)
         return self.transformer_.transform(
-            self.transformer_.standardise(as_pictures(X)), self.n_jobs
+            self.transformer_.stored_rows(as_pictures(X)), self.n_jobs
         )
 
     def __sklearn_tags__(self) -> Tags:

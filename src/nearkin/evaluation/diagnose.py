@@ -56,7 +56,7 @@ def suspects(model: Model) -> list[Suspect]:
     training = model.training
     vote_params = replace(model.vote_params, k=max(model.vote_params.k, SUSPECT_K), vote="uniform")
     validation, neighbors = _left_out(model, SUSPECT_PROBES, vote_params.needed)
-    shares = vote_shares(neighbors, vote_params, training.even_classes)
+    shares = vote_shares(neighbors, vote_params, training.unweighted_classes)
     strength: Floats
     if training.regression:
         suggested = shares[:, 0]
@@ -74,6 +74,6 @@ def suspects(model: Model) -> list[Suspect]:
 
 
 def _left_out(model: Model, most: int, needed: int) -> tuple[UniqueSamples, NeighborTargets]:
-    samples, _ = model.training.samples(model.options.seed, model.vote_params.unit)
+    samples, _ = model.training.unique_samples(model.options.seed, model.vote_params.unit)
     validation = samples.take(slice(most))
     return validation, model.indexed.leave_out(samples, validation, needed)

@@ -113,7 +113,7 @@ def baseline(training: Training) -> Array:
     """The best answer that looks at no column, as a 1-array: the commonest class, or the mean."""
     if training.regression:
         return np.array([np.average(training.targets, weights=training.weights)])
-    return training.classes[[training.even_classes.sizes.argmax()]]
+    return training.classes[[training.unweighted_classes.sizes.argmax()]]
 
 
 def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, Any]:

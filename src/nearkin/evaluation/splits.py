@@ -71,7 +71,7 @@ def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
     """Number what must stay together, stratum by stratum and in seeded order within each."""
     if training.groups is not None and len(set(training.groups.tolist())) == 1:
         raise NearkinError("Every row is in one group, so none can be held out.\nCheck --group.")
-    samples, sample_of_row = training.samples(seed)
+    samples, sample_of_row = training.unique_samples(seed)
     cv_groups = samples.cv_groups[sample_of_row]
     # Chance repeats are separate rows, and may part.
     cv_groups = np.where(cv_groups >= 0, cv_groups, -1 - np.arange(len(cv_groups)))

@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
-from nearkin._util.text import printable
 from nearkin.data import EPOCH, MILLISECONDS_A_DAY, fold
 
 # Always a missing value.
@@ -205,21 +203,3 @@ def as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)
-
-
-def quote(text: str) -> str:
-    """A user's text, quoted and cut short for a message."""
-    short = text if len(text) <= 60 else text[:57] + "..."
-    return '"' + printable(short) + '"'
-
-
-def format_list(texts: Iterable[str], most: int = 8) -> str:
-    """Several of a user's texts, for a message."""
-    items = list(texts)
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(quote, items[:most])) + more
-
-
-def pluralize(count: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from nearkin._util.text import pluralize, quote
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import is_missing, is_value, key, pluralize, quote, split_unit
+from nearkin.io.cells import is_missing, is_value, key, split_unit
 from nearkin.io.options import ReadOptions, layouts, match_names, positions
 from nearkin.io.table import check_size, unique_names
 from nearkin.tables.coding import find_categories

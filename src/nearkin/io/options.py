@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Schema, Task
 from nearkin.errors import NearkinError
-from nearkin.io.cells import format_list, key, quote
+from nearkin.io.cells import key
 
 Source: TypeAlias = str | os.PathLike[str]
 Col: TypeAlias = str | int

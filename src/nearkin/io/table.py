@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list, pluralize
 from nearkin.data import Bools, Ints
 from nearkin.errors import NearkinError
-from nearkin.io.cells import format_list, pluralize, tidy
+from nearkin.io.cells import tidy
 from nearkin.io.options import ReadOptions, positions
 
 # A table that is read whole takes 8 bytes a cell, so this many fill 8 GB.

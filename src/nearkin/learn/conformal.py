@@ -40,7 +40,7 @@ class Calibration(NamedTuple):
         return np.column_stack([values - margin, values + margin])
 
 
-def surprise(shares: Floats, validation: UniqueSamples, regression: bool) -> Floats:
+def nonconformity(shares: Floats, validation: UniqueSamples, regression: bool) -> Floats:
     """The share of the vote that missed each probe's class, or the absolute error."""
     if regression:
         return np.abs(shares[:, 0] - validation.targets)

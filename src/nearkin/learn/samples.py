@@ -44,7 +44,7 @@ class UniqueSamples(NamedTuple):
         pieces = np.where(self.cv_groups >= 0, self.capped_weights(), np.minimum(self.weights, 1.0))
         return float((pieces * pieces).sum() / pieces.sum())
 
-    def evidence(self) -> Floats:
+    def effective_weights(self) -> Floats:
         """The say, on the scale on which a case and its copies count as one."""
         return np.asarray(self.capped_weights() / self.copies(), dtype=np.float64)
 

@@ -30,7 +30,7 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.metric, str):
             object.__setattr__(self, "metric", ALIASES.get(self.metric, self.metric))
-        choices = {"metric": METRICS, "vote": VOTES, "scale": SCALES, "preset": PRESETS}
+        choices = {"metric": tuple(METRICS), "vote": VOTES, "scale": SCALES, "preset": PRESETS}
         for name, allowed in choices.items():
             if (value := getattr(self, name)) is not None and value not in allowed:
                 raise NearkinError(f"Unknown {name} {value!r}. Choose from: {', '.join(allowed)}.")
@@ -86,8 +86,8 @@ class Distance:
     @property
     def power(self) -> float:
         """The exponent under which columns add up: 0 where only the differing ones are counted."""
-        powers = {"manhattan": 1.0, "hamming": 0.0, "chebyshev": math.inf, "minkowski": self.p}
-        return powers.get(self.metric, 2.0)
+        power = METRICS[self.metric].power
+        return self.p if power is None else power
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 TASK_VOTES = 10_000
 
 
-def screen(
+def validation_losses(
     indexed: IndexedPoints,
     samples: UniqueSamples,
     validation: UniqueSamples,
@@ -42,7 +42,7 @@ def screen(
     return _best(neighbors, validation, grid, classes, indexed.threads)[1]
 
 
-def choose_rule(
+def choose_vote(
     indexed: IndexedPoints,
     samples: UniqueSamples,
     validation: UniqueSamples,

@@ -1,77 +1,67 @@
-"""Votes on training rows that had no say in the settings, for prediction sets and intervals."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Calibrates prediction sets and intervals on rows that had no part in choosing the settings."""
 
 import numpy as np
 
 from nearkin.data import Floats, Ints
-from nearkin.learn.conformal import Calibration, surprise
-from nearkin.learn.distances.pictures import filled_by
+from nearkin.learn.conformal import Calibration, nonconformity
 from nearkin.learn.samples import UniqueSamples
-from nearkin.learn.settings import VoteParams
-from nearkin.learn.tune import choose_rule
-from nearkin.learn.vote import vote_shares
+from nearkin.learn.settings import Options, VoteParams
+from nearkin.learn.tune import choose_vote
+from nearkin.learn.vote import ClassWeights, vote_shares
 from nearkin.learn.voter import IndexedPoints
-from nearkin.model.fit import SAMPLE_CASES, settle
-from nearkin.tables.transformer import TableTransformer
-
-if TYPE_CHECKING:
-    from nearkin.model.model import Model
+from nearkin.model.fit import TUNING_SAMPLES, Fitted, fit_model, with_default_vote
 
 # With this many, a 90% set's true coverage is within about a point of 90%.
-PROBES = 3000
+CALIBRATION_SAMPLES = 3000
 FOLDS = 5
-# Where no more than this share of the cases chose the settings, the others can speak for them.
-SPARE_SHARE = 0.25
+# Where no more than this share of the samples were used in tuning, the others are enough.
+MOST_USED_SHARE = 0.25
 
 
-def calibrate(model: Model) -> Calibration:
-    validation, shares = honest_votes(model)
-    return Calibration(
-        surprise(shares, validation, model.training.regression), validation.capped_weights()
-    )
+def calibrate(fitted: Fitted, options: Options, classes: ClassWeights) -> Calibration:
+    samples, shares = out_of_sample_votes(fitted, options, classes)
+    scores = nonconformity(shares, samples, fitted.training.regression)
+    return Calibration(scores, samples.capped_weights())
 
 
-def honest_votes(model: Model) -> tuple[UniqueSamples, Floats]:
-    """A sample of the training cases, and the vote on each under settings that it did not choose.
+def out_of_sample_votes(
+    fitted: Fitted, options: Options, classes: ClassWeights
+) -> tuple[UniqueSamples, Floats]:
+    """Some of the training samples, and the vote on each under settings that it did not choose.
 
-    A case that chose nothing is simply left out of its own vote. For the others, the settings are
-    chosen again, once for each fold, without that fold.
+    A sample that was not used in tuning is simply left out of its own vote. For the others, the
+    settings are chosen again, once for each fold, without that fold.
     """
-    samples, sample_of_row = model.training.samples(model.options.seed, model.vote_params.unit)
-    used_in_tuning = np.isin(
-        samples.cv_groups, samples.cv_groups[sample_of_row[model.used_in_tuning]]
-    )
-    classes = model.voter.classes
-    sampled = np.flatnonzero(
-        ~used_in_tuning if used_in_tuning.mean() <= SPARE_SHARE else np.ones_like(used_in_tuning)
-    )[:PROBES]
-    folds = np.where(used_in_tuning, samples.folds(FOLDS), -1)
-    shares = np.zeros((len(sampled), max(1, len(model.classes))))
-    for fold in np.unique(folds[sampled]):
-        indexed, vote_params = model.indexed, model.vote_params
+    samples, sample_of_row = fitted.training.unique_samples(options.seed, fitted.vote_params.unit)
+    used = np.isin(samples.cv_groups, samples.cv_groups[sample_of_row[fitted.used_in_tuning]])
+    eligible = ~used if used.mean() <= MOST_USED_SHARE else np.ones_like(used)
+    chosen = np.flatnonzero(eligible)[:CALIBRATION_SAMPLES]
+    folds = np.where(used, samples.folds(FOLDS), -1)
+    shares = np.zeros((len(chosen), max(1, len(classes.sizes))))
+    for fold in np.unique(folds[chosen]):
+        indexed, vote = fitted.indexed, fitted.vote_params
         if fold >= 0:
-            others = np.flatnonzero(folds[sample_of_row] != fold)
-            if len(others) == 0:
+            rows = np.flatnonzero(folds[sample_of_row] != fold)
+            if len(rows) == 0:
                 continue
-            indexed, vote_params = _chosen_by(model, others, samples, samples.take(folds != fold))
-        held = folds[sampled] == fold
-        neighbors = indexed.leave_out(samples, samples.take(sampled[held]), vote_params.needed)
-        shares[held] = vote_shares(neighbors, vote_params, classes)
-    return samples.take(sampled), shares
+            indexed, vote = _tuned_on(rows, fitted, options, samples, samples.take(folds != fold))
+        held = folds[chosen] == fold
+        neighbors = indexed.leave_out(samples, samples.take(chosen[held]), vote.needed)
+        shares[held] = vote_shares(neighbors, vote, classes)
+    return samples.take(chosen), shares
 
 
-def _chosen_by(
-    model: Model, rows: Ints, samples: UniqueSamples, voters: UniqueSamples
+def _tuned_on(
+    rows: Ints, fitted: Fitted, options: Options, samples: UniqueSamples, own: UniqueSamples
 ) -> tuple[IndexedPoints, VoteParams]:
-    """Every training row, placed under the settings that `rows`, or their cases, choose."""
-    threads = model.indexed.threads
-    if not isinstance(model.transformer, TableTransformer):
-        options = filled_by(model.transformer, model.options, samples)
-        validation, classes = voters.take(slice(SAMPLE_CASES)), model.training.even_classes
-        return model.indexed, choose_rule(model.indexed, samples, validation, options, classes)
-    other = settle(model.training.take(rows), model.options, threads)
-    points = other.transformer.transform(model.training.rows, threads)
+    """All the training points and the vote, under settings chosen on `rows`, whose samples are
+    `own`.
+    """
+    training, threads = fitted.training, fitted.indexed.threads
+    if training.schema.pictures:  # The original pictures are gone, so only the vote is tuned.
+        options = with_default_vote(options, fitted.transformer, samples)
+        tuning, classes = own.take(slice(TUNING_SAMPLES)), training.unweighted_classes
+        return fitted.indexed, choose_vote(fitted.indexed, samples, tuning, options, classes)
+    other = fit_model(training.take(rows), options, threads)
+    points = other.transformer.transform(training.rows, threads)
     return IndexedPoints.of(points, other.indexed.distance, threads), other.vote_params

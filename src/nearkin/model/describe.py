@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Floats
+from nearkin.metrics import METRICS
 from nearkin.model.model import Model
 from nearkin.tables.distribution import nonuniform, quantiles, value_counts
-from nearkin.tables.transformer import TableTransformer
 
 # The usual range of a column leaves out this share at each end.
 UNUSUAL_SHARE = 0.05
@@ -17,25 +16,6 @@ _VOTES = {
     "distance": "each with a vote of one over its distance",
     "linear": "with nearer ones counting for more",
     "quadratic": "with nearer ones counting for much more",
-}
-_METRICS = {
-    "euclidean": "Euclidean (a straight line)",
-    "manhattan": "Manhattan (the differences added up)",
-    "cosine": "cosine (the angle between rows)",
-    "hamming": "Hamming (the share of columns that differ)",
-    "chebyshev": "Chebyshev (the largest difference)",
-    "minkowski": "Minkowski",
-}
-_SCALES = {
-    "none": "numbers as they are",
-    "minmax": "each column scaled to run from 0 to 1",
-    "standard": "each column in standard deviations",
-    "rank": "each value replaced by its rank in its column",
-}
-_LEARNED = {
-    "none": "",
-    "weights": ", then weighted and blended by how much it tells about the label",
-    "whitening": ", then whitened, so that columns that move together count once",
 }
 
 
@@ -58,39 +38,24 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
         values, mass = value_counts(model.training.rows[:, j], weights)
         choices: list[str] = []
         low = typical = high = None
-        if len(values) and column.kind == "category":
+        if len(values) and column.kind.categorical:
             choices = [str(column.value(code)) for code in values[np.argsort(-mass, kind="stable")]]
             typical = choices[0]
         elif len(values):
             cells = quantiles(values, mass, [UNUSUAL_SHARE, 0.5, 1 - UNUSUAL_SHARE])
             low, typical, high = map(column.value, cells)  # type: ignore[assignment]
-        summaries.append(ColumnSummary(column.name, column.kind, choices, low, typical, high))
+        summaries.append(ColumnSummary(column.name, column.kind.name, choices, low, typical, high))
     return summaries
-
-
-def compared(model: Model, transformer: TableTransformer, rows: Floats) -> Floats:
-    """Encoded rows, whose differences make up the distance: for cosine, of length 1."""
-    encoded = transformer.encode(rows)
-    if model.distance.metric == "cosine":
-        lengths = np.linalg.norm(encoded, axis=1, keepdims=True)
-        np.divide(encoded, lengths, out=encoded, where=lengths > 0)
-    return encoded
-
-
-def column_gaps(model: Model, transformer: TableTransformer, differences: Floats) -> Floats:
-    """What each column adds to the distance across each difference of encoded rows."""
-    power = min(model.distance.power, 2.0)
-    return transformer.column_gaps(differences, len(model.schema.columns), power)
 
 
 def column_weights(model: Model) -> dict[str, float]:
     """Each column's share of the distance between two typical rows, the largest first."""
-    if not isinstance(model.transformer, TableTransformer):
+    if model.schema.pictures:
         return {}
-    rows = compared(model, model.transformer, model.training.typical_rows)
-    differences = np.concatenate([rows - np.roll(rows, shift, axis=0) for shift in (1, 2, 3, 5)])
-    gaps = column_gaps(model, model.transformer, differences).sum(axis=0)
-    shares = gaps / (gaps.sum() or 1.0)
+    rows, shifts = model.training.typical_rows, (1, 2, 3, 5)
+    others = np.concatenate([np.roll(rows, shift, axis=0) for shift in shifts])
+    sums = model.column_distances(np.tile(rows, (len(shifts), 1)), others).sum(axis=0)
+    shares = sums / (sums.sum() or 1.0)
     names = model.schema.features
     return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
 
@@ -111,11 +76,7 @@ def settings(model: Model) -> dict[str, Any]:
         **({"p": float(distance.p)} if distance.metric == "minkowski" else {}),
         "scale": distance.scale,
         "learned": distance.learned,
-        **(
-            {}
-            if isinstance(transformer, TableTransformer)
-            else {"pictures": transformer.describe()}
-        ),
+        **({"pictures": transformer.describe()} if model.schema.pictures else {}),
         "class_weight": class_weight,
         "seed": int(model.options.seed),
         "chosen": model.options.open,
@@ -134,17 +95,15 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
         if vote_params.k == 1
         else f"the {vote_params.k} nearest rows, {_VOTES[vote_params.vote]}"
     )
-    metric = _METRICS[distance.metric] + (
+    metric = METRICS[distance.metric].description + (
         f", p = {distance.p:g}" * (distance.metric == "minkowski")
     )
     lines = [f"Vote{mark('k', 'vote')}: k = {vote_params.k}, {who}."]
-    if not isinstance(transformer, TableTransformer):
+    if model.schema.pictures:
         lines += [f"Distance: {metric}.", f"Pictures{mark('scale')}: {transformer.describe()}."]
     else:
         lines.append(f"Distance{mark('metric')}: {metric}.")
-        lines.append(
-            f"Scaling{mark('scale')}: {_SCALES[distance.scale]}{_LEARNED[distance.learned]}."
-        )
+        lines.append(f"Scaling{mark('scale')}: {transformer.describe()}.")
         shares = list(column_weights(model).items())
         lead = "" if model.schema.named else "column "
         shown = [f"{lead}{name} ({share:.0%})" for name, share in shares[:columns]]
@@ -165,7 +124,7 @@ def summary(model: Model) -> dict[str, Any]:
         "features": schema.features,
         "label": schema.label,
         "classes": model.classes.tolist(),
-        "class_sizes": model.training.even_classes.sizes.tolist(),
+        "class_sizes": model.training.unweighted_classes.sizes.tolist(),
         "ignored": list(schema.ignored),
         "task": schema.task,
         "pictures": schema.pictures,

@@ -8,7 +8,6 @@ import numpy as np
 from nearkin.data import Array, Bools, Dataset
 from nearkin.errors import NearkinError
 from nearkin.learn.voter import IndexedPoints
-from nearkin.model.fit import refitted
 from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
 
@@ -56,7 +55,7 @@ def _among(ids: Array, few: Array) -> Bools:
 
 def _holding(model: Model, training: Training, used_in_tuning: Bools) -> Model:
     threads = model.indexed.threads
-    transformer = refitted(model.transformer, training, model.distance, threads)
+    transformer = model.transformer.refit(training.dataset(), threads)
     indexed = IndexedPoints.of(
         transformer.transform(training.rows, threads), model.distance, threads
     )

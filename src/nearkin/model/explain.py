@@ -8,10 +8,8 @@ import numpy as np
 from nearkin.data import Array, Dataset, Floats, Ints
 from nearkin.learn.neighbor_targets import NeighborTargets
 from nearkin.learn.vote import neighbor_shares
-from nearkin.model.describe import column_gaps, compared
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
-from nearkin.tables.transformer import TableTransformer
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
 LISTED_NEIGHBOURS = 1000
@@ -29,11 +27,7 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
     answers = model.answers(rows, result, None, flag=True)
     assert answers.unfamiliar is not None
     classes = model.classes.tolist()
-    columns = (
-        _Columns(model, model.transformer, data)
-        if isinstance(model.transformer, TableTransformer)
-        else None
-    )
+    columns = None if model.schema.pictures else _Columns(model, data)
     near = model.voter.near(model.transformer.transform(rows, model.indexed.threads))
     explanations = []
     for q, prediction in enumerate(answers.values.tolist()):
@@ -89,22 +83,17 @@ def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats
 class _Columns:
     """Compares a row of a table with its neighbours, column by column."""
 
-    def __init__(self, model: Model, transformer: TableTransformer, data: Dataset) -> None:
-        self.model, self.transformer = model, transformer
+    def __init__(self, model: Model, data: Dataset) -> None:
+        self.model = model
         self.columns, self.names = data.schema.columns, model.schema.features
-        self.typical = compared(model, transformer, model.training.typical_rows[:64])
+        self.typical = model.training.typical_rows[:64]
 
     def compare(
         self, row: Floats, neighbours: Ints, shares: Floats
     ) -> tuple[list[dict[str, Any]], list[dict[str, float]], dict[str, Any]]:
         """The values and gaps of each neighbour, and the fields that speak of all of them."""
         rows = self.model.training.rows[neighbours]
-        encoded = compared(self.model, self.transformer, np.vstack([row, rows]))
-        differences = np.concatenate([encoded[1:], self.typical]) - encoded[0]
-        # Only shares are shown, and at this size no square overflows.
-        gaps = column_gaps(
-            self.model, self.transformer, differences / (np.abs(differences).max() or 1)
-        )
+        gaps = self.model.column_distances(row[None], np.concatenate([rows, self.typical]))
         own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
         left = np.average(own, axis=0, weights=shares)
         near = left < usual * NEAR_SHARE

@@ -13,13 +13,14 @@ from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options, VoteParams
 from nearkin.learn.vote import probabilities
 from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
+from nearkin.metrics import METRICS
 from nearkin.model.calibration import calibrate
-from nearkin.model.fit import Recipe, settle
+from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.predictions import Predictions
 from nearkin.model.training import Training
 from nearkin.search import TIE_TOLERANCE, NeighborIndex
-from nearkin.tables.transformer import TableTransformer
+from nearkin.transformer import Transformer
 
 # Cells of transformed rows held at once, which bounds the memory of a batch of any length.
 BLOCK_CELLS = 1 << 22
@@ -34,7 +35,7 @@ class Model:
 
     options: Options
     training: Training
-    transformer: Recipe
+    transformer: Transformer
     indexed: IndexedPoints
     vote_params: VoteParams
     used_in_tuning: Bools
@@ -59,7 +60,7 @@ class Model:
     def of(cls, training: Training, options: Options, threads: int | None) -> Model:
         options = options.with_preset(training.schema.pictures)
         check_class_weight(training, options)
-        return cls(options, *settle(training, options, threads))
+        return cls(options, *fit_model(training, options, threads))
 
     def on_threads(self, threads: int | None) -> Model:
         """The same model, searching on this many threads."""
@@ -101,7 +102,8 @@ class Model:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return calibrate(self)
+        fitted = Fitted(*(getattr(self, name) for name in Fitted._fields))
+        return calibrate(fitted, self.options, self.voter.classes)
 
     @cached_property
     def row_index(self) -> NeighborIndex:
@@ -115,14 +117,12 @@ class Model:
         if data.schema.pictures != self.schema.pictures:
             kinds = ("pictures", "a table") if self.schema.pictures else ("a table", "pictures")
             raise NearkinError("This model was fitted on {}, so it cannot read {}.".format(*kinds))
-        if not isinstance(self.transformer, TableTransformer):
-            return self.transformer.glyphs(data.rows)
-        if data.rows.shape[1] != len(self.schema.columns):
+        if not self.schema.pictures and data.rows.shape[1] != len(self.schema.columns):
             raise NearkinError(
                 f"The model has {len(self.schema.columns)} columns, and these rows have "
                 f"{data.rows.shape[1]}."
             )
-        return data.rows, None
+        return self.transformer.query_rows(data.rows)
 
     def whole_queries(self, data: Dataset) -> Array:
         """As `queries`, for work that needs exactly one for each row or picture."""
@@ -147,12 +147,17 @@ class Model:
                 raise
         return VoteResult.joined(parts)
 
+    def column_distances(self, rows: Floats, others: Floats) -> Floats:
+        """See `Transformer.column_distances`."""
+        metric = METRICS[self.distance.metric]
+        return self.transformer.column_distances(rows, others, metric, self.distance.p)
+
     def _refuse_largest(self, rows: Array, before: int) -> None:
         """Name the cell that made a point too large to search for."""
-        if isinstance(self.transformer, TableTransformer):
-            sizes = np.abs(self.transformer.encode(rows))
-            row, dimension = np.unravel_index(sizes.argmax(), sizes.shape)
-            j = self.transformer.encoding.columns[dimension]
+        if not self.schema.pictures:
+            typical = self.training.typical_rows[:1]
+            sizes = self.column_distances(typical, rows)
+            row, j = np.unravel_index(np.nan_to_num(sizes, nan=np.inf).argmax(), sizes.shape)
             raise NearkinError(
                 f'Row {before + row + 1}: column "{self.schema.columns[j].name}" holds '
                 f"{rows[row, j]:g}, which is too far from the training rows to measure.\n"

@@ -58,7 +58,7 @@ class NoveltyDetector(NamedTuple):
     def of(
         cls, training: Training, indexed: IndexedPoints, seed: int, unit: float
     ) -> "NoveltyDetector":
-        samples, _ = training.samples(seed, unit)
+        samples, _ = training.unique_samples(seed, unit)
         validation = samples.take(slice(PROBES))
         if (
             training.schema.pictures
@@ -74,7 +74,7 @@ class NoveltyDetector(NamedTuple):
             return cls(np.empty(0), np.empty(0), np.empty(0), reach)
         seen = []
         for column, cells in zip(training.schema.columns, training.rows.T, strict=True):
-            if column.kind == "category":
+            if column.kind.categorical:
                 present = ~np.isnan(cells)
                 seen.append(
                     bincount(cells[present], training.weights[present], len(column.categories))
@@ -100,7 +100,7 @@ class NoveltyDetector(NamedTuple):
         suspect = set(np.flatnonzero(odd.any(axis=0)).tolist())
         start = 0
         for j, column in enumerate(schema.columns):
-            if column.kind == "category":
+            if column.kind.categorical:
                 seen = self.seen[start : start + len(column.categories)]
                 start += len(seen)
                 cells = rows[:, j]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from nearkin._util.text import format_list
 from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
 from nearkin.errors import NearkinError
 from nearkin.learn.samples import UniqueSamples, unique_samples
@@ -82,6 +83,16 @@ class Training:
     def dataset(self) -> Dataset:
         return Dataset(self.schema, self.rows, self.labels(), self.ids, self.groups, self.weights)
 
+    def with_rows(self, rows: Array) -> "Training":
+        return self if rows is self.rows else replace(self, rows=rows)
+
+    def blank_notes(self) -> list[str]:
+        """A note that names the pictures in which nothing was found, if there are any."""
+        if not self.schema.pictures:
+            return []
+        blank = self.ids_of(np.flatnonzero(~self.rows.any(axis=(1, 2)))).astype(str).tolist()
+        return [f"Blank training pictures, best removed: {format_list(blank)}."] if blank else []
+
     def take(self, at: Ints) -> "Training":
         """The rows at these positions, with the classes that are left."""
         classes, targets = self.classes, self.targets[at]
@@ -95,7 +106,7 @@ class Training:
         taken = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, classes=classes, targets=targets, **taken)
 
-    def samples(self, seed: int, unit: float = 1.0) -> tuple[UniqueSamples, Ints]:
+    def unique_samples(self, seed: int, unit: float = 1.0) -> tuple[UniqueSamples, Ints]:
         """The merged rows in their seeded order, and the case of each row."""
         content: Array = self.rows
         if self.schema.pictures:
@@ -115,7 +126,7 @@ class Training:
         return self.rows[first[:TYPICAL_ROWS]]
 
     @cached_property
-    def even_classes(self) -> ClassWeights:
+    def unweighted_classes(self) -> ClassWeights:
         return ClassWeights.of(self.targets, self.weights, len(self.classes))
 
     def weighted_classes(
@@ -125,7 +136,7 @@ class Training:
 
         `sizes` are those of a larger table, of which these rows are a sample.
         """
-        sizes = self.even_classes.sizes if sizes is None else sizes
+        sizes = self.unweighted_classes.sizes if sizes is None else sizes
         if class_weight is None:
             return ClassWeights(sizes, np.ones(len(sizes)))
         if self.regression:

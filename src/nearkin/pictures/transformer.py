@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from nearkin.data import Array, Floats, Ints, Pixels
+from nearkin._util.checks import require
+from nearkin.data import Array, Floats, Ints, Pixels, Schema
 from nearkin.pictures import whitening
 from nearkin.pictures.gradients import FEATURES, edge_features
 from nearkin.pictures.pixels import as_pictures, by_shape, stack_pictures
 from nearkin.pictures.scans import SIDE, border, enlarge, resize, survey
 from nearkin.pictures.styles import as_scans, extent_on_black, style_of
+from nearkin.transformer import State, Transformer
 
 # On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
 # A sample that holds a handful of errors could only choose among them by chance.
@@ -26,41 +28,53 @@ MAX_RAW_SIDE = 64  # Pictures that differ in size, or are over twice this, are r
 BLOCK = 2048
 
 
-@dataclass(frozen=True)
-class PictureTransformer:
+@dataclass(frozen=True, eq=False)
+class PictureTransformer(Transformer):
     """How pictures become rows: by their "strokes", their "edges" as they stand, or their "pixels".
 
-    Standard pictures have the shape (height, width). Unless `extent` is 0, photos and drawings are
+    Standard pictures have the size `shape`. Unless `extent` is 0, photos and drawings are
     cleaned and redrawn that many pixels large, like the training pictures. With `numbers`, separate
     glyphs in a row are read one by one. `k` and `vote` are None where they should be tuned. `mix`
     is the learned whitening, if there is one.
     """
 
+    name = "pictures"
+
     kind: str = "strokes"
-    height: int = SIDE
-    width: int = SIDE
+    shape: tuple[int, int] = (SIDE, SIDE)
     extent: int = EXTENT
     numbers: bool = True
     k: int | None = STROKE_K
     vote: str | None = "linear"
-    mix: str = field(default="", repr=False)
+    mix: Array | None = field(default=None, repr=False)
 
-    def __post_init__(self) -> None:
-        """A recipe comes from a model file too, so its parts are checked."""
-        sizes = (self.height, self.width, self.extent + 1)
-        if (
-            self.kind not in ("strokes", "edges", "pixels")
-            or not all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes)
-            or (self.kind == "strokes" and sizes[:2] != (SIDE, SIDE))
-        ):
-            raise ValueError(f"{self} is not a recipe for pictures")
-        whitening.mix_matrix(self.mix)
+    def state(self) -> State:
+        settings = {name: value for name, value in vars(self).items() if name != "mix"}
+        return settings, {} if self.mix is None else {"mix": self.mix.astype(np.float16)}
+
+    @classmethod
+    def from_state(cls, state: State, schema: Schema) -> Self:
+        settings, arrays = state
+        mix = arrays["mix"].astype(np.float32) if "mix" in arrays else None
+        found = replace(cls(**settings), shape=tuple(settings["shape"]), mix=mix)
+        sizes = (*found.shape, found.extent + 1)
+        require(
+            schema.pictures and len(sizes) == 3 and found.kind in ("strokes", "edges", "pixels")
+        )
+        require(all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes))
+        require(found.kind != "strokes" or found.shape == (SIDE, SIDE))
+        require(mix is None or (mix.ndim == 2 and len(mix) == FEATURES))
+        return found
+
+    @property
+    def default_vote(self) -> tuple[int | None, str | None]:
+        return self.k, self.vote
 
     @classmethod
     def candidates(cls, pictures: Array, raw_pixels: bool) -> list["PictureTransformer"]:
         """The recipes worth trying on these training pictures, best guess first."""
         sample = _sample(pictures, whitening.SAMPLE)
-        raw = cls("pixels", *_raw_shape(sample), extent=0, k=None, vote=None)
+        raw = cls("pixels", _raw_shape(sample), extent=0, k=None, vote=None)
         if raw_pixels:
             return [replace(raw, extent=extent_on_black(sample))]
         style = style_of(sample)
@@ -68,7 +82,7 @@ class PictureTransformer:
         strokes = replace(strokes, numbers=not style.parted)
         if style.plain:
             return [strokes]
-        edges = replace(raw, kind="edges", height=SIDE, width=SIDE)
+        edges = replace(raw, kind="edges", shape=(SIDE, SIDE))
         if style.strokes:
             return [strokes, edges, raw]
         return [raw, edges, strokes] if style.scans else [raw, edges]
@@ -79,49 +93,48 @@ class PictureTransformer:
         sample = _sample(pictures, whitening.SAMPLE)
         if as_scans(sample) is None or max(sample.shape[1:]) < MIN_WHITENED_SIDE:
             return cls()
-        return cls(mix=whitening.learn_mix(cls().standardise(sample)))
+        return cls(mix=whitening.learn_mix(cls().stored_rows(sample)))
 
     @property
-    def columns(self) -> int:
+    def width(self) -> int:
         """The length of a row."""
         if self.kind == "pixels":
-            return self.height * self.width
-        return FEATURES if (mix := whitening.mix_matrix(self.mix)) is None else int(mix.shape[1])
+            return self.shape[0] * self.shape[1]
+        return FEATURES if self.mix is None else int(self.mix.shape[1])
 
-    def standardise(self, pictures: Array) -> Pixels:
+    def stored_rows(self, rows: Array) -> Pixels:
         """One standard picture for each training picture; a blank one is black."""
-        stack = np.zeros((len(pictures), self.height, self.width), np.uint8)
-        for glyphs, owner in self._found(pictures, split=False):
+        stack = np.zeros((len(rows), *self.shape), np.uint8)
+        for glyphs, owner in self._found(rows, split=False):
             stack[owner] = glyphs
         return stack
 
-    def glyphs(self, pictures: Array) -> tuple[Pixels, Ints]:
+    def query_rows(self, rows: Array) -> tuple[Pixels, Ints]:
         """The standard pictures of the glyphs in new pictures, and the picture that each is from.
 
         A blank picture has none, and a number has several, from left to right.
         """
-        nothing = np.zeros((0, self.height, self.width), np.uint8), np.zeros(0, np.int64)
+        nothing = np.zeros((0, *self.shape), np.uint8), np.zeros(0, np.int64)
         stack, owner = map(
-            np.concatenate, zip(nothing, *self._found(pictures, split=self.numbers), strict=True)
+            np.concatenate, zip(nothing, *self._found(rows, split=self.numbers), strict=True)
         )
         order = np.argsort(owner, kind="stable")
         return stack[order], owner[order]
 
-    def transform(self, stack: Pixels, threads: int | None) -> Floats:
+    def transform(self, rows: Pixels, threads: int | None = 1) -> Floats:
         """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
         if self.kind == "pixels":
-            return stack.reshape(len(stack), self.columns).astype(np.float64, order="C")
-        mix = whitening.mix_matrix(self.mix)
-        return edge_features(stack, strokes=self.kind == "strokes", mix=mix, threads=threads)
+            return rows.reshape(len(rows), self.width).astype(np.float64, order="C")
+        return edge_features(rows, strokes=self.kind == "strokes", mix=self.mix, threads=threads)
 
     def describe(self) -> str:
         """The recipe in plain words."""
         if self.kind == "pixels":
-            return f"raw pixels, {self.width} × {self.height}"
+            return f"raw pixels, {self.shape[1]} × {self.shape[0]}"
         if self.kind == "edges":
             return "edge directions over the whole picture"
-        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * bool(
-            self.mix
+        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * (
+            self.mix is not None
         )
 
     def _found(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
@@ -137,13 +150,13 @@ class PictureTransformer:
     def _cleaned(self, picture: Pixels, split: bool) -> Pixels:
         from nearkin.pictures.photo.segments import find_glyphs, redraw  # Scans need no SciPy.
 
-        shape = self.height, self.width
+        shape = self.shape
         glyphs = [redraw(crop, shape, self.extent) for crop in find_glyphs(picture, split=split)]
         return np.array(glyphs, np.uint8).reshape(-1, *shape)
 
     def _ready(self, stack: Pixels) -> tuple[Array, Pixels]:
         """Which pictures of one size need no clean-up, and their standard pictures."""
-        shape, every = (self.height, self.width), np.ones(len(stack), bool)
+        shape, every = self.shape, np.ones(len(stack), bool)
         if not self.extent:
             same = stack.shape[1:] == shape
             return every, stack if same else np.stack(
@@ -168,7 +181,7 @@ def clean_digits(picture: Any) -> Pixels:
     `picture` is a Pillow image or an array, grey or in colour. Each digit comes out white on
     black, and free of shadows and ruled lines. A blank picture gives none.
     """
-    return PictureTransformer().glyphs(as_pictures([picture]))[0]
+    return PictureTransformer().query_rows(as_pictures([picture]))[0]
 
 
 def _sample(pictures: Array, count: int) -> Array:

@@ -1,12 +1,10 @@
 """Learns, without labels, which differences between two glyphs matter little."""
 
-import base64
-from functools import lru_cache
-
 import numpy as np
 
+from nearkin._util.threads import one_blas_thread
 from nearkin.data import Array, Pixels
-from nearkin.pictures.gradients import FEATURES, edge_features
+from nearkin.pictures.gradients import edge_features
 
 # Measured like the constants of the features, on which whitening gains 7 to 10% in Brier score.
 AXES = 128  # 96 is worse and 256 no better.
@@ -18,16 +16,15 @@ FLOOR = 1.0  # Added to each variance, as a share of the mean one: 0.5 to 4 do e
 MIN_PICTURES = 4 * AXES
 
 
-def learn_mix(glyphs: Pixels) -> str:
-    """A matrix for `edge_features`, as text; empty where there are too few glyphs.
+def learn_mix(glyphs: Pixels) -> Array | None:
+    """A matrix for `edge_features`, or None where there are too few glyphs.
 
     It keeps the main axes of the features, and shrinks the directions in which a glyph differs from
     its nearest neighbours and from a slightly turned copy of itself.
     """
     if len(glyphs) < MIN_PICTURES:
-        return ""
+        return None
     from PIL import Image
-    from threadpoolctl import threadpool_limits
 
     bicubic = Image.Resampling.BICUBIC
     turned = np.stack(
@@ -39,7 +36,7 @@ def learn_mix(glyphs: Pixels) -> str:
     rows, turned_rows = (
         edge_features(s, strokes=True, mix=None, threads=1) for s in (glyphs, turned)
     )
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         centred = rows - rows.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, : -AXES - 1 : -1]
         points = centred @ axes
@@ -51,15 +48,8 @@ def learn_mix(glyphs: Pixels) -> str:
             _scatter(steps) + _scatter((turned_rows - rows) @ axes)
         )
         mix = axes @ directions / np.sqrt(variances / 2 + FLOOR)
-    return base64.b64encode(mix.astype("<f2").tobytes()).decode()
-
-
-@lru_cache(maxsize=4)
-def mix_matrix(text: str) -> Array | None:
-    """The float32 matrix of shape (FEATURES, axes) that `learn_mix` wrote, or None."""
-    if not text:
-        return None
-    return np.frombuffer(base64.b64decode(text), "<f2").reshape(FEATURES, -1).astype(np.float32)
+    # A model file holds it in half precision, which must change no answer.
+    return np.ascontiguousarray(mix.astype(np.float16), np.float32)
 
 
 def _scatter(steps: Array) -> Array:

@@ -7,15 +7,16 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from nearkin._util.text import pluralize
 from nearkin.data import Column
 from nearkin.errors import NearkinError
 from nearkin.evaluation import diagnose
-from nearkin.io.cells import pluralize
 from nearkin.model import describe
 from nearkin.plots.marks import Marks
 from nearkin.plots.scales import Scale
 from nearkin.plots.study import How, Source, Study, amount, column_title
 from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, sheet, short, slanted
+from nearkin.tables.kinds import NUMBER
 
 WIDTH = 6.0  # inches
 MOST_BARS = 25
@@ -139,7 +140,7 @@ def _predicted_against_true(study: Study) -> Figure:
         axes = figure.add_subplot()
         both = np.concatenate([truth, answers])
         for axis, lead in ((axes.xaxis, "true"), (axes.yaxis, "predicted")):
-            Scale(Column(f"{lead} {study.label}"), both, None).dress(axis, 4.7)
+            Scale(Column(f"{lead} {study.label}", NUMBER), both, None).dress(axis, 4.7)
         axes.grid()
         axes.axline((both.min(), both.min()), slope=1, color=GREY, linewidth=1.2, zorder=1)
         Marks(study.label, np.zeros(len(truth)), ["rows"]).draw(axes, truth, answers, 4.7)

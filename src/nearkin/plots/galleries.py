@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from nearkin._util.text import pluralize
 from nearkin.data import Pixels
 from nearkin.errors import NearkinError
-from nearkin.io.cells import pluralize
 from nearkin.model.explanation import cell_text
 from nearkin.plots.marks import Marks
 from nearkin.plots.study import Source, Study

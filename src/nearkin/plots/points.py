@@ -11,9 +11,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from nearkin._util.text import pluralize
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
-from nearkin.io.cells import pluralize
 from nearkin.io.options import Col, several
 from nearkin.model.model import Model
 from nearkin.model.training import as_text

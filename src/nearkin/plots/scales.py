@@ -8,13 +8,14 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.io.cells import format_list, quote
 from nearkin.io.options import Col, find_column
 from nearkin.plots.marks import Marks
 from nearkin.plots.study import column_title
 from nearkin.plots.style import short, slanted
+from nearkin.tables.kinds import CATEGORY, NUMBER
 
 # Rows of one category are spread this far to each side, so that they do not hide each other.
 # So are whole numbers, where the greatest is within this many steps of the least.
@@ -42,8 +43,8 @@ class Scale:
     def of_label(cls, data: Dataset, marks: Marks) -> "Scale":
         name = data.schema.label or "label"
         if marks.quantity:
-            return cls(Column(name), marks.values, None)
-        return cls(Column(name, "category", tuple(marks.names)), marks.values, None)
+            return cls(Column(name, NUMBER), marks.values, None)
+        return cls(Column(name, CATEGORY, tuple(marks.names)), marks.values, None)
 
     @property
     def title(self) -> str:
@@ -51,7 +52,7 @@ class Scale:
 
     @cached_property
     def ends(self) -> tuple[float, float]:
-        if self.column.kind == "category":
+        if self.column.kind.categorical:
             return 0, max(0, len(self.column.categories) - 1)
         low, high = (float(np.nan_to_num(end.reduce(self.cells))) for end in (np.fmin, np.fmax))
         return low, high
@@ -59,8 +60,8 @@ class Scale:
     @cached_property
     def stepped(self) -> bool:
         """Whether the column takes a few separate values."""
-        if self.column.kind != "number":
-            return self.column.kind == "category"
+        if self.column.kind != NUMBER:
+            return self.column.kind.categorical
         low, high = self.ends
         few = high - low <= FEW_STEPS and abs(low) < 1e6 and len(self.cells) > 2 * FEW_STEPS
         return few and not (self.cells % 1 > 0).any()
@@ -79,7 +80,7 @@ class Scale:
         if self.stepped:
             return low - 0.5, high + 0.5
         pad = (high - low) * PADDING or max(1.0, abs(low) * PADDING)
-        if self.column.kind == "date":
+        if self.column.kind.temporal:
             return max(low - pad, FIRST_DAY), min(high + pad, LAST_DAY)
         return low - pad, high + pad
 
@@ -94,12 +95,12 @@ class Scale:
         level = axis is axis.axes.xaxis
         (axis.axes.set_xlim if level else axis.axes.set_ylim)(*self.limits)
         ticks = int(np.clip(inches * 1.6, 3, 7))
-        if self.column.kind == "category":
+        if self.column.kind.categorical:
             names = self.column.categories
             at = range(0, len(names), 1 + len(names) // int(inches * 5.5))
             texts = [short(names[code], 20 if inches > 3 else 12) for code in at]
             axis.set_ticks(at, texts, **(slanted(texts, int(inches * 11)) if level else {}))
-        elif self.column.kind == "date":
+        elif self.column.kind.temporal:
             locator = AutoDateLocator(minticks=2, maxticks=ticks + 2)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -171,7 +172,7 @@ def most_telling(data: Dataset, marks: Marks) -> list[int]:
 
 
 def _bands(column: Column, cells: Floats) -> Ints:
-    if column.kind != "category":
+    if not column.kind.categorical:
         edges = np.quantile(cells, np.arange(1, RANK_BANDS) / RANK_BANDS)
         cells = np.searchsorted(edges, cells) + np.searchsorted(edges, cells, "right") + 0.0
     return np.unique(cells, return_inverse=True)[1]

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nearkin.evaluation import diagnose
-from nearkin.learn.distances.pictures import blank_notes
 from nearkin.model import describe
 from nearkin.model.model import Model
 from nearkin.plots import charts, galleries, points
@@ -106,7 +105,7 @@ class Report:
 def gather(study: Study, title: str | None) -> Report:
     result = study.evaluation
     data, model = study.data, study.model
-    schema, sizes = data.schema, model.training.even_classes.sizes
+    schema, sizes = data.schema, model.training.unweighted_classes.sizes
     telling = [] if schema.pictures else most_telling(data, Marks.of(study))
     if schema.pictures:
         overview = galleries.gallery(study)
@@ -125,7 +124,7 @@ def gather(study: Study, title: str | None) -> Report:
         rows=len(data),
         has_ids=data.ids is not None,
         k=model.vote_params.k,
-        notes=[*data.notes, *blank_notes(model.training)],
+        notes=[*data.notes, *model.training.blank_notes()],
         ignored=list(schema.ignored),
         columns=_columns(model),
         column_count=len(schema.columns),

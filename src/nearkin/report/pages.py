@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nearkin import __version__
-from nearkin.io.cells import pluralize
+from nearkin._util.text import pluralize
 from nearkin.model.explanation import cell_text, percent
 from nearkin.plots.study import amount
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.data import Array, Column, Dataset, Schema
 from nearkin.samples.pen import SIDE, drawn_digits
+from nearkin.tables.kinds import NUMBER
 
 # For each verdict, the mean and the spread of miles a year, per cent of time on games, and litres
 # of ice cream. They are invented, and ice cream says nothing, for the settings to find out.
@@ -26,7 +27,9 @@ def dating(rows: int = 1000, seed: int = 0) -> Dataset:
     means, spreads = np.array(list(_VERDICTS.values()))[verdicts].transpose(1, 0, 2)
     drawn = np.abs(random.normal(means, spreads))
     cells = [np.round(drawn[:, j], places) for j, places in enumerate(_DECIMALS.values())]
-    schema = Schema(tuple(map(Column, _DECIMALS)), "liked", layout=(*_DECIMALS, "liked"))
+    schema = Schema(
+        tuple(Column(name, NUMBER) for name in _DECIMALS), "liked", layout=(*_DECIMALS, "liked")
+    )
     about = (
         "Synthetic dating profiles: miles flown a year, per cent of time spent on video games, "
         "litres of ice cream, and a verdict."

@@ -68,7 +68,7 @@ def find_metric(name: str, p: float = 2.0) -> Metric:
     if known not in METRICS:
         raise NearkinError(f"Unknown metric {name!r}. Choose one of: {', '.join(METRICS)}.")
     if known != "minkowski":
-        return Metric(METRICS.index(known))
+        return Metric(list(METRICS).index(known))
     if not isinstance(p, Real) or not p >= 0.1:
         raise NearkinError(f"The Minkowski power p must be a number from 0.1 up, not {p!r}.")
     special = {1.0: MANHATTAN, 2.0: EUCLIDEAN, math.inf: CHEBYSHEV}

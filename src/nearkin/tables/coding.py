@@ -14,9 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.text import quote
 from nearkin.data import Column, Floats, Ints, fold
 from nearkin.io import cells
-from nearkin.io.cells import BLANKS, MARKERS, key, quote
+from nearkin.io.cells import BLANKS, MARKERS, key
+from nearkin.tables.kinds import CATEGORY, NUMBER
 
 _OTHER_ORDER = {"dmy": "mdy", "mdy": "dmy"}
 
@@ -69,7 +71,7 @@ def spellings(texts: Texts, missing: Collection[str] = BLANKS) -> dict[str, list
 
 
 def category_column(name: str, spelled: dict[str, list[str]]) -> Column:
-    return Column(name, "category", tuple(sorted((s[0] for s in spelled.values()), key=fold)))
+    return Column(name, CATEGORY, tuple(sorted((s[0] for s in spelled.values()), key=fold)))
 
 
 def _amount(form: str) -> float | None:
@@ -121,7 +123,7 @@ def code_categories(column: Column, texts: Sequence[str]) -> tuple[Column, list[
 
 def read_value(column: Column, text: str) -> float | None:
     """A cell of a number or date column: NaN if it is missing, None if it is neither."""
-    read = cells.read_date if column.kind == "date" else cells.read_number
+    read = cells.read_date if column.kind.temporal else cells.read_number
     value = read(text, column.notation)
     other_order = _OTHER_ORDER.get(column.notation)
     if other_order and cells.date_readings(text).keys() == {other_order}:
@@ -133,8 +135,8 @@ def read_value(column: Column, text: str) -> float | None:
 
 def complaint(column: Column, text: str) -> str:
     """Why a number or date column cannot hold `text`."""
-    start = f"column {quote(column.name)} holds {column.kind}s, but this cell is {quote(text)}"
-    if column.kind == "date" and cells.date_readings(text):
+    start = f"column {quote(column.name)} holds {column.kind.name}s, but this cell is {quote(text)}"
+    if column.kind.temporal and cells.date_readings(text):
         fault = "are the other" if column.notation else "could be either"
         return f"{start}, whose day and month {fault} way round (write year-month-day)"
     if key(text).lstrip("+-") in ("inf", "infinity", "∞"):
@@ -144,7 +146,7 @@ def complaint(column: Column, text: str) -> str:
 
 def encode(column: Column, texts: Texts) -> tuple[Column, Floats]:
     """The values of a column given as text, and the column with any unseen categories."""
-    if column.kind == "category":
+    if column.kind.categorical:
         column, codes = code_categories(column, texts.distinct)
         return column, np.array(codes, dtype=np.float64)[texts.codes]
     values = [read_value(column, text) for text in texts.distinct]
@@ -156,7 +158,7 @@ def encode(column: Column, texts: Texts) -> tuple[Column, Floats]:
 
 def encode_numbers(column: Column, values: Floats) -> tuple[Column, Floats]:
     """As `encode`, for a column that came as numbers."""
-    if column.kind != "number":
+    if column.kind != NUMBER:
         return encode(column, Texts.of_numbers(values))
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())

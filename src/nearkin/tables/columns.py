@@ -11,13 +11,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Ints
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import BLANKS, EITHER_WAY, MARKERS, format_list, key, quote
+from nearkin.io.cells import BLANKS, EITHER_WAY, MARKERS, key
 from nearkin.io.table import Table
 from nearkin.tables.coding import BadCell, category_column, encode, spellings
 from nearkin.tables.infer import Survey
+from nearkin.tables.kinds import DATE, NUMBER
 from nearkin.tables.notation import either_way, only, orders_shown
 from nearkin.tables.series import as_strings, encode_series, is_date
 
@@ -81,7 +83,7 @@ class Columns:
             return column, pl.Series(values)
         if found.kind == "empty":
             gaps = pl.Series(np.full(len(self.lines), np.nan))
-            return Column(found.name, notation=cells.NEVER_FILLED), gaps
+            return Column(found.name, NUMBER, notation=cells.NEVER_FILLED), gaps
         advice = f"Correct the cell, or pass --categorical {as_argument(found.name)}."
         return self.dates(found, advice) if found.kind == "date" else self.numbers(found, advice)
 
@@ -120,7 +122,7 @@ class Columns:
     def numbers(self, found: Survey, advice: str) -> tuple[Column, pl.Series]:
         mark = self._decimal_mark(found)
         column = Column(
-            found.name, "number", notation=(mark or ".") + found.unit if found.unit else mark
+            found.name, NUMBER, notation=(mark or ".") + found.unit if found.unit else mark
         )
         plain = found.plain if (mark or ".") == found.mark else None
         with located(self.table, self.lines, advice):
@@ -163,7 +165,7 @@ class Columns:
                 )
             order = only(orders)
         with located(self.table, self.lines, advice):
-            return encode_series(Column(found.name, "date", notation=order), found.series)
+            return encode_series(Column(found.name, DATE, notation=order), found.series)
 
     def _place(self, found: Survey, cell: str) -> str:
         return self.table.place(self.lines[(as_strings(found.series) == cell).arg_true()[0]])

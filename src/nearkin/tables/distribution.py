@@ -22,7 +22,7 @@ class Distribution(NamedTuple):
 
     values: Floats
     mass: Floats
-    gaps: bool
+    has_missing: bool
     moments: tuple[Fraction, Fraction] | None = None
 
     def mean_and_deviation(self) -> tuple[float, float]:

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Dataset, Floats, Kind, Schema
+from nearkin._util.text import format_list, pluralize, quote
+from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Dataset, Floats, Schema
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import as_text, format_list, pluralize, quote
+from nearkin.io.cells import as_text
 from nearkin.io.options import layouts, match_names, positions, require_features
 from nearkin.tables.coding import BadCell, Texts, category_column, encode, encode_numbers, spellings
+from nearkin.tables.kinds import DATE, KINDS, NUMBER
 
 _NUMERIC = "fiub"
 _FEW_ROWS = 50
@@ -27,7 +29,7 @@ _FEW_ROWS = 50
 class _Given(NamedTuple):
     """A caller's column: the kind that its type implies, and its cells."""
 
-    kind: Kind
+    kind: str
     cells: Floats | Texts
 
 
@@ -91,7 +93,9 @@ def _as_array(X: Any) -> Array:
 def _number_schema(width: int, names: tuple[str, ...] | None) -> Schema:
     numbered = tuple(positions(width))
     layout = names or numbered
-    return Schema(tuple(map(Column, layout)), layout=layout, named=layout != numbered)
+    return Schema(
+        tuple(Column(name, NUMBER) for name in layout), layout=layout, named=layout != numbered
+    )
 
 
 def _place(names: tuple[str, ...] | None, width: int, schema: Schema | None) -> Schema:
@@ -126,7 +130,7 @@ def _order(names: tuple[str, ...] | None, width: int, schema: Schema | None) -> 
 
 
 def _all_numbers(schema: Schema) -> bool:
-    return all([column.kind == "number" for column in schema.columns])  # noqa: C419 (quicker)
+    return all([column.kind == NUMBER for column in schema.columns])  # noqa: C419 (quicker)
 
 
 def _numbers(array: Array, schema: Schema) -> Dataset:
@@ -147,7 +151,7 @@ def _columns(
         try:
             kind, values = given(at)
             if not fitted and kind != "number":
-                column = Column(column.name, kind)
+                column = Column(column.name, KINDS[kind])
                 if isinstance(values, Texts) and kind == "category":
                     column = category_column(column.name, spellings(values))
             column, rows[:, j] = _encode(column, kind, values)
@@ -158,17 +162,17 @@ def _columns(
     return Dataset(replace(schema, columns=tuple(columns)), rows)
 
 
-def _encode(column: Column, kind: Kind, values: Floats | Texts) -> tuple[Column, Floats]:
+def _encode(column: Column, kind: str, values: Floats | Texts) -> tuple[Column, Floats]:
     if isinstance(values, Texts):
-        if column.kind == "number" and {*values.distinct} <= {"true", "false", ""}:
+        if column.kind == NUMBER and {*values.distinct} <= {"true", "false", ""}:
             amounts = {"true": 1.0, "false": 0.0, "": math.nan}
             return column, np.array([amounts[text] for text in values.distinct])[values.codes]
         return encode(column, values)
     if kind == "number":
         return encode_numbers(column, values)
-    if column.kind == "date":
+    if column.kind.temporal:
         return column, values
-    dates = Column(column.name, "date")
+    dates = Column(column.name, DATE)
     return encode(column, Texts.of(as_text(dates.value(day)) for day in values.tolist()))
 
 
@@ -227,7 +231,7 @@ def _from_data_frame(frame: Any, schema: Schema | None) -> Dataset:
     if _all_numbers(schema) and (array := _numeric_block(frame, picked)) is not None:
         return _numbers(array, schema)
     # A whole number past 2**53 keeps its digits only as text.
-    categories = {at for at, c in zip(picked, schema.columns, strict=True) if c.kind == "category"}
+    categories = {at for at, c in zip(picked, schema.columns, strict=True) if c.kind.categorical}
 
     def given(at: int) -> _Given:
         series = frame.get_column(labels[at])

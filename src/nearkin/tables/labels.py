@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.text import format_list, pluralize, quote
 from nearkin.data import Array, Bools, Task
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import as_text, format_list, key, pluralize, quote
+from nearkin.io.cells import as_text, key
 from nearkin.io.header import LABEL_NAMES
 from nearkin.tables.coding import Texts, find_categories, spellings
 from nearkin.tables.columns import Columns, as_argument, merged_note

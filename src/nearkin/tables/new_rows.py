@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list, pluralize, quote
 from nearkin.data import Array, Bools, Column, Dataset, Schema
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import BLANKS, MARKERS, as_text, format_list, key, pluralize, quote
+from nearkin.io.cells import BLANKS, MARKERS, as_text, key
 from nearkin.io.options import (
     Col,
     ReadOptions,
@@ -25,6 +26,7 @@ from nearkin.io.options import (
 )
 from nearkin.io.table import Chunk, Table
 from nearkin.tables.columns import located
+from nearkin.tables.kinds import NUMBER
 from nearkin.tables.labels import named_label, read_classes
 from nearkin.tables.notation import (
     either_way,
@@ -69,7 +71,7 @@ class NewRows:
         self.label = self._label() if self.labelled else None
         self.columns = self._with_notation()
         # Columns of numbers whose decimal mark neither the first rows nor the model show.
-        self.unsettled = [c.name for c in self.columns if c.kind == "number" and not c.notation]
+        self.unsettled = [c.name for c in self.columns if c.kind == NUMBER and not c.notation]
 
     def _role(self, given: Col | None, option: str, name: str | None) -> str | None:
         """The column that an option names, or else the one that had that role in training."""
@@ -108,8 +110,8 @@ class NewRows:
         table = self.table
         columns = [replace(c, name=self.found[c.name]) for c in self.schema.columns]
         if self.label is not None and self.schema.task == "regression":
-            columns.append(Column(self.label))
-        numbers = [c.name for c in columns if c.kind == "number"]
+            columns.append(Column(self.label, NUMBER))
+        numbers = [c.name for c in columns if c.kind == NUMBER]
         texts = {name: head_texts(table, name) for name in numbers}
         # Points alone tell something only where decimal commas are to be expected.
         doubt = (
@@ -121,10 +123,10 @@ class NewRows:
         given = self.options.decimal or table.decimal
         shared = only(mark for found in marks.values() for mark in found)
         for at, column in enumerate(columns):
-            if column.kind == "date":
+            if column.kind.temporal:
                 order = only(orders_shown(head_texts(table, column.name)))
                 columns[at] = replace(column, notation=order or column.notation)
-            elif column.kind == "number" and column.notation != cells.NEVER_FILLED:
+            elif column.kind == NUMBER and column.notation != cells.NEVER_FILLED:
                 mark = given or only(marks[column.name]) or shared
                 mark = mark or self._usual_mark(column, texts[column.name])
                 columns[at] = replace(column, notation=mark + column.notation[1:])
@@ -158,7 +160,7 @@ class NewRows:
         spelled = {*self.kept, self.id, self.group}
         if table.separator == ";":
             spelled.update(self.unsettled)
-        numeric = [c.name for c in self.columns if c.kind == "number" and c.notation[:1] != ","]
+        numeric = [c.name for c in self.columns if c.kind == NUMBER and c.notation[:1] != ","]
         notes, count, before = list(table.notes), 0, 0.0
         chunks = table.chunks(plainly_numeric(table, (n for n in numeric if n not in spelled)))
         for whole, following in pairwise(chain(chunks, [None])):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Column
 from nearkin.errors import NearkinError
 from nearkin.io import cells
@@ -14,7 +15,7 @@ from nearkin.io.table import Table
 
 def either_way(place: str, name: str, cell: str) -> NearkinError:
     return NearkinError(
-        f"{place}: in column {cells.quote(name)}, the mark in {cells.quote(cell)} may start "
+        f"{place}: in column {quote(name)}, the mark in {quote(cell)} may start "
         "decimals or separate thousands.\n"
         'Give the decimal mark of this file: --decimal "." or --decimal ",".'
     )
@@ -27,7 +28,7 @@ def notation_notes(columns: Sequence[Column]) -> list[str]:
         "Read as dates, month first": [c.name for c in columns if c.notation == "mdy"],
         "Read with a decimal comma": [c.name for c in columns if c.notation[:1] == ","],
     }
-    return [f"{what}: {cells.format_list(names)}." for what, names in groups.items() if names]
+    return [f"{what}: {format_list(names)}." for what, names in groups.items() if names]
 
 
 def marks_shown(texts: Iterable[str]) -> dict[str, str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from nearkin._util.text import format_list, pluralize
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
 from nearkin.io import cells
-from nearkin.io.cells import format_list, pluralize
 from nearkin.io.options import ReadOptions, layouts
 from nearkin.io.table import Table
 from nearkin.tables.coding import find_categories, read_value
@@ -50,7 +50,7 @@ def _misfits(table: Table, schema: Schema, order: list[str]) -> int:
     }
     count = 0
     for column in schema.columns:
-        if column.kind == "category":
+        if column.kind.categorical:
             count += find_categories(column.categories, texts[column.name]).count(None)
         else:
             count += sum(read_value(column, text) is None for text in texts[column.name])

@@ -9,11 +9,13 @@ from numbers import Real
 
 import numpy as np
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import as_text, format_list, quote, reads_either_way
+from nearkin.io.cells import as_text, reads_either_way
 from nearkin.io.options import match_names
 from nearkin.tables.coding import BadCell, code_categories, complaint, read_value
+from nearkin.tables.kinds import NUMBER
 
 
 def from_records(records: Sequence[Mapping[str, object]], schema: Schema) -> Dataset:
@@ -74,7 +76,7 @@ def _fields(record: object, features: list[str], row: int) -> list[object]:
 
 
 def _encode(column: Column, values: list[object]) -> tuple[Column, list[float]]:
-    if column.kind != "category":
+    if not column.kind.categorical:
         return column, [_value(column, value, row) for row, value in enumerate(values)]
     return code_categories(column, [_text(column, value, row) for row, value in enumerate(values)])
 
@@ -91,7 +93,7 @@ def _text(column: Column, value: object, row: int) -> str:
 
 
 def _value(column: Column, value: object, row: int) -> float:
-    if column.kind == "number" and isinstance(value, float | int | Real):
+    if column.kind == NUMBER and isinstance(value, float | int | Real):
         try:
             if math.isfinite(amount := float(value)):
                 return amount

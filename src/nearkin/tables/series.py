@@ -11,6 +11,7 @@ import polars as pl
 from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Floats, Ints
 from nearkin.io.cells import as_text
 from nearkin.tables.coding import BadCell, Texts, encode, encode_numbers
+from nearkin.tables.kinds import NUMBER
 
 # Up to this many cells, Python finds the distinct ones sooner than Polars starts to.
 _FEW_CELLS = 2_000
@@ -102,9 +103,9 @@ def encode_series(
     column: Column, series: pl.Series, plain: Plain | None = None
 ) -> tuple[Column, pl.Series]:
     """The float64 values of a table's column, and the column with any unseen categories added."""
-    if column.kind == "date" and is_date(series):
+    if column.kind.temporal and is_date(series):
         values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
-    elif column.kind != "number":
+    elif column.kind != NUMBER:
         column, values = encode(column, texts_of(series))
     elif series.dtype.is_numeric() or series.dtype == pl.Boolean:
         numbers = series.cast(pl.Float64)

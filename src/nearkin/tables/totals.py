@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from nearkin._util.text import quote
 from nearkin.data import Column
-from nearkin.io.cells import is_missing, is_value, key, quote
+from nearkin.io.cells import is_missing, is_value, key
 from nearkin.io.table import Chunk, Table
 from nearkin.tables.coding import find_categories
 

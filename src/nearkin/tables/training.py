@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list, pluralize, quote
 from nearkin._util.threads import map_chunks
 from nearkin.data import Column, Dataset, Ints, Schema, Task
 from nearkin.errors import NearkinError
-from nearkin.io.cells import format_list, pluralize, quote
 from nearkin.io.options import Col, ReadOptions, find_column, find_columns
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
 from nearkin.tables.columns import Columns, as_argument
 from nearkin.tables.infer import FEW_VALUES, Survey, has_id_name, survey
+from nearkin.tables.kinds import NUMBER
 from nearkin.tables.labels import check_last_column, choose_task, named_label, training_labels
 from nearkin.tables.notation import (
     has_commas,
@@ -281,10 +282,10 @@ def _set_aside(
 
 def _type_notes(features: tuple[Column, ...], empty: list[str]) -> list[str]:
     groups = {
-        "Read as categories": [c.name for c in features if c.kind == "category"],
-        "Read as dates": [c.name for c in features if c.kind == "date" and not c.notation],
+        "Read as categories": [c.name for c in features if c.kind.categorical],
+        "Read as dates": [c.name for c in features if c.kind.temporal and not c.notation],
         "Read as numbers with a unit": [
-            c.name for c in features if c.kind == "number" and c.notation[1:]
+            c.name for c in features if c.kind == NUMBER and c.notation[1:]
         ],
         "These columns have no values, and so no effect": empty,
     }

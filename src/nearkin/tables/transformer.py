@@ -1,112 +1,182 @@
-"""The recipe that turns the rows of a table into the points that are searched."""
+"""The transformer of a table: its encoded row, followed by a linear map if one was learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from nearkin._util.checks import require, require_indices, require_shape
 from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
-from nearkin.data import Floats, Ints
-from nearkin.tables.encoding import Encoding, encode, extended
+from nearkin.data import Dataset, Floats, Ints, Schema
+from nearkin.metrics import Metric
+from nearkin.tables.encoding import Encoding, encode, extended, fit_encoding
+from nearkin.transformer import State, Transformer, power_sums
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
 CHUNK_CELLS = 1 << 16
+_SCALES = {
+    "none": "numbers as they are",
+    "minmax": "each column scaled to run from 0 to 1",
+    "standard": "each column in standard deviations",
+    "rank": "each value replaced by its rank in its column",
+}
+_LEARNED = {
+    "none": "",
+    "weights": ", then weighted and combined by how much it tells about the label",
+    "whitening": ", then whitened, so that columns that move together count once",
+}
 
 
 @dataclass(frozen=True, eq=False)
-class TableTransformer:
-    """An encoding and, for a learned distance, a linear map of the encoded row.
+class TableTransformer(Transformer):
+    """An encoding under a `scale` and a metric's `power`, and a linear map of the encoded row.
 
-    Each encoded dimension, times its gain, is added to its slot of the point; the slot -1 is none.
-    After the slots come the blends, `encoded @ mix`. `gains` and `slots` have shape (dimensions,),
-    and `mix` (dimensions, blends).
+    Encoded dimension d, times `feature_weights[d]`, is added to coordinate `outputs[d]` of the
+    point, or to none if that is -1. The last coordinates are `encoded @ components`, which has
+    shape (dimensions, components). `learned` names where the map came from, if it is not plain.
     """
 
+    name = "table"
+
+    scale: str
+    power: float
     encoding: Encoding
-    gains: Floats
-    slots: Ints
-    mix: Floats
+    feature_weights: Floats
+    outputs: Ints
+    components: Floats
+    learned: str = "none"
 
     @classmethod
-    def plain(cls, encoding: Encoding) -> "TableTransformer":
+    def plain(cls, scale: str, power: float, encoding: Encoding) -> Self:
+        """The transformer whose points are the encoded rows."""
         width = len(encoding.columns)
-        return cls(encoding, np.ones(width), np.arange(width), np.empty((width, 0)))
+        return cls(scale, power, encoding, np.ones(width), np.arange(width), np.empty((width, 0)))
+
+    @classmethod
+    def fit(cls, data: Dataset, scale: str, power: float, threads: int | None = 1) -> Self:
+        """The plain transformer that is scaled to these rows."""
+        return cls.plain(scale, power, fit_encoding(data, scale, power, threads))
 
     @cached_property
     def width(self) -> int:
-        return int(self.slots.max()) + 1 + int(self.mix.shape[1])
-
-    @cached_property
-    def _is_plain(self) -> bool:
-        same = (self.gains == 1) & (self.slots == np.arange(len(self.slots)))
-        return self.mix.size == 0 and bool(same.all())
+        return int(self.outputs.max()) + 1 + int(self.components.shape[1])
 
     def encode(self, rows: Floats) -> Floats:
-        encoded = np.empty((len(rows), len(self.gains)))
+        """The rows before the linear map, shape (rows, dimensions)."""
+        encoded = np.empty((len(rows), len(self.outputs)))
         encode(read_only(np.ascontiguousarray(rows)), *self.encoding, encoded)
         return encoded
 
     def transform(self, rows: Floats, threads: int | None = 1) -> Floats:
-        """Points of shape (rows, width). A row gives the same bits in any batch."""
         rows, points = np.ascontiguousarray(rows), np.empty((len(rows), self.width))
 
         def work(start: int, stop: int) -> None:
-            if self._is_plain:
-                encode(read_only(rows[start:stop]), *self.encoding, points[start:stop])
+            out = points[start:stop]
+            if self.learned == "none":
+                encode(read_only(rows[start:stop]), *self.encoding, out)
             else:
                 encoded = self.encode(rows[start:stop])
-                _project(encoded, self.gains, self.slots, self.mix, points[start:stop])
+                _project(encoded, self.feature_weights, self.outputs, self.components, out)
 
-        map_chunks(work, len(rows), max(1, CHUNK_CELLS // len(self.gains)), threads)
+        map_chunks(work, len(rows), max(1, CHUNK_CELLS // len(self.outputs)), threads)
         return points
 
-    def column_gaps(self, differences: Floats, columns: int, power: float) -> Floats:
-        """What each column would add to a distance on its own, before the root is taken.
+    def describe(self) -> str:
+        return _SCALES[self.scale] + _LEARNED[self.learned]
 
-        `differences` holds differences of encoded rows; the result has shape (len, columns).
+    @property
+    def refit_scale(self) -> str:
+        """The scale of the encoding that `refit_to` takes."""
+        return self.scale if self.learned == "none" else "minmax"
+
+    def refit(self, data: Dataset, threads: int | None) -> Self:
+        return self.refit_to(fit_encoding(data, self.refit_scale, self.power, threads))
+
+    def refit_to(self, encoding: Encoding) -> Self:
+        """A plain transformer takes the new encoding. A learned map stays as it is, and gains a
+        coordinate of the median weight for each category or missing value that is new to it.
         """
-        gaps = np.zeros((len(differences), columns))
-        for column, (own, effects) in self._effects.items():
-            moved = np.abs(differences[:, own] @ effects)
-            gaps[:, column] = (moved**power if power else moved > 0).sum(axis=1)
-        return gaps
+        if self.learned == "none":
+            return self.plain(self.scale, self.power, encoding)
+        encoding = extended(self.encoding, encoding)
+        added = len(encoding.columns) - len(self.outputs)
+        norms = np.linalg.norm(self.components, axis=1)
+        usual = np.median(np.where(self.outputs >= 0, self.feature_weights, norms))
+        return replace(
+            self,
+            encoding=encoding,
+            feature_weights=np.append(self.feature_weights, np.full(added, usual)),
+            outputs=np.append(self.outputs, self.outputs.max() + 1 + np.arange(added)),
+            components=np.pad(self.components, [(0, added), (0, 0)]),
+        )
+
+    def column_distances(self, rows: Floats, others: Floats, metric: Metric, p: float) -> Floats:
+        """The map is linear, so each column's dimensions can be taken through it on their own."""
+        ends = self.encode(rows), self.encode(others)
+        for encoded in ends if metric.normalizes else ():
+            lengths = np.linalg.norm(encoded, axis=1, keepdims=True)
+            np.divide(encoded, lengths, out=encoded, where=lengths > 0)
+        differences = ends[1] - ends[0]
+        differences /= np.abs(differences).max() or 1  # So that no square overflows.
+        distances = np.zeros(others.shape)
+        for column, (own, block) in self._column_maps.items():
+            distances[:, column] = power_sums(differences[:, own] @ block, metric, p)
+        return distances
 
     @cached_property
-    def _effects(self) -> dict[int, tuple[Ints, Floats]]:
+    def _column_maps(self) -> dict[int, tuple[Ints, Floats]]:
         """Each column's dimensions, and the matrix by which they move a point."""
-        effects = {}
+        maps = {}
         for column in np.unique(self.encoding.columns).tolist():
             own = np.flatnonzero(self.encoding.columns == column)
-            slots = self.slots[own]
-            direct = (slots[:, None] == np.unique(slots[slots >= 0])) * self.gains[own, None]
-            effects[column] = own, np.hstack([direct, self.mix[own]])
-        return effects
+            outputs = self.outputs[own]
+            direct = outputs[:, None] == np.unique(outputs[outputs >= 0])
+            weighted = direct * self.feature_weights[own, None]
+            maps[column] = own, np.hstack([weighted, self.components[own]])
+        return maps
 
-    def extended(self, plain: Encoding) -> "TableTransformer":
-        """The same learned map, with a slot at the median gain for whatever `plain` adds to it."""
-        encoding = extended(self.encoding, plain)
-        added = len(encoding.columns) - len(self.gains)
-        sizes = np.where(self.slots >= 0, self.gains, np.linalg.norm(self.mix, axis=1))
-        return TableTransformer(
-            encoding,
-            np.append(self.gains, np.full(added, np.median(sizes))),
-            np.append(self.slots, self.slots.max() + 1 + np.arange(added)),
-            np.vstack([self.mix, np.zeros((added, self.mix.shape[1]))]),
-        )
+    def state(self) -> State:
+        settings = {"scale": self.scale, "power": self.power, "learned": self.learned}
+        linear = {name: getattr(self, name) for name in _LINEAR_MAP}
+        return settings, self.encoding._asdict() | linear
+
+    @classmethod
+    def from_state(cls, state: State, schema: Schema) -> Self:
+        settings, arrays = state
+        encoding = Encoding(*(arrays[name] for name in Encoding._fields))
+        weights, outputs, components = (arrays[name] for name in _LINEAR_MAP)
+        count, starts = len(weights), encoding.knot_starts
+        require_shape(np.float64, (count,), weights, *encoding[2:6])
+        require_shape(np.float64, (count, components.shape[1]), components)
+        require_shape(np.int64, (count,), outputs, encoding.columns, encoding.roles, starts[1:])
+        require_shape(np.float64, (starts[-1],), encoding.knots, encoding.ranks)
+        require_indices(encoding.columns, len(schema.columns))
+        knots = np.diff(starts)
+        require(outputs.min() >= -1 and starts[0] == 0 and ((knots == 0) | (knots >= 2)).all())
+        scale, power, learned = settings["scale"], float(settings["power"]), settings["learned"]
+        require(scale in _SCALES and learned in _LEARNED)
+        require(learned != "none" or ((outputs == np.arange(count)).all() and not components.size))
+        return cls(scale, power, encoding, weights, outputs, components, learned)
+
+
+_LINEAR_MAP = "feature_weights", "outputs", "components"
 
 
 @noalloc_kernel
-def _project(encoded: Floats, gains: Floats, slots: Ints, mix: Floats, out: Floats) -> None:
+def _project(
+    encoded: Floats, weights: Floats, outputs: Ints, components: Floats, out: Floats
+) -> None:
     """Sums run in the order of the dimensions, which a matrix product would not keep."""
-    blends = mix.shape[1]
-    first = out.shape[1] - blends
+    count = components.shape[1]
+    first = out.shape[1] - count
     for i in range(len(encoded)):
         for place in range(out.shape[1]):
             out[i, place] = 0.0
-        for d in range(len(gains)):
+        for d in range(len(weights)):
             value = encoded[i, d]
-            if slots[d] >= 0:
-                out[i, slots[d]] += value * gains[d]
-            for b in range(blends):
-                out[i, first + b] += value * mix[d, b]
+            if outputs[d] >= 0:
+                out[i, outputs[d]] += value * weights[d]
+            for c in range(count):
+                out[i, first + c] += value * components[d, c]

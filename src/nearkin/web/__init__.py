@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from nearkin._util.text import printable
-from nearkin.errors import MissingExtra, NearkinError
+from nearkin.errors import NearkinError, missing_extra
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -31,7 +31,7 @@ def create_app(
     a loopback address.
     """
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
-        raise MissingExtra("Serving a model", "web")
+        raise missing_extra("Serving a model", "web")
     from nearkin.web.app import build
 
     return build(model, name, host, neighbours)

@@ -91,7 +91,7 @@ def rows_body(schema: Schema) -> dict[str, Any]:
     """The OpenAPI description of a question, with this model's own columns."""
     types = {"number": ["number", "string", "null"], "date": ["string", "null"]}
     cells = {
-        column.name: {"type": types.get(column.kind, ["string", "number", "boolean", "null"])}
+        column.name: {"type": types.get(column.kind.name, ["string", "number", "boolean", "null"])}
         for column in schema.columns
     }
     shape = Question.model_json_schema()

@@ -11,6 +11,7 @@ from nearkin.model.describe import settings_in_words
 from nearkin.model.model import Model
 from nearkin.plots.study import column_title
 from nearkin.report.pages import TEMPLATES, environment
+from nearkin.tables.kinds import NUMBER
 from nearkin.web import contract
 from nearkin.web.guard import BODY_LIMITS, MB
 
@@ -59,13 +60,13 @@ def _field(model: Model, j: int, summary: dict[str, Any]) -> dict[str, Any]:
         if value is None:
             return ""
         text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else str(value)
-        comma = column.kind == "number" and column.notation.startswith(",")
+        comma = column.kind == NUMBER and column.notation.startswith(",")
         return text.replace(".", ",") if comma else text
 
     return {
         "name": column.name,
         "title": column_title(column.name),
-        "kind": column.kind,
+        "kind": column.kind.name,
         "menu": len(column.categories) == len(choices) <= MENU_CHOICES,
         "choices": sorted(choices[:SUGGESTED_CHOICES], key=natural_order),
         **{name: written(summary[name]) for name in ("low", "typical", "high")},

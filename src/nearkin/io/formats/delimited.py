@@ -18,9 +18,10 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import pluralize, quote
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import is_missing, is_value, pluralize, quote
+from nearkin.io.cells import is_missing, is_value
 from nearkin.io.formats.dialect import SEPARATOR_NAMES, find_separator, spaces_to_tabs
 from nearkin.io.header import Header, find_header
 from nearkin.io.options import SPACES, ReadOptions

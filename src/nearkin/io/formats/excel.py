@@ -10,10 +10,11 @@ import fastexcel
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list, quote
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
 from nearkin.io.archive import DAMAGE, open_zip
-from nearkin.io.cells import EITHER_WAY, format_list, quote
+from nearkin.io.cells import EITHER_WAY
 from nearkin.io.header import Row, find_header
 from nearkin.io.options import ReadOptions, find_column
 from nearkin.io.stream import BLOCK_BYTES

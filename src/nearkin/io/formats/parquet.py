@@ -14,9 +14,9 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list
 from nearkin.errors import NearkinError
 from nearkin.io.archive import natural_order
-from nearkin.io.cells import format_list
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
 
 # Each slice is a scan of its own, so that no memory map outlives it.

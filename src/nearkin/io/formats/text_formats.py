@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import pluralize, quote
 from nearkin.data import Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import as_text, number, pluralize, quote
+from nearkin.io.cells import as_text, number
 from nearkin.io.options import positions
 from nearkin.io.table import Table, check_size, text_frame, unique_names
 

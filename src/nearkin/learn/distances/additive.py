@@ -1,101 +1,76 @@
-"""Builds the learned distances of a table: curves, gains and blends, or whitening."""
+"""The additive learned distance: a monotone curve and a weight for each column, plus LDA axes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from nearkin.data import Column, Floats
-from nearkin.learn.distances.lda import Blends, discriminants, one_blas_thread, whitening
-from nearkin.learn.distances.nca import Problem, learn_gains
+from nearkin._util.threads import one_blas_thread
+from nearkin.data import Floats
+from nearkin.learn.distances.base import Builder, Candidate, Learner, Problem
+from nearkin.learn.distances.lda import Discriminants, fit_discriminants
+from nearkin.learn.distances.nca import Features, fit_feature_weights
 from nearkin.learn.samples import UniqueSamples
-from nearkin.learn.settings import Distance, Options
-from nearkin.tables.encoding import VALUE, fit_encoding
+from nearkin.learn.settings import Distance
+from nearkin.tables.dimensions import VALUE
 from nearkin.tables.transformer import TableTransformer
 
-# Ridge penalties, in rows' worth of evidence, chosen with the constants of `gains`.
+# Ridge penalties, in rows' worth of evidence, chosen with the constants of `nca`.
 LINE_PENALTY, CURVE_PENALTY, CATEGORY_PENALTY = 0.25, 0.125, 2.0
 # A fine curve is seven dimensions, which past this many columns would take over the fit.
 MOST_CURVED_COLUMNS = 100
-# Past these, the cubic cost of blends would take over the fit.
-MOST_BLENDED_DIMENSIONS, MOST_BLENDED_CLASSES = 1100, 256
+# Past these, the cubic cost of LDA would take over the fit.
+MOST_LDA_DIMENSIONS, MOST_LDA_CLASSES = 1100, 256
 
 
-class Candidate(NamedTuple):
-    """A distance to try. `shifts` moves the last coordinates of each case; see `Blends`."""
-
-    distance: Distance
-    transformer: TableTransformer
-    shifts: Floats
-
-    @classmethod
-    def plain(
-        cls, rows: Floats, samples: UniqueSamples, columns: Sequence[Column], distance: Distance
-    ) -> "Candidate":
-        encoding = fit_encoding(rows, samples.weights, columns, distance.scale, distance.power)
-        return cls(distance, TableTransformer.plain(encoding), np.empty((len(rows), 0)))
+def candidates(problem: Problem) -> list[Builder]:
+    suits = problem.options.metric in (None, "manhattan", "euclidean")
+    return [partial(_fit, problem, problem.learnable)] if suits and problem.learnable else []
 
 
-def whitened(rows: Floats, samples: UniqueSamples, columns: Sequence[Column]) -> Candidate:
-    _, transformer, shifts = Candidate.plain(
-        rows, samples, columns, Distance("euclidean", "standard")
-    )
-    with one_blas_thread():
-        mix = whitening(transformer.encode(rows), samples)
-    transformer = replace(transformer, slots=np.full(len(mix), -1), mix=mix)
-    return Candidate(Distance("euclidean", "standard", learned="whitening"), transformer, shifts)
-
-
-def weighted(
-    rows: Floats,
-    samples: UniqueSamples,
-    columns: Sequence[Column],
-    options: Options,
-    regression: bool,
-) -> Candidate:
-    """A curve and a gain for each column, followed by blends of the columns."""
-    narrow = sum(column.kind != "category" for column in columns) <= MOST_CURVED_COLUMNS
+def _fit(problem: Problem, samples: UniqueSamples) -> Candidate:
+    narrow = problem.ordered_columns <= MOST_CURVED_COLUMNS
     # Manhattan was the more accurate on tables, and Euclidean is much quicker on wide rows.
-    metric = options.metric or ("manhattan" if narrow else "euclidean")
-    distance, curve = (
-        Distance(metric, "rank", learned="weights"),
-        "fine curve" if narrow else "rough curve",
-    )
-    encoding = fit_encoding(rows, samples.weights, columns, curve, distance.power)
-    encoded = TableTransformer.plain(encoding).encode(rows)
-    # The stretches of a column's curve follow its straight line, and share its slot.
-    number = encoding.roles == VALUE
-    stretch = number & (np.diff(encoding.columns, prepend=-1) == 0)
-    slots = np.cumsum(~stretch) - 1
-    # A set of blends for each pair of penalties, on the lines and on the stretches.
-    pairs = (
-        [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
-        if narrow
-        else [(np.inf, LINE_PENALTY)]
-    )
+    metric = problem.options.metric or ("manhattan" if narrow else "euclidean")
+    distance = Distance(metric, "rank", learned="weights")
+    curve = "fine curve" if narrow else "rough curve"
+    binned = TableTransformer.fit(problem.sample, curve, distance.power)
+    encoding, encoded = binned.encoding, binned.encode(problem.sample.rows)
+    # A column's bins follow its straight line, and are summed with it into one coordinate.
+    ordered = encoding.roles == VALUE
+    is_bin = ordered & (np.diff(encoding.columns, prepend=-1) == 0)
+    outputs = np.cumsum(~is_bin) - 1
+    # LDA is fitted once for each pair of penalties: on the lines, and on the bins.
+    pairs = [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
     penalties = [
-        np.select([stretch, number], [on_stretch, on_line], CATEGORY_PENALTY)
-        for on_line, on_stretch in pairs[: 1 + int(number.any())]
-    ]
+        np.select([is_bin, ordered], [on_bins, on_lines], CATEGORY_PENALTY)
+        for on_lines, on_bins in (pairs if narrow else [(np.inf, LINE_PENALTY)])
+    ][: 1 + int(ordered.any())]
     with one_blas_thread():
-        mix, shifts = _blends(encoded, penalties, samples, regression)
-        problem = Problem(encoded, slots, encoding.columns, encoded @ mix, shifts)
-    gains, sizes = learn_gains(problem, samples, metric == "euclidean", regression, options.seed)
-    transformer = TableTransformer(encoding, gains, slots, np.ascontiguousarray(mix * sizes))
+        components, shifts = _discriminants(encoded, penalties, samples, problem.regression)
+        features = Features(encoded, outputs, encoding.columns, encoded @ components, shifts)
+    weights, sizes = fit_feature_weights(
+        features, samples, metric == "euclidean", problem.regression, problem.options.seed
+    )
+    components = np.ascontiguousarray(components * sizes)
+    transformer = TableTransformer(
+        "rank", distance.power, encoding, weights, outputs, components, "weights"
+    )
     return Candidate(distance, transformer, shifts * sizes)
 
 
-def _blends(
+def _discriminants(
     encoded: Floats, penalties: list[Floats], samples: UniqueSamples, regression: bool
-) -> Blends:
-    """The discriminants under each set of penalties, which share one blend's worth of distance."""
-    few_classes = regression or len(np.unique(samples.targets)) <= MOST_BLENDED_CLASSES
+) -> Discriminants:
+    """The discriminants under each set of penalties, scaled so that together they count as one."""
+    few_classes = regression or len(np.unique(samples.targets)) <= MOST_LDA_CLASSES
     found = [
-        discriminants(encoded, penalty, samples, regression)
+        fit_discriminants(encoded, penalty, samples, regression)
         for penalty in penalties
-        if few_classes and np.isfinite(penalty).sum() <= MOST_BLENDED_DIMENSIONS
+        if few_classes and np.isfinite(penalty).sum() <= MOST_LDA_DIMENSIONS
     ]
     if not found:
-        return Blends(np.empty((encoded.shape[1], 0)), np.empty((len(encoded), 0)))
-    return Blends(*(np.hstack(parts) / len(found) for parts in zip(*found, strict=True)))
+        return Discriminants(np.empty((encoded.shape[1], 0)), np.empty((len(encoded), 0)))
+    return Discriminants(*(np.hstack(parts) / len(found) for parts in zip(*found, strict=True)))
+
+
+LEARNER = Learner(candidates, TableTransformer)

@@ -1,30 +1,20 @@
 """Learns blends of columns: the linear combinations along which the label changes most."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from nearkin._util.threads import ProcessLock
 from nearkin.data import Floats, Ints
 from nearkin.learn.samples import UniqueSamples
 
-MAX_BLENDS = 8
+MAX_COMPONENTS = 8
 # Multiples of the ridge penalty; leave-one-out picks among them.
 RIDGES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 # Keeps a blend that is never wrong from growing without bound: its noise is at least this share.
 LEAST_NOISE = 0.01
-# The share by which whitening moves the covariance towards a sphere.
-SHRINKAGE = 0.05
-
-_BLAS_LOCK = ProcessLock()
-_blas = cache(ThreadpoolController)
 
 
-class Blends(NamedTuple):
+class Discriminants(NamedTuple):
     """`encoded @ mix` gives the blends. Adding `shifts` gives a case's as if it had been left out.
 
     A blend flatters the cases that it was fitted to, so they are judged at their shifted place.
@@ -34,23 +24,16 @@ class Blends(NamedTuple):
     shifts: Floats
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Matrix products give other bits on other numbers of threads, and the limit is global."""
-    with _BLAS_LOCK.get(), _blas().limit(limits=1, user_api="blas"):
-        yield
-
-
-def discriminants(
+def fit_discriminants(
     encoded: Floats, penalties: Floats, samples: UniqueSamples, regression: bool
-) -> Blends:
+) -> Discriminants:
     """Fisher's discriminants, found by ridge regression, each in units of its own noise.
 
     A dimension's penalty is infinite where it should take no part. A blend that does not predict
     the label of cases left out is dropped.
     """
     used = np.isfinite(penalties)
-    weights = samples.evidence()
+    weights = samples.effective_weights()
     goals = _centred(_goals(samples, weights, regression), weights)
     scaled = _centred(encoded[:, used], weights) / np.sqrt(penalties[used])
     spreads, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
@@ -69,7 +52,7 @@ def discriminants(
         return float(weights @ ((honest - goals) ** 2).sum(axis=1)), slopes[:-1], fitted, honest
 
     _, slopes, fitted, honest = min(map(fit, RIDGES), key=lambda result: result[0])
-    count = min(MAX_BLENDS, int(used.sum()), max(1, goals.shape[1] - 1))
+    count = min(MAX_COMPONENTS, int(used.sum()), max(1, goals.shape[1] - 1))
     mixes = np.linalg.eigh((fitted.T * weights) @ goals)[1][:, ::-1][:, :count]
     goals, fitted, honest = goals @ mixes, fitted @ mixes, honest @ mixes
 
@@ -82,16 +65,7 @@ def discriminants(
     noise = np.sqrt(mean((honest - signal) ** 2)) + LEAST_NOISE * np.sqrt(mean(goals**2))
     mix = np.zeros((len(penalties), len(noise)))
     mix[used] = axes @ slopes @ mixes[:, useful] / np.sqrt(penalties[used])[:, None] / noise
-    return Blends(mix, (honest - fitted) / noise)
-
-
-def whitening(encoded: Floats, samples: UniqueSamples) -> Floats:
-    """The map under which the dimensions are uncorrelated and equally spread."""
-    weights = samples.evidence()
-    centred = _centred(encoded, weights)
-    spreads, axes = np.linalg.eigh((centred.T * weights) @ centred / weights.sum())
-    shrunk = (1 - SHRINKAGE) * np.maximum(spreads, 0.0) + SHRINKAGE * spreads.mean()
-    return np.ascontiguousarray(axes / np.sqrt(shrunk))
+    return Discriminants(mix, (honest - fitted) / noise)
 
 
 def _centred(values: Floats, weights: Floats) -> Floats:

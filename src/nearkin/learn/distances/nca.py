@@ -22,7 +22,7 @@ EUCLIDEAN_HOLD = 3.0
 FULL_BATCH_WIDTH = 200
 
 
-class Problem(NamedTuple):
+class Features(NamedTuple):
     """Encoded cases, the slot and column of each dimension, and the cases' blends with shifts."""
 
     encoded: Floats
@@ -32,8 +32,8 @@ class Problem(NamedTuple):
     shifts: Floats
 
 
-def learn_gains(
-    problem: Problem, samples: UniqueSamples, euclidean: bool, regression: bool, seed: int
+def fit_feature_weights(
+    problem: Features, samples: UniqueSamples, euclidean: bool, regression: bool, seed: int
 ) -> tuple[Floats, Floats]:
     """A gain for each dimension and for each blend.
 
@@ -44,7 +44,7 @@ def learn_gains(
     _, column = np.unique(problem.columns, return_inverse=True)
     sizes = [1, int(column.max()) + 1, len(column), problem.blends.shape[1]]
     holds = np.repeat([OVERALL_HOLD, COLUMN_HOLD, DIMENSION_HOLD, BLEND_HOLD], sizes)
-    holds *= (EUCLIDEAN_HOLD if euclidean else 1.0) / samples.evidence().sum()
+    holds *= (EUCLIDEAN_HOLD if euclidean else 1.0) / samples.effective_weights().sum()
     kind, first_own = np.repeat(np.arange(4), sizes), 1 + sizes[1]
     start = START_DISTANCE / soft.mean_distance()
 
@@ -75,7 +75,7 @@ class _SoftVote:
     """The soft vote's loss on a batch of cases, as a function of the log-gains."""
 
     def __init__(
-        self, problem: Problem, samples: UniqueSamples, euclidean: bool, regression: bool
+        self, problem: Features, samples: UniqueSamples, euclidean: bool, regression: bool
     ) -> None:
         both = np.hstack([problem.encoded, problem.blends])
         self.values = (both - both.mean(axis=0)).astype(np.float32)
@@ -83,7 +83,7 @@ class _SoftVote:
         self.dimensions, self.direct = len(problem.slots), int(problem.slots.max()) + 1
         self.slots = np.append(problem.slots, self.direct + np.arange(problem.blends.shape[1]))
         self.euclidean, self.regression, self.cv_groups = euclidean, regression, samples.cv_groups
-        targets, weights = samples.targets, samples.evidence()
+        targets, weights = samples.targets, samples.effective_weights()
         if regression:
             targets = (targets - targets.mean()) / targets.std()
         self.targets = targets.astype(np.float32)

@@ -22,7 +22,7 @@ from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
 
 MAGIC = b"\x89NEARKIN"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The magic bytes, the format version, the header's length and the whole file's length.
 PREFIX = struct.Struct("<8sQQQ")
 ALIGNMENT = 64
@@ -72,8 +72,8 @@ def write(path: Source, header: dict[str, Any], arrays: dict[str, Array]) -> Non
 
 
 @contextmanager
-def opened(path: Source, mapped: bool) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    """The header and arrays of a file. The checksum is verified, on a thread, while the block runs.
+def opened(path: Source, mapped: bool) -> Iterator[tuple[int, dict[str, Any], dict[str, Array]]]:
+    """The version, header and arrays of a file. A thread verifies the checksum meanwhile.
 
     So the block must not trust what it is given: an error in it is reported as damage.
     """
@@ -83,10 +83,12 @@ def opened(path: Source, mapped: bool) -> Iterator[tuple[dict[str, Any], dict[st
     with ThreadPoolExecutor(1) as pool:
         checksum = pool.submit(lambda: xxh3_128(body).digest())
         try:
-            start = PREFIX.size + PREFIX.unpack_from(content)[2]
+            _, version, length, _ = PREFIX.unpack_from(content)
+            start = PREFIX.size + length
             header = json.loads(bytes(body[PREFIX.size : start]))
             table = header.pop("arrays")
-            yield header, {name: _array(body[start:], **entry) for name, entry in table.items()}
+            arrays = {name: _array(body[start:], **entry) for name, entry in table.items()}
+            yield version, header, arrays
         except (
             ValueError,
             TypeError,

@@ -15,6 +15,7 @@ from nearkin.data import Array, Column, Schema
 from nearkin.errors import NearkinError
 from nearkin.model.file import container
 from nearkin.model.file.container import Source
+from nearkin.tables.kinds import KINDS
 
 if TYPE_CHECKING:
     from nearkin.model.model import Model
@@ -24,35 +25,36 @@ TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers")
 
 def save(model: Model, path: Source) -> None:
     """Write the model, its training rows included, to one file."""
-    from nearkin.tables.transformer import TableTransformer
-
     training, transformer, options = model.training, model.transformer, model.options
     class_weight: object = options.class_weight
     if isinstance(class_weight, Mapping):
         class_weight = list(class_weight.items())
+    settings, fitted = transformer.state()
     header = {
         "written_by": f"nearkin {__version__}",
-        "schema": asdict(training.schema),
+        "schema": asdict(training.schema)
+        | {"columns": [vars(c) | {"kind": c.kind.name} for c in training.schema.columns]},
         "options": asdict(replace(options, class_weight=None)) | {"class_weight": class_weight},
         "distance": asdict(model.distance),
-        "rule": asdict(model.vote_params),
+        "vote_params": asdict(model.vote_params),
         "next_number": training.next_number,
         "object_classes": training.classes.dtype == object,
-        "pictures": None if isinstance(transformer, TableTransformer) else asdict(transformer),
+        "transformer": {"name": transformer.name, **settings},
     }
     arrays = {name: getattr(training, name) for name in TRAINING_ARRAYS}
-    arrays |= {"classes": _plain(training.classes), "chose": model.used_in_tuning}
+    arrays |= {"classes": _plain(training.classes), "used_in_tuning": model.used_in_tuning}
     arrays |= {"points": model.indexed.points, "point_of_row": model.indexed.point_of_row}
-    arrays |= _prefixed("familiar", model.novelty._asdict())
-    if isinstance(transformer, TableTransformer):
-        arrays |= _prefixed("encoding", transformer.encoding._asdict())
-        arrays |= {"gains": transformer.gains, "slots": transformer.slots, "mix": transformer.mix}
+    arrays |= _prefixed("novelty", model.novelty._asdict())
+    arrays |= _prefixed("transformer", fitted)
     container.write(path, header, {name: a for name, a in arrays.items() if a is not None})
 
 
 def load(path: Source, threads: int | None = None, mapped: bool = True) -> Model:
     """Open a model. A large one is mapped into memory, unless `mapped` is false."""
-    with container.opened(path, mapped) as (header, arrays):
+    with container.opened(path, mapped) as (version, header, arrays):
+        from nearkin.model.file.migration import migrate
+
+        migrate(version, header, arrays)
         return _restore(header, arrays, threads)
 
 
@@ -78,40 +80,38 @@ def update(path: Source, change: Callable[[Model], Model], threads: int | None =
 
 def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
     # Imported here, so that the checksum of a large file is verified while Numba loads.
-    from nearkin.learn.distances.pictures import PictureTransformer
+    from nearkin.learn.distances import TRANSFORMERS
     from nearkin.learn.settings import Distance, Options, VoteParams
     from nearkin.learn.voter import IndexedPoints
-    from nearkin.model.file.validation import check_sound
-    from nearkin.model.fit import Recipe
+    from nearkin.model.file.validation import validate
     from nearkin.model.model import Model
     from nearkin.model.novelty import NoveltyDetector
     from nearkin.model.training import Training
-    from nearkin.tables.encoding import Encoding
-    from nearkin.tables.transformer import TableTransformer
 
     fields = _tupled(header["schema"])
-    fields["columns"] = tuple(Column(**_tupled(column)) for column in fields["columns"])
+    fields["columns"] = tuple(map(_column, fields["columns"]))
     schema = Schema(**fields)
     classes = arrays["classes"].astype(object) if header["object_classes"] else arrays["classes"]
     held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
     training = Training(schema, classes=classes, next_number=header["next_number"], **held)
-    transformer: Recipe
-    if schema.pictures:
-        transformer = PictureTransformer(**header["pictures"])
-    else:
-        encoding = Encoding(*(arrays[f"encoding.{name}"] for name in Encoding._fields))
-        transformer = TableTransformer(encoding, arrays["gains"], arrays["slots"], arrays["mix"])
+    settings = header["transformer"]
+    state = {
+        name.removeprefix("transformer."): a
+        for name, a in arrays.items()
+        if name.startswith("transformer.")
+    }
+    transformer = TRANSFORMERS[settings.pop("name")].from_state((settings, state), schema)
     indexed = IndexedPoints(
         arrays["points"], arrays["point_of_row"], Distance(**header["distance"]), threads
     )
     asked = header["options"]
     if isinstance(asked["class_weight"], list):
         asked["class_weight"] = dict(asked["class_weight"])
-    options, vote_params = Options(**asked), VoteParams(**header["rule"])
-    model = Model(options, training, transformer, indexed, vote_params, arrays["chose"])
-    familiar = (arrays[f"familiar.{name}"] for name in NoveltyDetector._fields)
+    options, vote_params = Options(**asked), VoteParams(**header["vote_params"])
+    model = Model(options, training, transformer, indexed, vote_params, arrays["used_in_tuning"])
+    familiar = (arrays[f"novelty.{name}"] for name in NoveltyDetector._fields)
     vars(model)["novelty"] = NoveltyDetector(*familiar)
-    check_sound(model)
+    validate(model)
     return model
 
 
@@ -126,6 +126,11 @@ def _plain(classes: Array) -> Array:
             "Use text, numbers or booleans as labels, or pickle the estimator."
         )
     return plain
+
+
+def _column(fields: dict[str, Any]) -> Column:
+    kind = KINDS[fields.pop("kind")]
+    return Column(kind=kind, **_tupled(fields))
 
 
 def _prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:

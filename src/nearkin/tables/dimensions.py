@@ -1,0 +1,107 @@
+"""The coordinates that a column can give a point: a scaled value, or one-hot indicators."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data import Floats
+from nearkin.tables.distribution import Distribution, clip_bounds, quantiles
+
+# The roles of a `Dimension`. A role of 0 or more is the indicator of the category with that code.
+VALUE, MISSING, BINARY, HIGH_DIGIT, LOW_DIGIT = -1, -2, -3, -4, -5
+# With more categories than this, a code is written as two one-hot digits, to keep points narrow.
+MAX_CATEGORIES = 256
+# Rank scaling follows a column's distribution through this many points.
+RANK_KNOTS = 64
+# The scales from which a monotone curve is learned: a column gives a straight line, and its rank
+# cut into this many piecewise-linear bins.
+CURVE_BINS = {"fine curve": 6, "rough curve": 1}
+UNIFORM_DEVIATION = 12**-0.5
+
+
+class Dimension(NamedTuple):
+    """One coordinate of an encoded row: a function of one cell, times `height`.
+
+    | Role | Function |
+    |---|---|
+    | VALUE | `(cell - offset) / span`, or with knots the line through them and their `ranks` |
+    | MISSING | 1 for a missing cell |
+    | BINARY | 0 for the category `offset`, 1 for the category `span`, and 0.5 for any other |
+    | a DIGIT | 1 for codes under `fill` that have the digit `offset` in base `span` |
+
+    VALUE takes a missing cell for `fill`. An unseen category is equally far from all the others.
+    """
+
+    column: int
+    role: int
+    offset: float = 0.0
+    span: float = 1.0
+    fill: float = 0.0
+    height: float = 1.0
+    knots: Floats = np.empty(0)
+    ranks: Floats = np.empty(0)
+
+
+def quantiles_used(scale: str) -> Floats:
+    """The shares of a column's weight at which this scale looks up a value."""
+    return np.append(np.linspace(0, 1, RANK_KNOTS if scale == "rank" else 2), 0.5)
+
+
+def scaled_dimensions(j: int, found: Distribution, scale: str) -> list[Dimension]:
+    """The scaled value of an ordered column, and an indicator if it has missing cells."""
+    dimensions = []
+    if len(found.values) > 1:
+        dimensions = _curve(j, found, scale) if scale in CURVE_BINS else [_scaled(j, found, scale)]
+    return dimensions + [Dimension(j, MISSING, height=_range(scale) / 2)] * found.has_missing
+
+
+def one_hot_dimensions(j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:
+    """Indicators that put two categories as far apart as the two ends of a scaled column."""
+    codes, extent = found.values, _range(scale)
+    if len(codes) == 2 and not found.has_missing:
+        return [Dimension(j, BINARY, codes[0], codes[1], height=extent)]
+    height = extent * 0.5 ** (1 / power)
+    missing = [Dimension(j, MISSING, height=height)] * found.has_missing
+    if len(codes) <= MAX_CATEGORIES:
+        return [Dimension(j, int(code), height=height) for code in codes] + missing
+    limit = int(codes[-1]) + 1
+    base, height = math.isqrt(limit) + 1, extent * 0.25 ** (1 / power)
+    digits = product((HIGH_DIGIT, LOW_DIGIT), range(base))
+    return [Dimension(j, role, digit, base, limit, height) for role, digit in digits] + missing
+
+
+def _range(scale: str) -> float:
+    """The usual range of a scaled column. Two balanced values are two deviations apart."""
+    return 2.0 if scale == "standard" else 1.0
+
+
+def _curve(j: int, found: Distribution, scale: str) -> list[Dimension]:
+    # The line is flat beyond the bounds, so that outliers neither set its slope nor fly off.
+    bounds = np.array(clip_bounds(found.values, found.mass))
+    mean, deviation = found._replace(
+        values=np.clip(found.values, *bounds), moments=None
+    ).mean_and_deviation()
+    rank = _scaled(j, found, "rank")._replace(height=0.5)
+    line = rank._replace(knots=bounds, ranks=(bounds - mean) / deviation * UNIFORM_DEVIATION)
+    ends = np.unique(np.linspace(0, len(rank.knots) - 1, CURVE_BINS[scale] + 1).round().astype(int))
+    bins = [slice(low, high + 1) for low, high in pairwise(ends)]
+    return [line, *(rank._replace(knots=rank.knots[at], ranks=rank.ranks[at]) for at in bins)]
+
+
+def _scaled(j: int, found: Distribution, scale: str) -> Dimension:
+    values, mass = found.values, found.mass
+    fill = quantiles(values, mass, [0.5])[0]
+    if scale == "none":
+        return Dimension(j, VALUE, fill=fill)
+    if scale == "minmax":
+        return Dimension(j, VALUE, values[0], values[-1] - values[0], fill)
+    if scale == "standard":
+        return Dimension(j, VALUE, *found.mean_and_deviation(), fill)
+    knots = values
+    if len(values) > RANK_KNOTS:
+        knots = np.unique(quantiles(values, mass, np.linspace(0, 1, RANK_KNOTS)))
+        knots = np.union1d(knots, values[[0, -1]])
+    ranks = ((np.cumsum(mass) - mass / 2) / mass.sum())[np.searchsorted(values, knots)]
+    return Dimension(j, VALUE, fill=fill, knots=knots, ranks=ranks)

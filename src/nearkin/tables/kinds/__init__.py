@@ -1,0 +1,9 @@
+"""The kinds of column. To add one, write its module and list it in `KINDS`."""
+
+from nearkin.tables.kinds.category import CATEGORY
+from nearkin.tables.kinds.date import DATE
+from nearkin.tables.kinds.number import NUMBER
+
+__all__ = ["CATEGORY", "DATE", "KINDS", "NUMBER"]
+
+KINDS = {kind.name: kind for kind in (DATE, NUMBER, CATEGORY)}

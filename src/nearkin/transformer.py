@@ -1,0 +1,83 @@
+"""The interface between a data set's rows and the points that are searched."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from nearkin.data import Array, Dataset, Floats, Ints, Schema
+from nearkin.metrics import Metric
+
+# Settings that JSON can hold, and arrays that hold no Python objects.
+State: TypeAlias = tuple[dict[str, Any], dict[str, Array]]
+
+
+class Transformer(ABC):
+    """A fitted map from rows to points. It never changes, and it saves and describes itself."""
+
+    # Identifies the class in a model file.
+    name: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of coordinates of a point."""
+
+    @abstractmethod
+    def transform(self, rows: Array, threads: int | None = 1) -> Floats:
+        """C-ordered points, shape (rows, width). A row gives the same bits in any batch."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What is done to a row, as a phrase for `describe` and the report."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """All that a model file needs to rebuild this transformer."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State, schema: Schema) -> Self:
+        """The inverse of `state`. Kernels check no bounds, so this must raise ValueError unless
+        every array has the type, shape and range that they expect.
+        """
+
+    @property
+    def default_vote(self) -> tuple[int | None, str | None]:
+        """A k and a vote that are known to suit these points, or None for each that is tuned."""
+        return None, None
+
+    def stored_rows(self, rows: Array) -> Array:
+        """Training rows in the form that a model keeps and `transform` takes, one for each."""
+        return rows
+
+    def query_rows(self, rows: Array) -> tuple[Array, Ints | None]:
+        """New rows in the form that `transform` takes.
+
+        One input may give several rows or none, as a picture of a number does. The second result
+        is then the input that each row came from.
+        """
+        return rows, None
+
+    def refit(self, data: Dataset, threads: int | None) -> Self:
+        """The transformer for a model whose training rows have changed to `data`."""
+        return self
+
+    def column_distances(self, rows: Floats, others: Floats, metric: Metric, p: float) -> Floats:
+        """What each column adds to the distance between each row and its counterpart in `others`.
+
+        The result has the shape of `others`, and only its proportions have a meaning. `rows` may
+        be a single row. This default changes one column at a time, and measures how far the point
+        moves.
+        """
+        rows = np.broadcast_to(rows, others.shape)
+        start, columns = self.transform(rows), np.arange(rows.shape[1])
+        moves = (self.transform(np.where(columns == j, others, rows)) - start for j in columns)
+        return np.column_stack([power_sums(move, metric, p) for move in moves])
+
+
+def power_sums(differences: Floats, metric: Metric, p: float) -> Floats:
+    """Each row's distance before its root is taken. Powers above 2 count as 2."""
+    power = min(p if metric.power is None else metric.power, 2.0)
+    sizes = np.abs(differences)
+    return np.asarray((sizes**power if power else sizes > 0).sum(axis=1), np.float64)
