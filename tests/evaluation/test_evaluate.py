@@ -116,7 +116,7 @@ def test_a_missed_rare_class_names_the_option_that_helps():
     X, _ = noisy(600)
     data = table(X, X[:, 0] + np.random.default_rng(3).normal(size=600) > 2)
     plain, balanced = (evaluate(data, Options(class_weight=w)) for w in (None, "balanced"))
-    assert "--class-weight balanced" in plain.warnings[-1]
+    assert plain.warnings[-1].options == [("class_weight", "balanced")]
     assert balanced.scores["balanced_accuracy"] > plain.scores["balanced_accuracy"] + 0.1
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nearkin.learn.distances.lda import _left_out_errors, _teams, fit_discriminants
+from nearkin.learn.distances.lda import _groups_by_size, _left_out_errors, fit_discriminants
 from nearkin.learn.samples import UniqueSamples
 
 
@@ -17,26 +17,28 @@ def test_the_left_out_errors_are_those_of_fitting_again():
 
     spreads, axes = np.linalg.eigh((X.T * weights) @ X)
     found = _left_out_errors(
-        X @ axes, 1 / (spreads + 1), y - X @ slopes(1), weights, _teams(cv_groups)
+        X @ axes, 1 / (spreads + 1), y - X @ slopes(1), weights, _groups_by_size(cv_groups)
     )
     np.testing.assert_allclose(
         found, [y[i] - X[i] @ slopes(cv_groups != cv_groups[i]) for i in range(30)]
     )
 
 
-def blends_of(X, y):
+def discriminants_of(X, y):
     samples = UniqueSamples(
         np.arange(len(y)), y.astype(float), np.ones(len(y)), -1 - np.arange(len(y))
     )
     return fit_discriminants(X, np.ones(X.shape[1]), samples, regression=False)
 
 
-def test_a_blend_finds_the_direction_of_the_label():
+def test_lda_finds_the_direction_of_the_label():
     X = np.random.default_rng(0).normal(size=(500, 3))
-    (mix,) = blends_of(X, X[:, 0] > X[:, 1]).mix.T
-    assert abs(mix @ [1, -1, 0]) / np.linalg.norm(mix) / np.sqrt(2) > 0.99
+    (components,) = discriminants_of(X, X[:, 0] > X[:, 1]).components.T
+    assert abs(components @ [1, -1, 0]) / np.linalg.norm(components) / np.sqrt(2) > 0.99
 
 
-def test_noise_gives_no_blend():
+def test_noise_gives_no_axis():
     random = np.random.default_rng(0)
-    assert blends_of(random.normal(size=(80, 60)), random.random(80) < 0.5).mix.shape == (60, 0)
+    assert discriminants_of(
+        random.normal(size=(80, 60)), random.random(80) < 0.5
+    ).components.shape == (60, 0)

@@ -87,25 +87,32 @@ def test_a_category_outside_the_tuning_sample_still_counts(monkeypatch):
     assert fitted.kneighbors(seen, 1)[0] == 0 < fitted.kneighbors(unseen, 1)[0]
 
 
+RISING, HALVES = np.arange(30.0)[:, None], [1] * 15 + [0] * 15
+
+
 @pytest.mark.parametrize("estimator", [KNNClassifier, KNNRegressor])
 @pytest.mark.parametrize(
-    ("X", "y"),
+    ("X", "y", "mean"),
     [
-        (np.zeros((1, 2)), [1]),
-        (np.zeros((30, 2)), [1] * 20 + [0] * 10),
-        (np.full((30, 2), np.nan), [1] * 20 + [0] * 10),
-        (np.arange(30.0)[:, None], [1] * 30),
-        (np.arange(30.0)[:, None] * 1e140, [1] * 15 + [0] * 15),
-        (np.arange(30.0)[:, None] * 1e-200, [1] * 15 + [0] * 15),
-        (np.eye(30), range(1, 31)),
+        (np.zeros((1, 2)), [1], 1),
+        (np.zeros((30, 2)), [1] * 20 + [0] * 10, 2 / 3),
+        (np.full((30, 2), np.nan), [1] * 20 + [0] * 10, 2 / 3),
+        (RISING, [1] * 30, 1),
+        (RISING * 1e140, HALVES, 1),
+        (RISING * 1e-200, HALVES, 1),
     ],
-    ids=["one row", "constant", "empty", "one label", "huge", "tiny", "all labels differ"],
+    ids=["one row", "constant", "empty", "one label", "huge", "tiny"],
 )
-def test_degenerate_tables_give_sound_answers(estimator, X, y):
-    fitted = estimator().fit(X, list(y))
-    assert min(y) <= fitted.predict(X[:1])[0] <= max(y)
-    assert sum(one.share for one in fitted.explain(X[:1])[0].neighbours) == pytest.approx(1)
-    assert fitted.model_.calibration.threshold(0.5) >= 0
+def test_degenerate_tables_give_the_plain_answer(estimator, X, y, mean):
+    (why,) = estimator().fit(X, y).explain(X[:1])
+    assert why.prediction == pytest.approx(1 if estimator is KNNClassifier else mean)
+    assert sum(one.share * one.label for one in why.neighbours) == pytest.approx(mean)
+
+
+def test_where_all_labels_differ_each_row_gets_its_own_and_no_class_is_ruled_out():
+    fitted = KNNClassifier().fit(np.eye(30), range(30))
+    assert fitted.predict(np.eye(30)).tolist() == list(range(30))
+    assert fitted.predict_set(np.eye(30)).all()
 
 
 def threshold_table(columns, seed):

@@ -11,7 +11,7 @@ from distributed import Client, KilledWorker, LocalCluster
 
 from nearkin._util.threads import thread_count
 from nearkin.data import Dataset
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 
 T = TypeVar("T")
 
@@ -46,7 +46,9 @@ def connected(address: str, workers: int | None = None) -> Iterator[Client]:
         except (OSError, ValueError) as error:
             raise NearkinError(
                 f"No Dask scheduler with a worker answers at {address}.\n"
-                "Give an address such as tcp://127.0.0.1:8786, or pass --scheduler local."
+                "Give an address such as tcp://127.0.0.1:8786, or pass ",
+                Option("scheduler", LOCAL),
+                ".",
             ) from error
         try:
             yield client

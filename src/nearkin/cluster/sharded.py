@@ -11,19 +11,19 @@ from nearkin.cluster.client import batches, in_order
 from nearkin.data import Array, Dataset, Floats
 from nearkin.evaluation.evaluate import Evaluation
 from nearkin.learn.neighbor_targets import merge_shards
-from nearkin.learn.voter import vote_result
+from nearkin.learn.voter import VoteResult
 from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.predictions import Predictions
 from nearkin.tables.frames import from_frame
 from nearkin.tables.transformer import TableTransformer
 
-# Slates pooled by one task, which bounds its memory however many shards there are.
-POOLED_AT_ONCE = 8
+# Shards whose neighbours are merged by one task, which bounds its memory.
+MERGED_AT_ONCE = 8
 
 
 class Table(NamedTuple):
-    """What is known of all the training rows. See `Outline` for `target_totals`."""
+    """What is known of all the training rows. See `Summary` for `target_totals`."""
 
     rows: int
     target_totals: Floats
@@ -35,7 +35,7 @@ class Table(NamedTuple):
 class Sharded:
     """What `fit_sharded` gives. The shards leave the workers once nothing refers to it.
 
-    `model` holds the settings and the sample that chose them; `recipe` is scaled to every row.
+    `model` holds the settings and the sample that chose them; `transformer` is scaled to every row.
     """
 
     model: Model
@@ -57,7 +57,9 @@ class Sharded:
         return self.predictions(from_frame(X, self.model.schema)).probabilities
 
     def predictions(self, data: Dataset) -> Predictions:
-        return Predictions.joined([part for _, part in self.stream([data])], self.model.classes)
+        return Predictions.concatenate(
+            [part for _, part in self.stream([data])], self.model.classes
+        )
 
     def evaluation(self, test: Dataset) -> Evaluation:
         """The scores on labelled rows, beside a baseline that has seen every training row."""
@@ -70,22 +72,22 @@ class Sharded:
         jobs = ((batch, self._submit(batch)) for part in parts for batch in batches(part))
         for batch, found in in_order(self.client, jobs):
             answers = self.model.answers(batch.rows, found, None, flag=False)
-            _, novel_cells = self.table.novelty.judge(self.model.schema, batch.rows, found.nearest)
+            _, novel_cells = self.table.novelty.check(self.model.schema, batch.rows, found.nearest)
             yield batch, replace(answers, novel_cells=novel_cells)
 
     def _submit(self, batch: Dataset) -> Any:
-        """Each shard runs the local search; the slates are pooled, and then voted on."""
+        """Each shard runs the local search; their neighbours are merged, and then vote."""
         submit, model, vote_params = self.client.submit, self.model, self.model.vote_params
         queries = submit(TableTransformer.transform, self.transformer, batch.rows, pure=False)
         parts = [submit(shards.search, shard, queries, pure=False) for shard in self.shards]
         while len(parts) > 1:
-            starts = range(0, len(parts), POOLED_AT_ONCE)
+            starts = range(0, len(parts), MERGED_AT_ONCE)
             parts = [
                 submit(
-                    merge_shards, parts[at : at + POOLED_AT_ONCE], vote_params.needed, pure=False
+                    merge_shards, parts[at : at + MERGED_AT_ONCE], vote_params.needed, pure=False
                 )
                 for at in starts
             ]
         sizes = None if model.training.regression else self.table.target_totals
         classes = model.training.weighted_classes(model.options.class_weight, sizes)
-        return submit(vote_result, parts[0], vote_params, classes, pure=False)
+        return submit(VoteResult.of, parts[0], vote_params, classes, pure=False)

@@ -9,7 +9,7 @@ from dask.sizeof import sizeof
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
 from nearkin.io.options import ReadOptions
-from nearkin.learn.neighbor_targets import NeighborTargets, collect_targets
+from nearkin.learn.neighbor_targets import NeighborTargets, collect_targets, concatenate
 from nearkin.learn.settings import Distance, VoteParams
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import IndexedPoints, NeighborVoter
@@ -73,16 +73,16 @@ def held_out(piece: Piece, reading: Reading) -> tuple[Dataset, Ints]:
     return data.take(np.flatnonzero(held)), piece.before + np.flatnonzero(held)
 
 
-class Outline(NamedTuple):
+class Summary(NamedTuple):
     rows: int
     # The rows of each class or, in regression, the sum of the targets.
     target_totals: Floats
     edges: list[Floats]
-    gaps: Bools
+    has_missing: Bools
     lowest_hashes: Array
 
 
-def outline(piece: Piece, reading: Reading, sample_size: int) -> Outline:
+def summary(piece: Piece, reading: Reading, sample_size: int) -> Summary:
     rows, targets = reading.training(piece)
     edges = [
         spaced(value_counts(cells, None)[0], np.inf if column.kind.categorical else OFFERED_EDGES)
@@ -91,7 +91,7 @@ def outline(piece: Piece, reading: Reading, sample_size: int) -> Outline:
     count = len(reading.classes)
     sums = bincount(targets, np.ones(len(rows)), count) if count else targets.sum(keepdims=True)
     lowest = np.unique(reading.hashes(rows))[:sample_size].copy()
-    return Outline(len(rows), sums, edges, np.asarray(np.isnan(rows).any(axis=0)), lowest)
+    return Summary(len(rows), sums, edges, np.asarray(np.isnan(rows).any(axis=0)), lowest)
 
 
 def spaced(values: Floats, most: float) -> Floats:
@@ -145,11 +145,13 @@ def build(
 
 def search(shard: NeighborVoter | None, queries: Floats) -> NeighborTargets:
     """Every row of the shard that could vote on each query, ties included."""
-    if shard is None:
+    if shard is None or len(queries) == 0:
         return NeighborTargets(
             np.zeros(len(queries) + 1, np.int64), np.empty(0), np.empty(0), np.empty(0)
         )
-    return collect_targets(shard.near(queries), shard.point_targets)
+    return concatenate(
+        [collect_targets(near, shard.point_targets) for near in shard.search(queries)]
+    )
 
 
 @sizeof.register(NeighborVoter)  # type: ignore[untyped-decorator]

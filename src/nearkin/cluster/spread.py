@@ -57,7 +57,7 @@ class Spread:
     def predictions(self, data: Dataset, flag: bool = True) -> Predictions:
         """As `Model.predict`, a batch a task."""
         jobs = ((None, self.submit(Model.predict, batch, None, flag)) for batch in batches(data))
-        return Predictions.joined(
+        return Predictions.concatenate(
             [part for _, part in in_order(self.client, jobs)], self.model.classes
         )
 

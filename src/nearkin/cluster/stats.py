@@ -9,9 +9,9 @@ from distributed import Client
 
 from nearkin.cluster import shards
 from nearkin.cluster.client import in_order
-from nearkin.cluster.shards import Outline, Reading
+from nearkin.cluster.shards import Reading, Summary
 from nearkin.data import Bools, Dataset, Floats, fold
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 from nearkin.io.options import ReadOptions, Source
 from nearkin.model.training import Training
 from nearkin.tables.coding import code_categories
@@ -39,7 +39,11 @@ class ShardStats:
         if options.group is not None:
             raise NearkinError(
                 "Groups cannot be kept together across shards.\n"
-                "Put the test groups in a file of their own for --test, and --ignore the column."
+                "Put the test groups in a file of their own for ",
+                Option("test"),
+                ", and pass the column to ",
+                Option("ignore"),
+                ".",
             )
         self.client, self.pieces = client, cut(folder, SHARD_CELLS)
         width = self.pieces[0].width if self.pieces else 1
@@ -77,17 +81,17 @@ class ShardStats:
         schema = replace(schema, columns=tuple(ordered))
         self.reading = replace(self.reading, schema=schema, classes=classes)
 
-    def outline(self) -> Outline:
-        """The outlines of all shards as one."""
-        rest = self.each(shards.outline, self.sample_size)
-        whole: Outline = next(rest)
+    def summary(self) -> Summary:
+        """The summaries of all shards as one."""
+        rest = self.each(shards.summary, self.sample_size)
+        whole: Summary = next(rest)
         for part in rest:
             lowest = np.union1d(whole.lowest_hashes, part.lowest_hashes)[: self.sample_size]
-            whole = Outline(
+            whole = Summary(
                 whole.rows + part.rows,
                 whole.target_totals + part.target_totals,
                 list(map(np.union1d, whole.edges, part.edges)),
-                whole.gaps | part.gaps,
+                whole.has_missing | part.has_missing,
                 lowest,
             )
         kinds = (column.kind for column in self.reading.schema.columns)
@@ -97,34 +101,37 @@ class ShardStats:
         ]
         return whole._replace(edges=edges)
 
-    def sample(self, outline: Outline) -> Training:
+    def sample(self, summary: Summary) -> Training:
         """The rows with the lowest hashes, which no way of cutting the table changes."""
-        parts = self.each(shards.sample, int(outline.lowest_hashes[-1]))
+        parts = self.each(shards.sample, int(summary.lowest_hashes[-1]))
         both, weights = map(np.concatenate, zip(*parts, strict=True))
         schema, classes = self.reading.schema, self.reading.classes
         y = classes[both[:, -1].astype(np.int64)] if len(classes) else both[:, -1]
         training = Training.of(Dataset(schema, both[:, :-1], y, weights=weights))
         return replace(training, classes=classes, targets=both[:, -1].copy())
 
-    def profiles(self, outline: Outline, shares: Floats) -> list[Distribution]:
-        """Each column's profile, exact at these quantiles: one pass finds their buckets, and a
+    def distributions(self, summary: Summary, shares: Floats) -> list[Distribution]:
+        """Each column's distribution, exact at these quantiles: one pass finds their buckets, and a
         second opens them.
         """
-        shut = [np.zeros(len(edges), dtype=bool) for edges in outline.edges]
+        shut = [np.zeros(len(edges), dtype=bool) for edges in summary.edges]
         opened: list[Bools] = [
             np.isin(edges, quantiles(rough.values, rough.mass, shares) if len(edges) else [])
-            for edges, rough in zip(outline.edges, self._bucketed(outline, shut), strict=True)
+            for edges, rough in zip(summary.edges, self._bucketed(summary, shut), strict=True)
         ]
-        return self._bucketed(outline, opened)
+        return self._bucketed(summary, opened)
 
-    def _bucketed(self, outline: Outline, opened: list[Bools]) -> list[Distribution]:
-        profiles = [Distribution(np.empty(0), np.empty(0), bool(gaps)) for gaps in outline.gaps]
-        for found in self.each(shards.buckets, outline.edges, opened):
+    def _bucketed(self, summary: Summary, opened: list[Bools]) -> list[Distribution]:
+        distributions = [
+            Distribution(np.empty(0), np.empty(0), bool(has_missing))
+            for has_missing in summary.has_missing
+        ]
+        for found in self.each(shards.buckets, summary.edges, opened):
             for j, ((values, mass), sums) in enumerate(found):
-                old = profiles[j]
+                old = distributions[j]
                 merged = value_counts(np.append(old.values, values), np.append(old.mass, mass))
                 before = old.moments or (0, 0)
-                profiles[j] = Distribution(
+                distributions[j] = Distribution(
                     *merged, old.has_missing, (before[0] + sums[0], before[1] + sums[1])
                 )
-        return profiles
+        return distributions

@@ -12,7 +12,7 @@ from nearkin.learn.tune import K_VALUES
 from nearkin.learn.vote import vote_shares
 from nearkin.model.model import Model
 
-CURVE_PROBES = 5000
+CURVE_SAMPLES = 5000
 SUSPECT_PROBES = 50_000
 # A label is suspect if its own class gets under this share of a vote among at least so many rows,
 SUSPECT_SHARE, SUSPECT_K = 0.15, 10
@@ -38,7 +38,7 @@ def error_by_k(model: Model) -> dict[int, float]:
     """
     most = model.training.weights.sum() / model.vote_params.unit - 1
     ks = sorted({k for k in K_VALUES if k <= most} | {model.vote_params.k})
-    validation, neighbors = _left_out(model, CURVE_PROBES, ks[-1] + 1)
+    validation, neighbors = _left_out(model, CURVE_SAMPLES, ks[-1] + 1)
     curve = {}
     for k in ks:
         shares = vote_shares(neighbors, replace(model.vote_params, k=k), model.voter.classes)
@@ -74,6 +74,6 @@ def suspects(model: Model) -> list[Suspect]:
 
 
 def _left_out(model: Model, most: int, needed: int) -> tuple[UniqueSamples, NeighborTargets]:
-    samples, _ = model.training.unique_samples(model.options.seed, model.vote_params.unit)
+    samples, _ = model.samples
     validation = samples.take(slice(most))
     return validation, model.indexed.leave_out(samples, validation, needed)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Array, Dataset, Ints
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 from nearkin.evaluation.scores import classification_scores, regression_scores, warnings
 from nearkin.evaluation.splits import plan
 from nearkin.learn.settings import Options
@@ -89,7 +89,14 @@ def evaluate(
     if test is not None:
         if holdout is not None or folds is not None or not shuffle:
             raise NearkinError(
-                "--test names the rows to test on: leave out --holdout, --folds and --no-shuffle."
+                Option("test"),
+                " names the rows to test on: leave out ",
+                Option("holdout"),
+                ", ",
+                Option("folds"),
+                " and ",
+                Option("shuffle", False),
+                ".",
             )
         if len(test) == 0:
             raise NearkinError("There are no rows to test on.")
@@ -103,7 +110,10 @@ def evaluate(
     order = np.argsort(np.concatenate(parts))
     positions = np.concatenate(parts)[order]
     round_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]
-    tested, predictions = data.take(positions), Predictions.joined(answers, training.classes, order)
+    tested, predictions = (
+        data.take(positions),
+        Predictions.concatenate(answers, training.classes, order),
+    )
     guesses = np.concatenate([baseline(model.training) for model in models])[round_of]
     scores = score(tested.labels, predictions, guesses)
     return Evaluation(tested, positions, predictions, models, round_of, method, scores, notes)

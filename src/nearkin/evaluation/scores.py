@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Array, Floats, Ints
+from nearkin.errors import Message, Option
 
 Z_95 = 1.959964
 # Log loss is infinite where the true class had probability 0, so that counts as this.
@@ -71,22 +72,24 @@ def regression_scores(truth: Floats, answers: Floats, guesses: Floats) -> dict[s
 
 def warnings(scores: dict[str, Any], balanced: bool, fixed: bool) -> list[str]:
     """What a reader should know before trusting the model, and the option that helps."""
-    advice = (
-        "Leave out --preset, -k, --metric, --vote and --scale to have them chosen from the data."
-        if fixed
-        else "The columns may say little about this label: check --label."
+    advice: str = Message(
+        "The columns may say little about this label: check ", Option("label"), "."
     )
+    if fixed:
+        advice = "Leave the settings out, to have them chosen from the data."
     if "rmse" in scores:
         poor = scores["rmse"] >= 0.99 * scores["baseline_rmse"]
-        return [f"The model is no better than the baseline of guessing the mean. {advice}"] * poor
-    found = []
+        return [
+            Message("The model is no better than the baseline of guessing the mean. ", advice)
+        ] * poor
+    found: list[str] = []
     if scores["errors"] and scores["error_interval"][1] >= scores["baseline_error_rate"]:
         commonest = scores["baseline_class"]
         worse = scores["error_rate"] >= scores["baseline_error_rate"]
         lead = f'The model is no better than the baseline of always guessing "{commonest}"'
         if balanced:
             advice = "Balanced class weights trade errors for recall: judge by balanced accuracy."
-        found.append(f"{lead}{'' if worse else ', within the margin of error'}. {advice}")
+        found.append(Message(lead, "" if worse else ", within the margin of error", ". ", advice))
     largest = max(entry["rows"] for entry in scores["by_class"])
     missed = [
         e for e in scores["by_class"] if e["recall"] < 0.5 and e["rows"] * RARE_RATIO <= largest
@@ -96,10 +99,13 @@ def warnings(scores: dict[str, Any], balanced: bool, fixed: bool) -> list[str]:
         cure = (
             "More rows would help."
             if balanced
-            else "--class-weight balanced finds more, at the cost of more false alarms."
+            else Message(Option("class_weight", "balanced"), " finds more, with more false alarms.")
         )
         found.append(
-            f"The model misses most of the rare class{'es' * (len(missed) > 1)} {listed}. {cure}"
+            Message(
+                f"The model misses most of the rare class{'es' * (len(missed) > 1)} {listed}. ",
+                cure,
+            )
         )
     return found
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Array, Bools, Ints
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.model.training import Training
 
 DEFAULT_FOLDS = 5
@@ -14,6 +14,8 @@ HOLD_OUT_FROM = 100_000
 DEFAULT_HOLDOUT = 0.2
 # A quantity is stratified by this many equal bands.
 BANDS = 10
+HOLDOUT, FOLDS, NO_SHUFFLE = Option("holdout"), Option("folds"), Option("shuffle", False)
+SORTED = "the rows are sorted by their label, so the first rows are not a fair test."
 
 
 class Plan(NamedTuple):
@@ -29,15 +31,15 @@ def plan(
 ) -> Plan:
     """A stratified, seeded plan, or else the first rows. Groups and copies stay together."""
     if holdout is not None and folds is not None:
-        raise NearkinError("Choose one of --holdout and --folds.")
+        raise NearkinError("Choose one of ", HOLDOUT, " and ", FOLDS, ".")
     if folds is not None and not shuffle:
         raise NearkinError(
-            "--no-shuffle holds out the first rows, so it needs --holdout, not --folds."
+            NO_SHUFFLE, " holds out the first rows, so it needs ", HOLDOUT, ", not ", FOLDS, "."
         )
     if holdout is None and folds is None and (not shuffle or len(training) >= HOLD_OUT_FROM):
         holdout = DEFAULT_HOLDOUT if shuffle else 0.1
     if holdout is not None and not 0 < holdout < 1:
-        raise NearkinError(f"--holdout is a share between 0 and 1, such as 0.1, not {holdout:g}.")
+        raise NearkinError(HOLDOUT, f" is a share between 0 and 1, such as 0.1, not {holdout:g}.")
 
     unit, notes = _units(training, seed)
     units = int(unit.max()) + 1
@@ -60,31 +62,30 @@ def plan(
         tests = [np.arange(len(training)) < int(len(training) * holdout + 1e-9)]
         method = f"the first {holdout * 100:.3g}% of the rows held out"
         if _sorted_by_label(training):
-            notes.append(
-                "Warning: the rows are sorted by their label, so the first rows are not a fair "
-                "test. Leave out --no-shuffle."
-            )
+            notes.append(Message("Warning: ", SORTED, " Leave out ", NO_SHUFFLE, "."))
     return Plan([_round(unit, test) for test in tests], method, notes)
 
 
 def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
     """Number what must stay together, stratum by stratum and in seeded order within each."""
     if training.groups is not None and len(set(training.groups.tolist())) == 1:
-        raise NearkinError("Every row is in one group, so none can be held out.\nCheck --group.")
+        raise NearkinError(
+            "Every row is in one group, so none can be held out.\nCheck ", Option("group"), "."
+        )
     samples, sample_of_row = training.unique_samples(seed)
     cv_groups = samples.cv_groups[sample_of_row]
     # Chance repeats are separate rows, and may part.
     cv_groups = np.where(cv_groups >= 0, cv_groups, -1 - np.arange(len(cv_groups)))
-    by_case = np.argsort(sample_of_row, kind="stable")
-    _, first, unit = np.unique(cv_groups[by_case], return_index=True, return_inverse=True)
-    strata: Array = training.targets[by_case[first]]
+    by_sample = np.argsort(sample_of_row, kind="stable")
+    _, first, unit = np.unique(cv_groups[by_sample], return_index=True, return_inverse=True)
+    strata: Array = training.targets[by_sample[first]]
     if training.regression:
         strata = np.digitize(strata, np.quantile(strata, np.arange(1, BANDS) / BANDS))
     turn = np.empty(len(first), dtype=np.int64)
     turn[np.lexsort((first, strata))] = np.arange(len(first))
     unit_of_row = np.empty(len(training), dtype=np.int64)
-    unit_of_row[by_case] = turn[unit]
-    notes = []
+    unit_of_row[by_sample] = turn[unit]
+    notes: list[str] = []
     if training.groups is not None:
         notes.append(f"Each of the {len(first):,} groups stays on one side of the split.")
     elif copies := len(training) - len(first):
@@ -100,7 +101,7 @@ def _round(unit: Ints, test: Bools) -> tuple[Ints, Ints]:
     if not (test.any() and learn.any()):
         side = "learn from" if test.any() else "test on"
         raise NearkinError(
-            f"That split of {len(unit):,} rows leaves none to {side}.\nChange --holdout."
+            f"That split of {len(unit):,} rows leaves none to {side}.\nChange ", HOLDOUT, "."
         )
     return np.flatnonzero(learn), np.flatnonzero(test)
 

@@ -1,4 +1,4 @@
-"""Conformal prediction: how wrong the vote was on rows that chose nothing."""
+"""Conformal prediction: sets and intervals from the vote's errors on calibration rows."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from nearkin.search import TIE_TOLERANCE
 
 
 class Calibration(NamedTuple):
-    """A score for each calibration row, higher where it was more of a surprise, and its weight."""
+    """The nonconformity score of each calibration sample, and its weight."""
 
     scores: Floats
     weights: Floats
@@ -41,7 +41,7 @@ class Calibration(NamedTuple):
 
 
 def nonconformity(shares: Floats, validation: UniqueSamples, regression: bool) -> Floats:
-    """The share of the vote that missed each probe's class, or the absolute error."""
+    """The share of the vote that missed each sample's class, or the absolute error."""
     if regression:
         return np.abs(shares[:, 0] - validation.targets)
     return 1 - shares[np.arange(len(shares)), validation.targets.astype(np.int64)]

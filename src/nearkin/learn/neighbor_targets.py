@@ -1,7 +1,7 @@
-"""Slates: who stands how near each query, in an order that depends on content alone.
+"""The targets and weights of each query's neighbours, sorted by distance, in CSR form.
 
-A vote reads nothing but a slate, so the order of the training rows, and the way in which they are
-split between shards, cannot change it.
+A vote reads nothing else, and the order depends on content alone. So neither the order of the
+training rows nor the way in which they are split between shards can change a vote.
 """
 
 from typing import Any, NamedTuple
@@ -28,10 +28,9 @@ class NeighborTargets(NamedTuple):
 
 
 class PointTargets(NamedTuple):
-    """Point p casts the ballots `starts[p]:starts[p + 1]`.
+    """The targets of the rows at each point: point p has `starts[p]:starts[p + 1]`.
 
-    `owners` is used to leave rows out. An owner of 0 or more is a group, which leaves as a whole. A
-    negative owner has one ballot, of which one unit of weight leaves.
+    `cv_groups` is needed only to leave samples out; see `UniqueSamples`.
     """
 
     starts: Ints
@@ -50,13 +49,13 @@ def rows_by_point(point_of_row: Ints, points: int) -> tuple[Ints, Ints]:
 def collect_targets(
     near: Neighbourhoods, point_targets: PointTargets, absent: Ints = NO_GROUPS
 ) -> NeighborTargets:
-    """The slate of each neighbourhood, without the owner `absent[q]` where that is given."""
+    """The targets at each query's points, less the CV group `absent[q]` where that is given."""
     size = _count(near.starts, near.points, point_targets.starts)
     neighbors = NeighborTargets(
         np.empty(len(near.starts), np.int64), np.empty(size), np.empty(size), np.empty(size)
     )
     arguments: tuple[Any, ...] = (*near, *point_targets, absent, *neighbors)
-    _gather(*arguments)
+    _collect(*arguments)
     return merge_equal(neighbors)
 
 
@@ -65,7 +64,7 @@ def merge_equal(neighbors: NeighborTargets) -> NeighborTargets:
 
     The entries must already be in order of distance.
     """
-    _tidy(*neighbors)
+    _merge(*neighbors)
     size = neighbors.starts[-1]
     return NeighborTargets(
         neighbors.starts,
@@ -91,7 +90,7 @@ def truncate(neighbors: NeighborTargets, needed: float) -> NeighborTargets:
 
 
 def concatenate(parts: list[NeighborTargets]) -> NeighborTargets:
-    """The queries of some slates, one slate after another."""
+    """The queries of each part, one part after another."""
     if len(parts) == 1:
         return parts[0]
     starts, distances, targets, weights = zip(*parts, strict=True)
@@ -102,7 +101,7 @@ def concatenate(parts: list[NeighborTargets]) -> NeighborTargets:
 
 
 def merge_shards(parts: list[NeighborTargets], needed: float) -> NeighborTargets:
-    """One slate from several for the same queries, as if all their rows had been in one place."""
+    """The neighbours that several shards found for the same queries, as if they were one."""
     starts, *fields = zip(*parts, strict=True)
     queries = np.arange(len(starts[0]) - 1)
     query = np.concatenate([np.repeat(queries, np.diff(own)) for own in starts])
@@ -115,21 +114,21 @@ def merge_shards(parts: list[NeighborTargets], needed: float) -> NeighborTargets
 
 
 @noalloc_kernel
-def _count(near_starts: Ints, points: Ints, ballot_starts: Ints) -> int:
+def _count(near_starts: Ints, points: Ints, point_starts: Ints) -> int:
     size = 0
     for place in range(near_starts[0], near_starts[-1]):
-        size += ballot_starts[points[place] + 1] - ballot_starts[points[place]]
+        size += point_starts[points[place] + 1] - point_starts[points[place]]
     return size
 
 
 @noalloc_kernel
-def _gather(
+def _collect(
     near_starts: Ints,
     near_distances: Floats,
     points: Ints,
-    ballot_starts: Ints,
-    ballot_targets: Floats,
-    ballot_weights: Floats,
+    point_starts: Ints,
+    point_values: Floats,
+    point_weights: Floats,
     cv_groups: Ints,
     absent: Ints,
     starts: Ints,
@@ -140,20 +139,20 @@ def _gather(
     size = starts[0] = 0
     for q in range(len(starts) - 1):
         for place in range(near_starts[q], near_starts[q + 1]):
-            for ballot in range(ballot_starts[points[place]], ballot_starts[points[place] + 1]):
-                weight = ballot_weights[ballot]
-                if len(absent) and cv_groups[ballot] == absent[q]:
+            for entry in range(point_starts[points[place]], point_starts[points[place] + 1]):
+                weight = point_weights[entry]
+                if len(absent) and cv_groups[entry] == absent[q]:
                     weight = weight - 1.0 if absent[q] < 0 else 0.0
                 if weight > 0.0:
                     distances[size] = near_distances[place]
-                    targets[size] = ballot_targets[ballot]
+                    targets[size] = point_values[entry]
                     weights[size] = weight
                     size += 1
         starts[q + 1] = size
 
 
 @noalloc_kernel
-def _tidy(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> None:
+def _merge(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> None:
     size = low = 0
     for q in range(len(starts) - 1):
         end = starts[q + 1]
@@ -162,17 +161,17 @@ def _tidy(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> 
             while high < end and distances[high] == distances[low]:
                 high += 1
             # A Shell sort by target, then weight, so that fractional weights add up in one order.
-            gap = (high - low) // 2
-            while gap:
-                for i in range(low + gap, high):
-                    target, weight, j = targets[i], weights[i], i - gap
+            stride = (high - low) // 2
+            while stride:
+                for i in range(low + stride, high):
+                    target, weight, j = targets[i], weights[i], i - stride
                     while j >= low and (
                         targets[j] > target or (targets[j] == target and weights[j] > weight)
                     ):
-                        targets[j + gap], weights[j + gap] = targets[j], weights[j]
-                        j -= gap
-                    targets[j + gap], weights[j + gap] = target, weight
-                gap = 1 if gap == 2 else gap * 5 // 11
+                        targets[j + stride], weights[j + stride] = targets[j], weights[j]
+                        j -= stride
+                    targets[j + stride], weights[j + stride] = target, weight
+                stride = 1 if stride == 2 else stride * 5 // 11
             for i in range(low, high):
                 if i > low and targets[i] == targets[size - 1]:
                     weights[size - 1] += weights[i]

@@ -1,4 +1,4 @@
-"""The training rows as tuning sees them: merged, and in an order that their content decides."""
+"""The training rows as tuning sees them: merged, grouped for cross-validation, and shuffled."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -15,15 +15,19 @@ CHANCE_REPEATS = 0.01
 TELLING_ROWS = 100
 # A count that so many rows share is common enough to be compared with the counts beside it.
 COMMON_COUNT = 40
-# No copied case is more evidence than this share of the cases, however heavy it is.
-HEAVY_SHARE = 0.95
+# The quantile of the weights at which the weight of a copied sample is capped.
+CAP_QUANTILE = 0.95
 
 
 class UniqueSamples(NamedTuple):
     """Distinct combinations of row, target and group, shuffled by a seeded hash of their content.
 
-    So the first n cases are a seeded sample that no order of the rows changes, and a weight of w
-    gives the same cases as w copies. `owners` says what leaves together; see `Ballots`.
+    So the first n are a random subset that no order of the rows changes, and a weight of w gives
+    the same samples as w copies. `rows` is a row that stands for each sample.
+
+    `cv_groups` says what is left out together. A number from 0 up is a group, or a row with its
+    copies, and leaves as a whole. A negative number belongs to one sample whose repeats are by
+    chance, so only one unit of its weight leaves.
     """
 
     rows: Ints
@@ -35,8 +39,8 @@ class UniqueSamples(NamedTuple):
         return UniqueSamples(self.rows[at], self.targets[at], self.weights[at], self.cv_groups[at])
 
     def capped_weights(self) -> Floats:
-        """How much each case counts as a judge: its weight, but no outlying number of copies."""
-        most = max(1.0, np.quantile(self.weights, HEAVY_SHARE, method="lower"))
+        """How much each sample counts in a score: its weight, but no outlying number of copies."""
+        most = max(1.0, np.quantile(self.weights, CAP_QUANTILE, method="lower"))
         return np.where(self.cv_groups >= 0, np.minimum(self.weights, most), self.weights)
 
     def copies(self) -> float:
@@ -45,42 +49,42 @@ class UniqueSamples(NamedTuple):
         return float((pieces * pieces).sum() / pieces.sum())
 
     def effective_weights(self) -> Floats:
-        """The say, on the scale on which a case and its copies count as one."""
+        """The capped weights, on the scale on which a row and its copies count as one."""
         return np.asarray(self.capped_weights() / self.copies(), dtype=np.float64)
 
     def folds(self, count: int) -> Ints:
-        """A fold for each case, which keeps an owner's cases together."""
-        _, first, owner = np.unique(self.cv_groups, return_index=True, return_inverse=True)
+        """A fold for each sample, which keeps each CV group together."""
+        _, first, group = np.unique(self.cv_groups, return_index=True, return_inverse=True)
         turn = np.empty(len(first), dtype=np.int64)
         turn[np.argsort(first)] = np.arange(len(first))
-        return turn[owner] % count
+        return turn[group] % count
 
 
 def unique_samples(
     content: Floats, targets: Floats, weights: Floats, groups: Ints | None, seed: int, unique: bool
 ) -> tuple[UniqueSamples, Ints]:
-    """The cases of some rows, and the case of each row.
+    """The samples of some rows, and the sample of each row.
 
     `unique` says that no row can recur by chance, so that every repeat is a copy. A row whose group
     is -1 has none.
     """
-    first, kind = distinct_rows(content)
+    first, distinct = distinct_rows(content)
     # The top 53 bits of a hash are exact in a float64.
     digest = (row_hashes(content, seed) >> np.uint64(11)).astype(np.float64)
     grouping = np.zeros(len(content)) if groups is None else groups
-    rows, case = distinct_rows(np.column_stack([kind, targets, grouping]))
+    rows, sample = distinct_rows(np.column_stack([distinct, targets, grouping]))
     order = np.argsort(row_hashes(np.column_stack([digest, targets, grouping])[rows], seed))
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
-    rows, case = rows[order], place[case]
-    mass = bincount(case, weights, len(rows))
+    rows, sample = rows[order], place[sample]
+    mass = bincount(sample, weights, len(rows))
     copied = np.ones(len(first), dtype=bool)
     if not unique:
-        copied = _copied(content, first, bincount(kind[rows], mass))
-    cv_groups = np.where(copied[kind[rows]], kind[rows], -1 - np.arange(len(rows)))
+        copied = _copied(content, first, bincount(distinct[rows], mass))
+    cv_groups = np.where(copied[distinct[rows]], distinct[rows], -1 - np.arange(len(rows)))
     if groups is not None:
         cv_groups = np.where(groups[rows] >= 0, len(first) + groups[rows], cv_groups)
-    return UniqueSamples(rows, targets[rows], mass, cv_groups), case
+    return UniqueSamples(rows, targets[rows], mass, cv_groups), sample
 
 
 def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:

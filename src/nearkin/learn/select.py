@@ -4,9 +4,9 @@ import numpy as np
 
 from nearkin._util.threads import map_chunks
 from nearkin.data import Floats
-from nearkin.learn.distances import LEARNERS
+from nearkin.learn import distances
 from nearkin.learn.distances.base import Candidate, Problem
-from nearkin.learn.tune import validation_losses
+from nearkin.learn.tune import Tuner
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import IndexedPoints
 
@@ -20,22 +20,23 @@ MARGIN = 1.0
 
 def choose_distance(problem: Problem, classes: ClassWeights) -> Candidate:
     """The best of the candidates that every learner offers for the problem."""
-    builders = [build for learner in LEARNERS for build in learner.candidates(problem)]
+    builders = [build for learner in distances.LEARNERS for build in learner.candidates(problem)]
     if problem.samples is None or len(builders) == 1:
         return builders[0]()
     pictures, rows = problem.data.schema.pictures, problem.sample.rows
     samples = problem.samples._replace(rows=np.arange(len(rows)))
     validation = samples if pictures else samples.take(slice(VALIDATION_SAMPLES))
 
+    tuner = Tuner(samples, validation, problem.options, classes)
+
     def validate(place: int, _: int) -> tuple[Candidate, Floats]:
         candidate = builders[place]()
         distance, transformer, shifts, _favour = candidate
         points = IndexedPoints.of(transformer.transform(transformer.stored_rows(rows)), distance, 1)
-        losses = validation_losses(points, samples, validation, problem.options, classes, shifts)
-        return candidate, losses
+        return candidate, tuner.losses(points, shifts)
 
     results = map_chunks(validate, len(builders), 1, problem.threads)
-    shares = validation.capped_weights() / validation.capped_weights().sum()
+    shares = tuner.weights / tuner.weights.sum()
 
     def score(result: tuple[Candidate, Floats]) -> float:
         candidate, losses = result

@@ -1,4 +1,4 @@
-"""What a user asks for, and what was settled."""
+"""The settings that a user fixes, and the distance and vote that a model ends up with."""
 
 import math
 from collections.abc import Mapping
@@ -80,7 +80,7 @@ class Distance:
     metric: str
     scale: str
     p: float = 2.0
-    # What was learned: "none", "weights" (curves, gains and blends), or "whitening".
+    # What was learned: "none", "weights" (the additive distance) or "whitening".
     learned: str = "none"
 
     @property

@@ -30,18 +30,16 @@ class ClassWeights(NamedTuple):
         return cls(bincount(targets, weights, count), np.ones(count))
 
 
-def vote_shares(
-    neighbors: NeighborTargets, vote_params: VoteParams, classes: ClassWeights
-) -> Floats:
+def vote_shares(neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights) -> Floats:
     """Each class's share of the vote, shape (queries, classes), or the mean, shape (queries, 1).
 
     The largest share is the winner's, also where the vote was tied.
     """
     out = np.zeros((len(neighbors.starts) - 1, max(1, len(classes.sizes))))
-    _tally(
+    _sum_shares(
         *neighbors,
-        float(vote_params.k),
-        VOTES.index(vote_params.vote),
+        float(params.k),
+        VOTES.index(params.vote),
         *classes,
         np.empty(len(neighbors.weights)),
         out,
@@ -50,24 +48,24 @@ def vote_shares(
 
 
 def neighbor_shares(
-    neighbors: NeighborTargets, vote_params: VoteParams, classes: ClassWeights
+    neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights
 ) -> Floats:
-    """The share of the vote that each entry of one query's slate casts, in any order of targets."""
-    cast = np.zeros(len(neighbors.weights))
+    """The share of the vote that each of one query's neighbours has."""
+    shares = np.zeros(len(neighbors.weights))
     _, distances, targets, weights = neighbors
-    vote = VOTES.index(vote_params.vote)
-    _cast(
+    vote = VOTES.index(params.vote)
+    _weigh(
         distances,
         targets,
         weights,
         0,
-        len(cast),
-        float(vote_params.k),
+        len(shares),
+        float(params.k),
         vote,
         classes.vote_weights,
-        cast,
+        shares,
     )
-    return cast
+    return shares
 
 
 def probabilities(shares: Floats, smoothing: float) -> Floats:
@@ -76,7 +74,7 @@ def probabilities(shares: Floats, smoothing: float) -> Floats:
 
 
 @inline
-def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: float) -> float:
+def _distance_at(distances: Floats, weights: Floats, low: int, high: int, rows: float) -> float:
     """The distance of the entry at which `rows` rows are reached, or infinity."""
     total = 0.0
     for i in range(low, high):
@@ -87,7 +85,7 @@ def _reaching(distances: Floats, weights: Floats, low: int, high: int, rows: flo
 
 
 @noalloc_kernel
-def _cast(
+def _weigh(
     distances: Floats,
     targets: Floats,
     weights: Floats,
@@ -96,14 +94,14 @@ def _cast(
     k: float,
     vote: int,
     vote_weights: Floats,
-    cast: Floats,
+    shares: Floats,
 ) -> int:
     """Write the shares of the entries from `low` on, and return the end of those that vote.
 
     Rows tied with the k-th share the votes that nearer rows leave. Where the votes would all be
-    zero, they are cast again without the fall-off, and then without the class weights.
+    zero, they are weighed again without the fall-off, and then without the class weights.
     """
-    kth = _reaching(distances, weights, low, high, k)
+    kth = _distance_at(distances, weights, low, high, k)
     nearer = tied = 0.0
     tied_from = end = low
     while end < high and distances[end] <= kth * (1 + TIE_TOLERANCE):
@@ -114,7 +112,7 @@ def _cast(
             tied += weights[end]
         end += 1
     falling = vote >= LINEAR
-    reach = _reaching(distances, weights, low, high, k + 1) if falling else np.inf
+    reach = _distance_at(distances, weights, low, high, k + 1) if falling else np.inf
     total = 0.0
     for attempt in range(3):
         for i in range(low, end):
@@ -127,17 +125,17 @@ def _cast(
                 strength *= fall * fall if vote == QUADRATIC else fall
             if attempt < 2 and len(vote_weights):
                 strength *= vote_weights[int(targets[i])]
-            cast[i] = strength
+            shares[i] = strength
             total += strength
         if total > 0:
             break
     for i in range(low, end):
-        cast[i] /= total
+        shares[i] /= total
     return end
 
 
 @noalloc_kernel
-def _tally(
+def _sum_shares(
     starts: Ints,
     distances: Floats,
     targets: Floats,
@@ -146,25 +144,25 @@ def _tally(
     vote: int,
     sizes: Floats,
     vote_weights: Floats,
-    cast: Floats,
+    shares: Floats,
     out: Floats,
 ) -> None:
     for q in range(len(out)):
         low = starts[q]
-        end = _cast(distances, targets, weights, low, starts[q + 1], k, vote, vote_weights, cast)
+        end = _weigh(distances, targets, weights, low, starts[q + 1], k, vote, vote_weights, shares)
         if end == low:
             continue
         if len(sizes) == 0:
             # Summed about the nearest value, so that equal values give that very value.
             for i in range(low, end):
-                out[q, 0] += cast[i] * (targets[i] - targets[low])
+                out[q, 0] += shares[i] * (targets[i] - targets[low])
             out[q, 0] += targets[low]
             continue
         top = total = 0.0
         for i in range(low, end):
-            out[q, int(targets[i])] += cast[i]
+            out[q, int(targets[i])] += shares[i]
             top = max(top, out[q, int(targets[i])])
-            total += cast[i]
+            total += shares[i]
         # Among the classes that tie for the top: the nearer row, the larger class, the first label.
         winner, nearest, contested = -1, np.inf, False
         for i in range(low, end):

@@ -1,7 +1,8 @@
-"""The training points with their ballots: finds the slate of a query, or of a row left out."""
+"""Finds the neighbours of a query, or of a training sample that is left out, and takes the vote."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,27 +24,26 @@ from nearkin.search import DistinctIndex, Neighbourhoods, check_rows, distinct_r
 
 # Neighbours held at once, which bounds the memory of a batch of any length.
 BLOCK_NEIGHBOURS = 1 << 20
-# Neighbours tallied in one task: enough to hide the cost of handing it to a thread.
+# Neighbours that vote in one task: enough to hide the cost of handing it to a thread.
 TASK_NEIGHBOURS = 1 << 15
 # A search goes deeper only for large groups or light rows, and then finds far more than it needs.
-UNTRIMMED_DEPTH = 150
+UNTRUNCATED_DEPTH = 150
 NO_SHIFTS = np.empty((0, 0))
 
 
 class IndexedPoints:
-    """The distinct points of some rows, and their index."""
+    """The distinct points of some rows, the point of each row, and a search index of the points."""
 
     def __init__(
         self, points: Floats, point_of_row: Ints, distance: Distance, threads: int | None
     ) -> None:
-        self.points = points
-        self.point_of_row = point_of_row
-        self.distance = distance
-        self.threads = threads
+        self.points, self.point_of_row = points, point_of_row
+        self.distance, self.threads = distance, threads
         self.index = DistinctIndex(points, distance.metric, distance.p, threads)
 
     @classmethod
-    def of(cls, points: Floats, distance: Distance, threads: int | None) -> "IndexedPoints":
+    def of(cls, points: Floats, distance: Distance, threads: int | None) -> Self:
+        """From a point for each row."""
         check_rows(points)
         first, point_of_row = distinct_rows(points)
         distinct = points if len(first) == len(points) else points[first]
@@ -53,113 +53,93 @@ class IndexedPoints:
         return IndexedPoints, (self.points, self.point_of_row, self.distance, self.threads)
 
     @cached_property
-    def members(self) -> tuple[Ints, Ints]:
+    def rows_by_point(self) -> tuple[Ints, Ints]:
         if len(self.points) == len(self.point_of_row):
             return np.arange(len(self.points) + 1), self.point_of_row
         return rows_by_point(self.point_of_row, len(self.points))
 
     def leave_out(
-        self,
-        samples: UniqueSamples,
-        validation: UniqueSamples,
-        needed: float,
-        shifts: Floats = NO_SHIFTS,
+        self, samples: UniqueSamples, held: UniqueSamples, needed: float, shifts: Floats = NO_SHIFTS
     ) -> NeighborTargets:
-        """The slate of each probe among `cases`, which cover every point, without its owner.
+        """At least `needed` rows of neighbours for each of `held`, less its own CV group.
 
-        The first rows of `shifts` are added to the last coordinates of the probes.
+        `samples` must cover every point. For `shifts`, see `distances.base.Candidate`.
         """
         starts, order = rows_by_point(self.point_of_row[samples.rows], len(self.points))
-        point_targets = PointTargets(
-            starts, samples.targets[order], samples.weights[order], samples.cv_groups[order]
-        )
+        at_points = PointTargets(starts, *samples.take(order)[1:])
         grouped = samples.cv_groups[samples.cv_groups >= 0]
-        lost = np.bincount(grouped).max() if len(grouped) else 1
-        depth = _depth(point_targets, needed) + int(lost)
-        queries = self.points[self.point_of_row[validation.rows]]
+        largest_group = np.bincount(grouped).max() if len(grouped) else 1
+        depth = _depth(at_points, needed) + int(largest_group)
+        queries = self.points[self.point_of_row[held.rows]]
         if shifts.size:
             queries[:, -shifts.shape[1] :] += shifts[: len(queries)]
 
         def work(start: int, stop: int) -> NeighborTargets:
             near = self.index.query_tied(queries[start:stop], depth)
-            neighbors = collect_targets(
-                near, point_targets, validation.cv_groups[start:stop].copy()
-            )
-            return truncate(neighbors, needed) if depth > UNTRIMMED_DEPTH else neighbors
+            neighbors = collect_targets(near, at_points, held.cv_groups[start:stop].copy())
+            return truncate(neighbors, needed) if depth > UNTRUNCATED_DEPTH else neighbors
 
         return concatenate(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
 
 
 class VoteResult(NamedTuple):
-    """What `tally` gives for each query, and the distance to its nearest training row."""
+    """What `vote_shares` gives for each query, and the distance to its nearest training row."""
 
     shares: Floats
     nearest: Floats
 
-    @staticmethod
-    def joined(parts: "list[VoteResult]") -> "VoteResult":
-        if len(parts) == 1:
-            return parts[0]
-        return VoteResult(*map(np.concatenate, zip(*parts, strict=True)))
+    @classmethod
+    def of(cls, neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights) -> Self:
+        """The vote of queries that each have a neighbour."""
+        nearest = neighbors.distances[neighbors.starts[:-1]]
+        return cls(vote_shares(neighbors, params, classes), nearest)
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class NeighborVoter:
-    """A space whose rows have targets and weights, under one rule."""
+    """Indexed points whose rows have targets and weights, and the parameters of their vote."""
 
     def __init__(
         self,
         indexed: IndexedPoints,
         targets: Floats,
         weights: Floats,
-        vote_params: VoteParams,
+        params: VoteParams,
         classes: ClassWeights,
     ) -> None:
-        self.indexed, self.vote_params, self.classes = indexed, vote_params, classes
-        starts, rows = indexed.members
-        at_points = NeighborTargets(
-            starts.copy(), np.zeros(len(rows)), targets[rows], weights[rows] / vote_params.unit
-        )
+        self.indexed, self.params, self.classes = indexed, params, classes
+        starts, rows = indexed.rows_by_point
+        weights = weights[rows] / params.unit
+        merged = NeighborTargets(starts.copy(), np.zeros(len(rows)), targets[rows], weights)
         if len(rows) > len(indexed.points):
-            at_points = merge_equal(at_points)
-        self.point_targets = PointTargets(at_points.starts, at_points.targets, at_points.weights)
-        self.depth = _depth(self.point_targets, vote_params.needed)
+            merged = merge_equal(merged)
+        self.point_targets = PointTargets(merged.starts, merged.targets, merged.weights)
+        self.depth = _depth(self.point_targets, params.needed)
 
-    def near(self, queries: Floats) -> Neighbourhoods:
-        """Every point that could vote on each query."""
-        return self.indexed.index.query_tied(queries, self.depth)
-
-    def decide(self, queries: Floats) -> VoteResult:
-        if len(queries) == 0:
-            return VoteResult(np.empty((0, max(1, len(self.classes.sizes)))), np.empty(0))
-        parts: list[VoteResult] = []
+    def search(self, queries: Floats) -> Iterator[Neighbourhoods]:
+        """Every point that could vote on each query, a block of queries at a time."""
         block = max(1, BLOCK_NEIGHBOURS // self.depth)
         for start in range(0, len(queries), block):
-            parts += self._decide_block(self.near(queries[start : start + block]))
-        return VoteResult.joined(parts)
+            yield self.indexed.index.query_tied(queries[start : start + block], self.depth)
 
-    def _decide_block(self, near: Neighbourhoods) -> list[VoteResult]:
+    def vote(self, near: Neighbourhoods) -> VoteResult:
+        """The vote on each query of a block."""
+
         def work(start: int, stop: int) -> VoteResult:
-            part = Neighbourhoods(near.starts[start : stop + 1], near.distances, near.points)
-            return vote_result(
-                collect_targets(part, self.point_targets), self.vote_params, self.classes
-            )
+            part = near._replace(starts=near.starts[start : stop + 1])
+            neighbors = collect_targets(part, self.point_targets)
+            return VoteResult.of(neighbors, self.params, self.classes)
 
-        chunk = max(1, TASK_NEIGHBOURS // self.depth)
-        return map_chunks(work, len(near.starts) - 1, chunk, self.indexed.threads)
-
-
-def vote_result(
-    neighbors: NeighborTargets, vote_params: VoteParams, classes: ClassWeights
-) -> VoteResult:
-    """The vote on a slate in which every query has an entry."""
-    return VoteResult(
-        vote_shares(neighbors, vote_params, classes), neighbors.distances[neighbors.starts[:-1]]
-    )
+        count, chunk = len(near.starts) - 1, max(1, TASK_NEIGHBOURS // self.depth)
+        return VoteResult.concatenate(map_chunks(work, count, chunk, self.indexed.threads))
 
 
-def _depth(point_targets: PointTargets, needed: float) -> int:
+def _depth(at_points: PointTargets, needed: float) -> int:
     """How many points are sure to hold `needed` rows, even if they are the lightest."""
-    if point_targets.weights.min() == 1:
+    if at_points.weights.min() == 1:
         return int(np.ceil(needed))
-    lightest = np.sort(np.add.reduceat(point_targets.weights, point_targets.starts[:-1]))
+    lightest = np.sort(np.add.reduceat(at_points.weights, at_points.starts[:-1]))
     return int(np.searchsorted(np.cumsum(lightest), needed)) + 1

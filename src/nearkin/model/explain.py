@@ -10,6 +10,7 @@ from nearkin.learn.neighbor_targets import NeighborTargets
 from nearkin.learn.vote import neighbor_shares
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
+from nearkin.model.predictions import Predictions
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
 LISTED_NEIGHBOURS = 1000
@@ -22,16 +23,23 @@ NEAR_SHARE = 0.3
 
 def explain(model: Model, data: Dataset) -> list[Explanation]:
     """An explanation for each row."""
+    return predict_and_explain(model, data)[1]
+
+
+def predict_and_explain(
+    model: Model, data: Dataset, coverage: float | None = None
+) -> tuple[Predictions, list[Explanation]]:
+    """What `Model.predict` and `explain` give, from one search."""
     rows, owner = model.queries(data)
-    result = model.decide(rows)
-    answers = model.answers(rows, result, None, flag=True)
+    blocks = list(model.search(rows))
+    result = model.vote(blocks)
+    answers = model.answers(rows, result, coverage, flag=True)
     assert answers.unfamiliar is not None
-    classes = model.classes.tolist()
+    classes, predictions = model.classes.tolist(), answers.values.tolist()
     columns = None if model.schema.pictures else _Columns(model, data)
-    near = model.voter.near(model.transformer.transform(rows, model.indexed.threads))
+    spans = ((near, slice(*ends)) for near in blocks for ends in pairwise(near.starts))
     explanations = []
-    for q, prediction in enumerate(answers.values.tolist()):
-        span = slice(near.starts[q], near.starts[q + 1])
+    for q, (near, span) in enumerate(spans):
         voters, distances, shares = _voters(model, near.points[span], near.distances[span])
         listed = voters[:LISTED_NEIGHBOURS]
         values, gaps, fields = (
@@ -43,7 +51,7 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
         leading = [array.tolist() for array in (ids, labels, distances, shares)]
         explanations.append(
             Explanation(
-                prediction,
+                predictions[q],
                 bool(answers.unfamiliar[q]),
                 dict(zip(classes, answers.probabilities[q].tolist(), strict=True)),
                 dict(zip(classes, result.shares[q].tolist(), strict=False)),
@@ -54,12 +62,12 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
             )
         )
     if owner is None:
-        return explanations
+        return answers, explanations
     whole = answers.by_picture(owner, len(data))
     assert whole.unfamiliar is not None
     starts = np.searchsorted(owner, np.arange(len(data) + 1))
     parts = [explanations[start:stop] for start, stop in pairwise(starts)]
-    return [
+    return whole, [
         own[0] if len(own) == 1 else Explanation(value, bool(flag), parts=own)
         for own, value, flag in zip(parts, whole.values, whole.unfamiliar, strict=True)
     ]
@@ -67,7 +75,7 @@ def explain(model: Model, data: Dataset) -> list[Explanation]:
 
 def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats, Floats]:
     """The rows at some points that cast a vote, with their distances and shares, nearest first."""
-    starts, members = model.indexed.members
+    starts, members = model.indexed.rows_by_point
     counts = starts[points + 1] - starts[points]
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     rows, distances = members[np.repeat(starts[points], counts) + within], distances.repeat(counts)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearkin._util.text import printable
+from nearkin._util.text import format_table, printable
 
 PRINTED_NEIGHBOURS = 10
 PRINTED_COLUMNS = 6
@@ -82,10 +82,8 @@ class Explanation:
     __repr__ = __str__
 
     def _table(self) -> list[str]:
-        from rich.cells import cell_len
-
         names = self.shown_columns()
-        cells = [["id", "label", "distance", "vote", *map(printable, names)]]
+        cells = [["id", "label", "distance", "vote", *names]]
         if names:
             cells.append(["this row", "", "", "", *(cell_text(self.values[n]) for n in names)])
         for one in self.neighbours[:PRINTED_NEIGHBOURS]:
@@ -96,13 +94,7 @@ class Explanation:
                 f"{one.share:.1%}",
             ]
             cells.append([*lead, *(cell_text(one.values[name]) for name in names)])
-        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "".join(
-                f"  {c}{' ' * (w - cell_len(c))}" for c, w in zip(row, widths, strict=True)
-            ).rstrip()
-            for row in cells
-        ]
+        lines = format_table(cells)
         rest = self.neighbours[PRINTED_NEIGHBOURS:]
         if rest:
             share = sum(one.share for one in rest) + self.unlisted_share

@@ -1,16 +1,15 @@
 """Chooses the settings that the user left open, and turns the training rows into points."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.data import Bools, Floats
+from nearkin.data import Bools, Floats, Ints
 from nearkin.learn.distances.base import Problem
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.select import choose_distance
 from nearkin.learn.settings import Options, VoteParams
-from nearkin.learn.tune import choose_vote
+from nearkin.learn.tune import Tuner
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.training import Training
 from nearkin.tables.distribution import clip_bounds, value_counts
@@ -20,14 +19,21 @@ from nearkin.transformer import Transformer
 TUNING_SAMPLES = 4000
 
 
-class Fitted(NamedTuple):
-    """The fields of a `Model`, after its options."""
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What fitting produces. `used_in_tuning` marks the rows whose labels chose any setting."""
 
+    options: Options
     training: Training
     transformer: Transformer
     indexed: IndexedPoints
     vote_params: VoteParams
     used_in_tuning: Bools
+
+    @property
+    def samples(self) -> tuple[UniqueSamples, Ints]:
+        """The unique training samples, and the sample of each row."""
+        return self.training.unique_samples(self.options.seed, self.vote_params.unit)
 
 
 def fit_model(training: Training, options: Options, threads: int | None) -> Fitted:
@@ -54,18 +60,24 @@ def fit_model(training: Training, options: Options, threads: int | None) -> Fitt
     if samples is None or tuning is None or (options.k and options.vote):
         vote = VoteParams(options.k or 1, options.vote or "uniform")
     else:
-        options = with_default_vote(options, transformer, samples)
-        vote = choose_vote(indexed, samples, tuning, options, training.unweighted_classes, shifts)
-    return Fitted(training, transformer, indexed, replace(vote, unit=unit), used)
+        vote = make_tuner(training, transformer, options, samples, tuning).choose_vote(
+            indexed, shifts
+        )
+    return Fitted(options, training, transformer, indexed, replace(vote, unit=unit), used)
 
 
-def with_default_vote(
-    options: Options, transformer: Transformer, samples: UniqueSamples
-) -> Options:
-    """The options, with the transformer's own k and vote where the user left those open."""
+def make_tuner(
+    training: Training,
+    transformer: Transformer,
+    options: Options,
+    samples: UniqueSamples,
+    validation: UniqueSamples,
+) -> Tuner:
+    """A tuner of whatever neither the user nor the transformer fixes of k and the vote."""
     k, vote = transformer.default_vote
     k = options.k or (k and min(k, len(samples.rows)))
-    return replace(options, k=k, vote=options.vote or vote)
+    options = replace(options, k=k, vote=options.vote or vote)
+    return Tuner(samples, validation, options, training.unweighted_classes)
 
 
 def _winsorized(targets: Floats) -> Floats:

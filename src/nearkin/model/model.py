@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
+from nearkin.data import Array, Dataset, Floats, Ints, Schema
 from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
-from nearkin.learn.settings import Distance, Options, VoteParams
+from nearkin.learn.settings import Distance, Options
 from nearkin.learn.vote import probabilities
 from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
 from nearkin.metrics import METRICS
@@ -19,26 +20,18 @@ from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.predictions import Predictions
 from nearkin.model.training import Training
-from nearkin.search import TIE_TOLERANCE, NeighborIndex
-from nearkin.transformer import Transformer
+from nearkin.search import TIE_TOLERANCE, NeighborIndex, Neighbourhoods
 
 # Cells of transformed rows held at once, which bounds the memory of a batch of any length.
 BLOCK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """Training rows with settled settings. A model never changes, so threads can share it.
+class Model(Fitted):
+    """A fitted model that answers. It never changes, so threads can share it.
 
     New rows must have been read with `model.schema`.
     """
-
-    options: Options
-    training: Training
-    transformer: Transformer
-    indexed: IndexedPoints
-    vote_params: VoteParams
-    used_in_tuning: Bools
 
     def __post_init__(self) -> None:
         rows = self.training.weights.sum() / self.vote_params.unit
@@ -60,7 +53,7 @@ class Model:
     def of(cls, training: Training, options: Options, threads: int | None) -> Model:
         options = options.with_preset(training.schema.pictures)
         check_class_weight(training, options)
-        return cls(options, *fit_model(training, options, threads))
+        return cls(**vars(fit_model(training, options, threads)))
 
     def on_threads(self, threads: int | None) -> Model:
         """The same model, searching on this many threads."""
@@ -96,14 +89,11 @@ class Model:
 
     @cached_property
     def novelty(self) -> NoveltyDetector:
-        return NoveltyDetector.of(
-            self.training, self.indexed, self.options.seed, self.vote_params.unit
-        )
+        return NoveltyDetector.of(self.training, self.indexed, self.samples[0])
 
     @cached_property
     def calibration(self) -> Calibration:
-        fitted = Fitted(*(getattr(self, name) for name in Fitted._fields))
-        return calibrate(fitted, self.options, self.voter.classes)
+        return calibrate(self, self.voter.classes)
 
     @cached_property
     def row_index(self) -> NeighborIndex:
@@ -134,18 +124,20 @@ class Model:
             raise NearkinError(f"{name} {fault}.\nGive one character a picture.")
         return rows
 
-    def decide(self, rows: Array) -> VoteResult:
-        """The vote on each of the rows that `queries` gave."""
-        block = max(1, BLOCK_CELLS // self.indexed.points.shape[1])
-        parts = []
-        for start in range(0, max(1, len(rows)), block):
+    def search(self, rows: Array) -> Iterator[Neighbourhoods]:
+        """The points that could vote on each of the rows that `queries` gave, block by block."""
+        block = max(1, BLOCK_CELLS // self.transformer.width)
+        for start in range(0, len(rows), block):
             points = self.transformer.transform(rows[start : start + block], self.indexed.threads)
             try:
-                parts.append(self.voter.decide(points))
+                yield from self.voter.search(points)
             except NearkinError:
                 self._refuse_largest(rows[start : start + block], start)
                 raise
-        return VoteResult.joined(parts)
+
+    def vote(self, blocks: Iterable[Neighbourhoods]) -> VoteResult:
+        nothing = VoteResult(np.empty((0, max(1, len(self.classes)))), np.empty(0))
+        return VoteResult.concatenate(list(map(self.voter.vote, blocks)) or [nothing])
 
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         """See `Transformer.column_distances`."""
@@ -167,9 +159,9 @@ class Model:
     def predict(
         self, data: Dataset, coverage: float | None = None, flag: bool = True
     ) -> Predictions:
-        """An answer for each row. `flag` adds the unfamiliar flag and the counts of odd cells."""
+        """An answer for each row. `flag` adds the unfamiliar flag and the counts of novel cells."""
         rows, owner = self.queries(data)
-        answers = self.answers(rows, self.decide(rows), coverage, flag)
+        answers = self.answers(rows, self.vote(self.search(rows)), coverage, flag)
         return answers if owner is None else answers.by_picture(owner, len(data))
 
     def answers(
@@ -187,7 +179,7 @@ class Model:
             if coverage is not None:
                 sets = self.calibration.sets(shares, coverage)
         if flag:
-            unfamiliar, novel_cells = self.novelty.judge(self.schema, rows, nearest)
+            unfamiliar, novel_cells = self.novelty.check(self.schema, rows, nearest)
         return Predictions(
             values, self.classes, chances, nearest, unfamiliar, novel_cells, sets, intervals
         )

@@ -1,4 +1,4 @@
-"""Tells rows that are like the training rows from rows that are not."""
+"""Novelty detection: tells rows that are like the training rows from unfamiliar ones."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.data import Bools, Floats, Schema
 from nearkin.learn.conformal import Calibration
+from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.training import Training
 from nearkin.search import TIE_TOLERANCE
@@ -15,7 +16,7 @@ from nearkin.tables.distribution import bincount
 # The share of rows like the training rows that pass as familiar.
 FAMILIAR_SHARE = 0.99
 # Training rows left out to measure that: about ten of them lie beyond the limit.
-PROBES = 1000
+LEFT_OUT = 1000
 # A value is far outside a column's range once it is this many ranges beyond either end.
 FAR_RANGES = 0.5
 
@@ -56,10 +57,9 @@ class NoveltyDetector(NamedTuple):
 
     @classmethod
     def of(
-        cls, training: Training, indexed: IndexedPoints, seed: int, unit: float
+        cls, training: Training, indexed: IndexedPoints, samples: UniqueSamples
     ) -> "NoveltyDetector":
-        samples, _ = training.unique_samples(seed, unit)
-        validation = samples.take(slice(PROBES))
+        validation = samples.take(slice(LEFT_OUT))
         if (
             training.schema.pictures
             and (inked := training.rows[validation.rows].any(axis=(1, 2))).any()
@@ -90,7 +90,7 @@ class NoveltyDetector(NamedTuple):
         margins = np.where(highs > lows, (highs - lows) * FAR_RANGES, np.inf)
         return cls(lows - margins, highs + margins, np.concatenate([np.empty(0), *seen]), reach)
 
-    def judge(self, schema: Schema, rows: Floats, nearest: Floats) -> tuple[Bools, NovelCells]:
+    def check(self, schema: Schema, rows: Floats, nearest: Floats) -> tuple[Bools, NovelCells]:
         """Which rows are unfamiliar. `schema` is the model's, and `nearest` a distance a row."""
         unfamiliar = nearest > self.reach[0]
         novel_cells = NovelCells(Counter(), Counter())

@@ -41,7 +41,7 @@ class Predictions:
         return len(self.values)
 
     @staticmethod
-    def joined(
+    def concatenate(
         parts: list[Predictions], classes: Array, order: Ints | slice = slice(None)
     ) -> Predictions:
         """The rows of all parts, put in `order`, with a probability for each of `classes`."""

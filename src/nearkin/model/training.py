@@ -1,7 +1,7 @@
 """The rows that a model holds, checked and with their labels numbered."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from nearkin.search import row_hashes
 LARGEST_VALUE = 1e145
 TYPICAL_ROWS = 256
 # How NumPy and pandas write a missing value.
-_GAPS = ("nan", "<NA>", "NaT")
+_MISSING = ("nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,9 @@ class Training:
     ids: Array | None
     numbers: Ints
     next_number: int
+    _samples: dict[tuple[int, float], tuple[UniqueSamples, Ints]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def of(cls, data: Dataset, numbers: Ints | None = None) -> "Training":
@@ -107,7 +110,12 @@ class Training:
         return replace(self, classes=classes, targets=targets, **taken)
 
     def unique_samples(self, seed: int, unit: float = 1.0) -> tuple[UniqueSamples, Ints]:
-        """The merged rows in their seeded order, and the case of each row."""
+        """The samples in their seeded order, and the sample of each row. `unit` weighs one row."""
+        if (seed, unit) not in self._samples:
+            self._samples[seed, unit] = self._find_samples(seed, unit)
+        return self._samples[seed, unit]
+
+    def _find_samples(self, seed: int, unit: float) -> tuple[UniqueSamples, Ints]:
         content: Array = self.rows
         if self.schema.pictures:
             digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in self.rows]
@@ -168,7 +176,7 @@ def as_text(values: Array) -> Array:
 def _group_names(groups: Array) -> Array:
     """The groups as text, which is empty for a row that has none."""
     names = as_text(groups)
-    return names if groups.dtype.kind == "U" else np.where(np.isin(names, _GAPS), "", names)
+    return names if groups.dtype.kind == "U" else np.where(np.isin(names, _MISSING), "", names)
 
 
 def _check_cells(data: Dataset) -> None:

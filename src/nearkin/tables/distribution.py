@@ -10,7 +10,7 @@ from nearkin.data import Array, Floats
 
 # Numbers from 0 to 1 are summed in two parts of this many steps, whose sums are whole and exact.
 _PART = 1 << 26
-# The share of a column at each end that may be wild.
+# The share of a column at each end that may be outliers.
 TAIL = 0.02
 
 
@@ -61,8 +61,8 @@ def value_counts(cells: Floats, weights: Floats | None) -> tuple[Floats, Floats]
 
 
 def sorted_value_counts(cells: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """As `distribution`, for cells that are in order already."""
-    present = int(np.searchsorted(cells, np.nan))  # Gaps sort last.
+    """As `value_counts`, for cells that are in order already."""
+    present = int(np.searchsorted(cells, np.nan))  # NaN sorts last.
     if present == 0:
         return np.empty(0), np.empty(0)
     new = np.ones(present + 1, dtype=bool)
@@ -75,7 +75,7 @@ def sorted_value_counts(cells: Floats, weights: Floats | None) -> tuple[Floats, 
 
 
 def nonuniform(weights: Floats) -> Floats | None:
-    """The weights, or None where all are 1, which `distribution` sorts far more quickly."""
+    """The weights, or None where all are 1, which `value_counts` sorts far more quickly."""
     return None if (weights == 1).all() else weights
 
 
@@ -94,7 +94,7 @@ def quantiles(values: Floats, weights: Floats, shares: Sequence[float] | Floats)
 
 
 def clip_bounds(values: Floats, weights: Floats) -> tuple[float, float]:
-    """Bounds beyond which a value is wild: well outside the bulk or, if that is flat, the range."""
+    """Bounds that only outliers pass: well outside the bulk or, if that is flat, the range."""
     low, high = quantiles(values, weights, [TAIL, 1 - TAIL]).tolist()
     if low == high:
         low, high = values[[0, -1]].tolist()

@@ -17,7 +17,7 @@ from nearkin.tables.distribution import (
 )
 
 # Columns are copied out of the rows in blocks of one cache line by this many rows.
-TURNED_COLUMNS, TURNED_ROWS = 8, 4096
+BLOCK_COLUMNS, BLOCK_ROWS = 8, 4096
 
 
 class Encoding(NamedTuple):
@@ -47,31 +47,31 @@ def fit_encoding(data: Dataset, scale: str, power: float, threads: int | None = 
     uneven = None if data.weights is None else nonuniform(data.weights)
 
     def dimensions(j: int, cells: Floats) -> list[Dimension]:
-        gaps = bool(np.isnan(cells.min()))
-        plain = uneven is None and not gaps and not columns[j].kind.categorical
+        missing = bool(np.isnan(cells.min()))
+        plain = uneven is None and not missing and not columns[j].kind.categorical
         if plain and scale in ("none", "minmax"):
             # These scales need only the ends and the median, which take no sort.
             middle = (len(cells) - 1) // 2
             cells = np.array([cells.min(), np.partition(cells, middle)[middle], cells.max()])
         return _column(
-            j, columns[j], Distribution(*value_counts(cells, uneven), gaps), scale, power
+            j, columns[j], Distribution(*value_counts(cells, uneven), missing), scale, power
         )
 
     def work(start: int, stop: int) -> list[Dimension]:
         block = np.empty((stop - start, len(rows)))
-        for at in range(0, len(rows), TURNED_ROWS):
-            block[:, at : at + TURNED_ROWS] = rows[at : at + TURNED_ROWS, start:stop].T
+        for at in range(0, len(rows), BLOCK_ROWS):
+            block[:, at : at + BLOCK_ROWS] = rows[at : at + BLOCK_ROWS, start:stop].T
         return list(chain(*map(dimensions, range(start, stop), block)))
 
-    threads = threads if len(rows) > TURNED_ROWS else 1
-    return _assemble(list(chain(*map_chunks(work, len(columns), TURNED_COLUMNS, threads))))
+    threads = threads if len(rows) > BLOCK_ROWS else 1
+    return _assemble(list(chain(*map_chunks(work, len(columns), BLOCK_COLUMNS, threads))))
 
 
 def encoding_of(
-    profiles: Sequence[Distribution], columns: Sequence[Column], scale: str, power: float
+    distributions: Sequence[Distribution], columns: Sequence[Column], scale: str, power: float
 ) -> Encoding:
-    """As `fit_encoding`, from a profile of each column that is exact at `quantiles_used`."""
-    pairs = enumerate(zip(columns, profiles, strict=True))
+    """As `fit_encoding`, from distributions that are exact at `quantiles_used`."""
+    pairs = enumerate(zip(columns, distributions, strict=True))
     return _assemble([d for j, pair in pairs for d in _column(j, *pair, scale, power)])
 
 

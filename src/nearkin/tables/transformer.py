@@ -1,5 +1,6 @@
 """The transformer of a table: its encoded row, followed by a linear map if one was learned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,7 +12,8 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
-from nearkin.tables.encoding import Encoding, encode, extended, fit_encoding
+from nearkin.tables.distribution import Distribution
+from nearkin.tables.encoding import Encoding, encode, encoding_of, extended, fit_encoding
 from nearkin.transformer import State, Transformer, power_sums
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
@@ -88,13 +90,18 @@ class TableTransformer(Transformer):
 
     @property
     def refit_scale(self) -> str:
-        """The scale of the encoding that `refit_to` takes."""
+        """The scale at which new rows are encoded, or a learned map is extended."""
         return self.scale if self.learned == "none" else "minmax"
 
     def refit(self, data: Dataset, threads: int | None) -> Self:
-        return self.refit_to(fit_encoding(data, self.refit_scale, self.power, threads))
+        return self._with_encoding(fit_encoding(data, self.refit_scale, self.power, threads))
 
-    def refit_to(self, encoding: Encoding) -> Self:
+    def refit_to(self, distributions: Sequence[Distribution], schema: Schema) -> Self:
+        """As `refit`, for rows that are known only by each column's distribution."""
+        encoding = encoding_of(distributions, schema.columns, self.refit_scale, self.power)
+        return self._with_encoding(encoding)
+
+    def _with_encoding(self, encoding: Encoding) -> Self:
         """A plain transformer takes the new encoding. A learned map stays as it is, and gains a
         coordinate of the median weight for each category or missing value that is new to it.
         """

@@ -4,7 +4,12 @@ To add one, write a module with a `Learner` and list it in `LEARNERS`.
 """
 
 from nearkin.learn.distances import additive, pictures, plain, whitening
+from nearkin.transformer import Transformer
 
 # The first candidate is the default, which any other must beat by a margin.
 LEARNERS = (additive.LEARNER, plain.LEARNER, whitening.LEARNER, pictures.LEARNER)
-TRANSFORMERS = {learner.transformer.name: learner.transformer for learner in LEARNERS}
+
+
+def find_transformer(name: str) -> type[Transformer]:
+    """The class that a model file names."""
+    return {learner.transformer.name: learner.transformer for learner in LEARNERS}[name]

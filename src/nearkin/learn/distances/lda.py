@@ -1,4 +1,4 @@
-"""Learns blends of columns: the linear combinations along which the label changes most."""
+"""Linear discriminant analysis by ridge regression, with closed-form leave-one-out projections."""
 
 from typing import NamedTuple
 
@@ -10,104 +10,103 @@ from nearkin.learn.samples import UniqueSamples
 MAX_COMPONENTS = 8
 # Multiples of the ridge penalty; leave-one-out picks among them.
 RIDGES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-# Keeps a blend that is never wrong from growing without bound: its noise is at least this share.
+# Keeps an axis that is never wrong from growing without bound: its noise is at least this share.
 LEAST_NOISE = 0.01
 
 
 class Discriminants(NamedTuple):
-    """`encoded @ mix` gives the blends. Adding `shifts` gives a case's as if it had been left out.
-
-    A blend flatters the cases that it was fitted to, so they are judged at their shifted place.
+    """`encoded @ components` projects rows onto the axes. Adding `shifts` to the projections of
+    the samples gives each the one that it would have had if it had been left out of the fit.
     """
 
-    mix: Floats
+    components: Floats
     shifts: Floats
 
 
 def fit_discriminants(
     encoded: Floats, penalties: Floats, samples: UniqueSamples, regression: bool
 ) -> Discriminants:
-    """Fisher's discriminants, found by ridge regression, each in units of its own noise.
+    """Fisher's discriminants, or in regression the fitted line, each in units of its own noise.
 
-    A dimension's penalty is infinite where it should take no part. A blend that does not predict
-    the label of cases left out is dropped.
+    A dimension's penalty is infinite where it should take no part. An axis that does not predict
+    the targets of left-out samples is dropped.
     """
     used = np.isfinite(penalties)
     weights = samples.effective_weights()
-    goals = _centred(_goals(samples, weights, regression), weights)
+    y = _centred(_responses(samples, weights, regression), weights)
     scaled = _centred(encoded[:, used], weights) / np.sqrt(penalties[used])
-    spreads, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
-    spreads = np.maximum(spreads, 0.0)
+    eigenvalues, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
+    eigenvalues = np.maximum(eigenvalues, 0.0)
     # The last column is the intercept, which has no penalty.
-    turned = np.column_stack([scaled @ axes, np.ones(len(scaled))])
-    moments = (turned.T * weights) @ goals
+    design = np.column_stack([scaled @ axes, np.ones(len(scaled))])
+    moments = (design.T * weights) @ y
     leaving = np.where(samples.cv_groups >= 0, weights, np.minimum(weights, 1.0))
-    teams = _teams(samples.cv_groups)
+    groups = _groups_by_size(samples.cv_groups)
 
     def fit(ridge: float) -> tuple[float, Floats, Floats, Floats]:
-        inverse = 1 / np.append(spreads + ridge, weights.sum() * (1 + 1e-9))
+        inverse = 1 / np.append(eigenvalues + ridge, weights.sum() * (1 + 1e-9))
         slopes = moments * inverse[:, None]
-        fitted = turned @ slopes
-        honest = goals - _left_out_errors(turned, inverse, goals - fitted, leaving, teams)
-        return float(weights @ ((honest - goals) ** 2).sum(axis=1)), slopes[:-1], fitted, honest
+        fitted = design @ slopes
+        left_out = y - _left_out_errors(design, inverse, y - fitted, leaving, groups)
+        return float(weights @ ((left_out - y) ** 2).sum(axis=1)), slopes[:-1], fitted, left_out
 
-    _, slopes, fitted, honest = min(map(fit, RIDGES), key=lambda result: result[0])
-    count = min(MAX_COMPONENTS, int(used.sum()), max(1, goals.shape[1] - 1))
-    mixes = np.linalg.eigh((fitted.T * weights) @ goals)[1][:, ::-1][:, :count]
-    goals, fitted, honest = goals @ mixes, fitted @ mixes, honest @ mixes
+    _, slopes, fitted, left_out = min(map(fit, RIDGES), key=lambda result: result[0])
+    count = min(MAX_COMPONENTS, int(used.sum()), max(1, y.shape[1] - 1))
+    scores = np.linalg.eigh((fitted.T * weights) @ y)[1][:, ::-1][:, :count]
+    y, fitted, left_out = y @ scores, fitted @ scores, left_out @ scores
 
     def mean(values: Floats) -> Floats:
         return np.asarray(weights @ values / weights.sum())
 
-    useful = mean((honest - goals) ** 2) < mean(goals**2)
-    goals, fitted, honest = goals[:, useful], fitted[:, useful], honest[:, useful]
-    signal = goals * mean(honest * goals) / mean(goals**2)
-    noise = np.sqrt(mean((honest - signal) ** 2)) + LEAST_NOISE * np.sqrt(mean(goals**2))
-    mix = np.zeros((len(penalties), len(noise)))
-    mix[used] = axes @ slopes @ mixes[:, useful] / np.sqrt(penalties[used])[:, None] / noise
-    return Discriminants(mix, (honest - fitted) / noise)
+    useful = mean((left_out - y) ** 2) < mean(y**2)
+    y, fitted, left_out = y[:, useful], fitted[:, useful], left_out[:, useful]
+    signal = y * mean(left_out * y) / mean(y**2)
+    noise = np.sqrt(mean((left_out - signal) ** 2)) + LEAST_NOISE * np.sqrt(mean(y**2))
+    components = np.zeros((len(penalties), len(noise)))
+    components[used] = axes @ slopes @ scores[:, useful] / np.sqrt(penalties[used])[:, None] / noise
+    return Discriminants(components, (left_out - fitted) / noise)
 
 
 def _centred(values: Floats, weights: Floats) -> Floats:
     return np.asarray(values - weights @ values / weights.sum())
 
 
-def _goals(samples: UniqueSamples, weights: Floats, regression: bool) -> Floats:
-    """The target itself, or a column for each class, on which every class has the same spread."""
+def _responses(samples: UniqueSamples, weights: Floats, regression: bool) -> Floats:
+    """The target itself, or one-hot classes, scaled so that every class has the same variance."""
     if regression:
         return samples.targets[:, None]
-    marks = samples.targets[:, None] == np.unique(samples.targets)
-    return np.asarray(marks / np.sqrt(weights @ marks / weights.sum()))
+    one_hot = samples.targets[:, None] == np.unique(samples.targets)
+    return np.asarray(one_hot / np.sqrt(weights @ one_hot / weights.sum()))
 
 
-def _teams(cv_groups: Ints) -> list[Ints]:
-    """The cases that leave together: for each size of team, an array of shape (teams, size)."""
+def _groups_by_size(cv_groups: Ints) -> list[Ints]:
+    """The members of each group: for each size of group, an array of shape (groups, size)."""
     order = np.argsort(cv_groups, kind="stable")
     _, starts, sizes = np.unique(cv_groups[order], return_index=True, return_counts=True)
     return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
 
 
 def _left_out_errors(
-    turned: Floats, inverse: Floats, errors: Floats, leaving: Floats, teams: list[Ints]
+    design: Floats, inverse: Floats, errors: Floats, leaving: Floats, groups: list[Ints]
 ) -> Floats:
-    """The errors of a ridge fit without each case's team, with no need to fit it again.
+    """The errors of a ridge fit without each sample's group, with no need to fit it again.
 
-    They are (I - H)^-1 times the errors of the whole fit, where H is the team's own block of the
-    hat matrix.
+    They are (I - H)^-1 times the errors of the whole fit, where H is the group's own block of the
+    hat matrix. `leaving` is the weight that each sample takes with it.
     """
     left_out = np.empty_like(errors)
-    for team in teams:
-        if team.shape[1] == 1:
-            alone = team[:, 0]
-            pull = np.einsum("ij,ij,j->i", turned, turned, inverse)[alone] * leaving[alone]
-            left_out[alone] = errors[alone] / (1 - pull)[:, None]
-        elif team.shape[1] > turned.shape[1]:  # Woodbury's identity gives the smaller system.
-            rows = turned[team]
-            weighed = rows.transpose(0, 2, 1) * leaving[team][:, None, :]
-            slopes = np.linalg.solve(np.diag(1 / inverse) - weighed @ rows, weighed @ errors[team])
-            left_out[team] = errors[team] + rows @ slopes
+    for members in groups:
+        if members.shape[1] == 1:
+            alone = members[:, 0]
+            leverage = np.einsum("ij,ij,j->i", design, design, inverse)[alone] * leaving[alone]
+            left_out[alone] = errors[alone] / (1 - leverage)[:, None]
+            continue
+        rows, own = design[members], errors[members]
+        if members.shape[1] > design.shape[1]:  # Woodbury's identity gives the smaller system.
+            weighted = rows.transpose(0, 2, 1) * leaving[members][:, None, :]
+            slopes = np.linalg.solve(np.diag(1 / inverse) - weighted @ rows, weighted @ own)
+            left_out[members] = own + rows @ slopes
         else:
-            rows = turned[team]
-            pull = (rows * inverse) @ rows.transpose(0, 2, 1) * leaving[team][:, None, :]
-            left_out[team] = np.linalg.solve(np.eye(team.shape[1]) - pull, errors[team])
+            hat = (rows * inverse) @ rows.transpose(0, 2, 1) * leaving[members][:, None, :]
+            left_out[members] = np.linalg.solve(np.eye(members.shape[1]) - hat, own)
     return left_out

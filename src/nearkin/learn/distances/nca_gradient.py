@@ -1,4 +1,4 @@
-"""The gradient of a smooth stand-in for the vote: neighbourhood components analysis."""
+"""The gradient of the NCA loss, in which every point votes with a strength of exp(-distance)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ ROOT_FLOOR = 0.01
 
 
 @fastmath_kernel
-def soft_vote_gradient(
+def nca_gradient(
     queries: Singles,
     points: Singles,
     targets: Singles,
@@ -28,68 +28,68 @@ def soft_vote_gradient(
     query_gradient: Singles,
     point_gradient: Singles,
 ) -> None:
-    """The gradient of the weighted loss when each point votes with strength exp(-distance).
+    """The gradient of the weighted loss with respect to the queries and the points.
 
     `points` has shape (dimensions, n), and `queries` (dimensions, m) stands for its first m. Point
-    i votes on query i with `own_weights[i]`, and the others of its owner not at all. The loss is
+    i votes on query i with `own_weights[i]`, and the others of its CV group not at all. The loss is
     minus the log of the right class's share, or the squared error. `scratch` has shape (2, n), and
     `point_gradient` must start at zero.
     """
     zero, one = np.float32(0), np.float32(1)
     dimensions, count = points.shape
-    distances, pulls = scratch[0], scratch[1]
+    distances, votes = scratch[0], scratch[1]
     for i in range(queries.shape[1]):
         for j in range(count):
             distances[j] = zero
         for d in range(dimensions):
             at = queries[d, i]
             for j in range(count):
-                gap = at - points[d, j]
-                distances[j] += gap * gap if euclidean else abs(gap)
+                difference = at - points[d, j]
+                distances[j] += difference * difference if euclidean else abs(difference)
         for j in range(count):
-            pulls[j] = zero if cv_groups[j] == cv_groups[i] else weights[j]
+            votes[j] = zero if cv_groups[j] == cv_groups[i] else weights[j]
             if euclidean:
                 distances[j] = np.sqrt(distances[j] + np.float32(ROOT_FLOOR))
-        pulls[i] = own_weights[i]
+        votes[i] = own_weights[i]
         nearest = np.float32(1e30)
         for j in range(count):
-            if distances[j] < nearest and pulls[j] > 0:
+            if distances[j] < nearest and votes[j] > 0:
                 nearest = distances[j]
 
         total, mean, own = zero, zero, targets[i]
         for j in range(count):
             # (1 - x / 32) ** 32 is close to exp(-x), and needs only multiplications. It is cut off
             # before it could become a denormal number, which would be slow.
-            fall = min(one, one - (distances[j] - nearest) * np.float32(1 / 32))
-            fall = fall if fall > np.float32(0.4) else zero
+            decay = min(one, one - (distances[j] - nearest) * np.float32(1 / 32))
+            decay = decay if decay > np.float32(0.4) else zero
             for _ in range(5):
-                fall *= fall
-            pulls[j] *= fall
-            total += pulls[j]
-            mean += pulls[j] * (targets[j] if regression else np.float32(targets[j] == own))
+                decay *= decay
+            votes[j] *= decay
+            total += votes[j]
+            mean += votes[j] * (targets[j] if regression else np.float32(targets[j] == own))
         total = max(total, np.float32(1e-20))
         mean /= total
         slope = 2 * (own - mean) if regression else 1 / (mean + SHARE_FLOOR)
         scale = np.float32(slope * weights[i] / total)
         for j in range(count):
             value = targets[j] if regression else np.float32(targets[j] == own)
-            pulls[j] *= scale * (value - mean) / (distances[j] if euclidean else one)
+            votes[j] *= scale * (value - mean) / (distances[j] if euclidean else one)
 
         for d in range(dimensions):
             at, total = queries[d, i], zero
             for j in range(count):
-                gap = at - points[d, j]
-                sign = one if gap > 0 else -one if gap < 0 else zero
-                push = pulls[j] * (gap if euclidean else sign)
-                total += push
-                point_gradient[d, j] -= push
+                difference = at - points[d, j]
+                sign = one if difference > 0 else -one if difference < 0 else zero
+                slope_part = votes[j] * (difference if euclidean else sign)
+                total += slope_part
+                point_gradient[d, j] -= slope_part
             query_gradient[d, i] = total
 
 
 @fastmath_kernel
-def scatter(values: Singles, gains: Singles, slots: Ints, points: Singles) -> None:
-    """Add `values`, shape (n, dimensions), times `gains` into `points`, shape (slots, n)."""
-    for d in range(len(slots)):
-        slot, gain = slots[d], gains[d]
+def scatter(values: Singles, scales: Singles, outputs: Ints, points: Singles) -> None:
+    """Add `values`, shape (n, dimensions), times `scales` into `points`, shape (outputs, n)."""
+    for d in range(len(outputs)):
+        output, scale = outputs[d], scales[d]
         for j in range(len(values)):
-            points[slot, j] += values[j, d] * gain
+            points[output, j] += values[j, d] * scale

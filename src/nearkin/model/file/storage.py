@@ -80,7 +80,7 @@ def update(path: Source, change: Callable[[Model], Model], threads: int | None =
 
 def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
     # Imported here, so that the checksum of a large file is verified while Numba loads.
-    from nearkin.learn.distances import TRANSFORMERS
+    from nearkin.learn.distances import find_transformer
     from nearkin.learn.settings import Distance, Options, VoteParams
     from nearkin.learn.voter import IndexedPoints
     from nearkin.model.file.validation import validate
@@ -100,7 +100,7 @@ def _restore(header: dict[str, Any], arrays: dict[str, Array], threads: int | No
         for name, a in arrays.items()
         if name.startswith("transformer.")
     }
-    transformer = TRANSFORMERS[settings.pop("name")].from_state((settings, state), schema)
+    transformer = find_transformer(settings.pop("name")).from_state((settings, state), schema)
     indexed = IndexedPoints(
         arrays["points"], arrays["point_of_row"], Distance(**header["distance"]), threads
     )
