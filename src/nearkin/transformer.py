@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Ints, Schema
+from nearkin.data import Array, Dataset, Floats, Schema
 from nearkin.metrics import Metric
 
 # Settings that JSON can hold, and arrays that hold no Python objects.
@@ -50,14 +50,6 @@ class Transformer(ABC):
     def stored_rows(self, rows: Array) -> Array:
         """Training rows in the form that a model keeps and `transform` takes, one for each."""
         return rows
-
-    def query_rows(self, rows: Array) -> tuple[Array, Ints | None]:
-        """New rows in the form that `transform` takes.
-
-        One input may give several rows or none, as a picture of a number does. The second result
-        is then the input that each row came from.
-        """
-        return rows, None
 
     def refit(self, data: Dataset, threads: int | None) -> Self:
         """The transformer for a model whose training rows have changed to `data`."""

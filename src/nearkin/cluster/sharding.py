@@ -50,12 +50,12 @@ def shard(stats: ShardStats, options: Options) -> Sharded:
         if error := future.exception():  # Waits, and leaves the shard where it is.
             raise error
     table = Table(
-        summary.rows, summary.target_totals, _familiarity(model, distributions), stats.notes
+        summary.rows, summary.target_totals, _novelty_detector(model, distributions), stats.notes
     )
     return Sharded(model, transformer, table, built, stats.client)
 
 
-def _familiarity(model: Model, distributions: list[Distribution]) -> NoveltyDetector:
+def _novelty_detector(model: Model, distributions: list[Distribution]) -> NoveltyDetector:
     ends: Array = np.array(
         [p.values[[0, -1]] if len(p.values) else [np.nan] * 2 for p in distributions]
     )

@@ -14,15 +14,15 @@ from nearkin.pictures.pixels import as_pictures
 from nearkin.tables.frames import from_frame
 
 
-def features(X: Any, schema: Schema | None, owner: str) -> Dataset:
+def features(X: Any, schema: Schema | None, estimator: str) -> Dataset:
     """The rows or pictures of `X`, read with a fitted model's schema where there is one."""
     if isinstance(X, Dataset):
         if schema is None:
             return X
-        return replace(features(X.X, schema, owner), y=X.y, ids=X.ids, groups=X.groups)
+        return replace(features(X.X, schema, estimator), y=X.y, ids=X.ids, groups=X.groups)
     if type(X) is not np.ndarray and issparse(X):
         raise TypeError(
-            f"{owner} does not take sparse input, as its exact search reads dense rows. "
+            f"{estimator} does not take sparse input, as its exact search reads dense rows. "
             "Pass X.toarray(), or reduce the columns first, such as with TruncatedSVD."
         )
     if schema.pictures if schema else _holds_pictures(X):
@@ -31,18 +31,18 @@ def features(X: Any, schema: Schema | None, owner: str) -> Dataset:
         X = _as_table(X)
         if schema and isinstance(X, np.ndarray) and X.shape[1] != len(schema.columns):
             raise NearkinError(
-                f"X has {X.shape[1]} features, but {owner} is expecting "
+                f"X has {X.shape[1]} features, but {estimator} is expecting "
                 f"{len(schema.columns)} features as input."
             )
     return from_frame(X, schema)
 
 
-def labelled(data: Dataset, y: Any, task: Task, owner: str, **per_row: Any) -> Dataset:
+def labelled(data: Dataset, y: Any, task: Task, estimator: str, **per_row: Any) -> Dataset:
     """The data set with these labels, and with any of `weights`, `groups` and `ids`."""
     name = getattr(y, "name", None)
     y = data.y if y is None else y
     if y is None:
-        raise NearkinError(f"{owner} requires y to be passed, but the target y is None.")
+        raise NearkinError(f"{estimator} requires y to be passed, but the target y is None.")
     given: dict[str, Any] = {
         key: np.asarray(values) for key, values in per_row.items() if values is not None
     }

@@ -4,8 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from nearkin.data import Bools, Floats, Ints
+from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.search import distinct_rows, row_hashes
 from nearkin.tables.distribution import bincount, value_counts
 
@@ -61,13 +62,14 @@ class UniqueSamples(NamedTuple):
 
 
 def unique_samples(
-    content: Floats, targets: Floats, weights: Floats, groups: Ints | None, seed: int, unique: bool
+    data: Dataset, targets: Floats, seed: int, unit: float
 ) -> tuple[UniqueSamples, Ints]:
-    """The samples of some rows, and the sample of each row.
-
-    `unique` says that no row can recur by chance, so that every repeat is a copy. A row whose group
-    is -1 has none.
-    """
+    """The samples of some rows, and the sample of each row. A weight of `unit` is one row."""
+    content, groups = data.rows, _group_numbers(data.groups)
+    weights = (np.ones(len(data)) if data.weights is None else data.weights) / unit
+    if data.schema.pictures:
+        digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in data.rows]
+        content = np.array(digests, dtype=np.float64)[:, None]
     first, distinct = distinct_rows(content)
     # The top 53 bits of a hash are exact in a float64.
     digest = (row_hashes(content, seed) >> np.uint64(11)).astype(np.float64)
@@ -79,12 +81,19 @@ def unique_samples(
     rows, sample = rows[order], place[sample]
     mass = bincount(sample, weights, len(rows))
     copied = np.ones(len(first), dtype=bool)
-    if not unique:
+    if not data.schema.pictures:  # No picture recurs by chance.
         copied = _copied(content, first, bincount(distinct[rows], mass))
     cv_groups = np.where(copied[distinct[rows]], distinct[rows], -1 - np.arange(len(rows)))
     if groups is not None:
         cv_groups = np.where(groups[rows] >= 0, len(first) + groups[rows], cv_groups)
     return UniqueSamples(rows, targets[rows], mass, cv_groups), sample
+
+
+def _group_numbers(names: Array | None) -> Ints | None:
+    """A number for each row's group, or -1 where it has none."""
+    if names is None or (names == names[0]).all():  # One group keeps nothing apart.
+        return None
+    return np.where(names == "", -1, np.unique(names, return_inverse=True)[1])
 
 
 def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:

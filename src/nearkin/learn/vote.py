@@ -112,7 +112,7 @@ def _weigh(
             tied += weights[end]
         end += 1
     falling = vote >= LINEAR
-    reach = _distance_at(distances, weights, low, high, k + 1) if falling else np.inf
+    radius = _distance_at(distances, weights, low, high, k + 1) if falling else np.inf
     total = 0.0
     for attempt in range(3):
         for i in range(low, end):
@@ -120,8 +120,8 @@ def _weigh(
             if attempt == 0 and vote == INVERSE and distances[i] > 0:
                 strength *= distances[low] / distances[i]
             elif attempt == 0 and falling:
-                inside = distances[i] < reach * (1 - TIE_TOLERANCE)
-                fall = 1 - distances[i] / reach if inside else 0.0
+                inside = distances[i] < radius * (1 - TIE_TOLERANCE)
+                fall = 1 - distances[i] / radius if inside else 0.0
                 strength *= fall * fall if vote == QUADRATIC else fall
             if attempt < 2 and len(vote_weights):
                 strength *= vote_weights[int(targets[i])]

@@ -30,7 +30,7 @@ def predict_and_explain(
     model: Model, data: Dataset, coverage: float | None = None
 ) -> tuple[Predictions, list[Explanation]]:
     """What `Model.predict` and `explain` give, from one search."""
-    rows, owner = model.queries(data)
+    rows, glyphs = model.queries(data)
     blocks = list(model.search(rows))
     result = model.vote(blocks)
     answers = model.answers(rows, result, coverage, flag=True)
@@ -61,16 +61,10 @@ def predict_and_explain(
                 **fields,
             )
         )
-    if owner is None:
+    if glyphs is None:
         return answers, explanations
-    whole = answers.by_picture(owner, len(data))
-    assert whole.unfamiliar is not None
-    starts = np.searchsorted(owner, np.arange(len(data) + 1))
-    parts = [explanations[start:stop] for start, stop in pairwise(starts)]
-    return whole, [
-        own[0] if len(own) == 1 else Explanation(value, bool(flag), parts=own)
-        for own, value, flag in zip(parts, whole.values, whole.unfamiliar, strict=True)
-    ]
+    whole = glyphs.join_answers(answers)
+    return whole, glyphs.join_explanations(explanations, whole)
 
 
 def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats, Floats]:

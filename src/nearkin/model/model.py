@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Ints, Schema
+from nearkin.data import Array, Dataset, Floats, Schema
 from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options
@@ -18,6 +18,7 @@ from nearkin.metrics import METRICS
 from nearkin.model.calibration import calibrate
 from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
+from nearkin.model.pictures import Glyphs
 from nearkin.model.predictions import Predictions
 from nearkin.model.training import Training
 from nearkin.search import TIE_TOLERANCE, NeighborIndex, Neighbourhoods
@@ -102,27 +103,25 @@ class Model(Fitted):
         points = indexed.points[indexed.point_of_row]
         return NeighborIndex(points, distance.metric, p=distance.p, n_jobs=indexed.threads)
 
-    def queries(self, data: Dataset) -> tuple[Array, Ints | None]:
-        """The rows to search for. For pictures: the glyphs, and the picture that each is from."""
+    def queries(self, data: Dataset) -> tuple[Array, Glyphs | None]:
+        """The rows to search for and, for pictures, the glyphs that those rows are."""
         if data.schema.pictures != self.schema.pictures:
             kinds = ("pictures", "a table") if self.schema.pictures else ("a table", "pictures")
             raise NearkinError("This model was fitted on {}, so it cannot read {}.".format(*kinds))
-        if not self.schema.pictures and data.rows.shape[1] != len(self.schema.columns):
+        if self.schema.pictures:
+            glyphs = Glyphs.find(self, data)
+            return glyphs.rows, glyphs
+        if data.rows.shape[1] != len(self.schema.columns):
             raise NearkinError(
                 f"The model has {len(self.schema.columns)} columns, and these rows have "
                 f"{data.rows.shape[1]}."
             )
-        return self.transformer.query_rows(data.rows)
+        return data.rows, None
 
     def whole_queries(self, data: Dataset) -> Array:
         """As `queries`, for work that needs exactly one for each row or picture."""
-        rows, owner = self.queries(data)
-        glyphs = np.ones(len(data)) if owner is None else np.bincount(owner, minlength=len(data))
-        for place in np.flatnonzero(glyphs != 1)[:1]:
-            name = f"Picture {place + 1}" if data.ids is None else data.ids[place]
-            fault = f"shows {glyphs[place]} separate characters" if glyphs[place] else "is blank"
-            raise NearkinError(f"{name} {fault}.\nGive one character a picture.")
-        return rows
+        rows, glyphs = self.queries(data)
+        return glyphs.one_each() if glyphs else rows
 
     def search(self, rows: Array) -> Iterator[Neighbourhoods]:
         """The points that could vote on each of the rows that `queries` gave, block by block."""
@@ -160,9 +159,9 @@ class Model(Fitted):
         self, data: Dataset, coverage: float | None = None, flag: bool = True
     ) -> Predictions:
         """An answer for each row. `flag` adds the unfamiliar flag and the counts of novel cells."""
-        rows, owner = self.queries(data)
+        rows, glyphs = self.queries(data)
         answers = self.answers(rows, self.vote(self.search(rows)), coverage, flag)
-        return answers if owner is None else answers.by_picture(owner, len(data))
+        return glyphs.join_answers(answers) if glyphs else answers
 
     def answers(
         self, rows: Floats, result: VoteResult, coverage: float | None, flag: bool

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -58,34 +58,6 @@ class Predictions:
         probabilities = np.concatenate(chances)[order]
         return Predictions(
             classes=classes, probabilities=probabilities, novel_cells=novel_cells, **fields
-        )
-
-    def by_picture(self, owner: Ints, count: int) -> Predictions:
-        """Join the answers for glyphs into an answer for each of the `count` pictures."""
-        glyphs = np.bincount(owner, minlength=count)
-        if (glyphs == 1).all():
-            return self
-        single = glyphs[owner] == 1
-
-        def spread(by_glyph: Array, other: object, dtype: Any = None) -> Array:
-            by_picture = np.full((count, *by_glyph.shape[1:]), other, dtype or by_glyph.dtype)
-            by_picture[owner[single]] = by_glyph[single]
-            return by_picture
-
-        values = spread(self.values, BLANK, object)
-        for picture in np.flatnonzero(glyphs > 1):
-            values[picture] = "".join(map(str, self.values[owner == picture]))
-        unfamiliar = self.unfamiliar
-        if unfamiliar is not None:
-            unfamiliar = (glyphs == 0) | (np.bincount(owner, unfamiliar, count) > 0)
-        return replace(
-            self,
-            values=values,
-            probabilities=spread(self.probabilities, np.nan),
-            nearest=spread(self.nearest, np.nan),
-            unfamiliar=unfamiliar,
-            sets=None if self.sets is None else spread(self.sets, False),
-            intervals=None if self.intervals is None else spread(self.intervals, np.nan),
         )
 
     def to_frame(self, data: Dataset) -> pl.DataFrame:

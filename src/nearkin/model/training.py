@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from nearkin._util.text import format_list
 from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
@@ -112,20 +111,8 @@ class Training:
     def unique_samples(self, seed: int, unit: float = 1.0) -> tuple[UniqueSamples, Ints]:
         """The samples in their seeded order, and the sample of each row. `unit` weighs one row."""
         if (seed, unit) not in self._samples:
-            self._samples[seed, unit] = self._find_samples(seed, unit)
+            self._samples[seed, unit] = unique_samples(self.dataset(), self.targets, seed, unit)
         return self._samples[seed, unit]
-
-    def _find_samples(self, seed: int, unit: float) -> tuple[UniqueSamples, Ints]:
-        content: Array = self.rows
-        if self.schema.pictures:
-            digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in self.rows]
-            content = np.array(digests, dtype=np.float64)[:, None]
-        groups = None
-        # One group that holds every row keeps nothing apart from anything.
-        if self.groups is not None and (self.groups != self.groups[0]).any():
-            groups = np.where(self.groups == "", -1, np.unique(self.groups, return_inverse=True)[1])
-        weights = self.weights / unit
-        return unique_samples(content, self.targets, weights, groups, seed, self.schema.pictures)
 
     @cached_property
     def typical_rows(self) -> Floats:

@@ -37,8 +37,8 @@ def fit_feature_weights(
 ) -> tuple[Floats, Floats]:
     """A weight for each dimension and for each LDA axis.
 
-    A log-weight is a sum of parts: one for all, one for its column and one of its own. So a column's
-    dimensions move together unless the rows give reason to part them.
+    A log-weight is a sum of parts: one for all, one for its column and one of its own. So a
+    column's dimensions move together unless the rows give reason to part them.
     """
     objective = _Objective(features, samples, euclidean, regression)
     _, column = np.unique(features.columns, return_inverse=True)
