@@ -14,7 +14,9 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -97,6 +99,41 @@ def test_the_examples_of_a_page_work(page, tmp_path, monkeypatch, capfd, request
 def test_only_nearkin_lines_and_python_blocks_count_as_examples():
     text = "```console\n$ ls\n$ nearkin demo\nok\n```\n```sh\nnearkin x\n```\n```python\na = 1\n```"
     assert list(examples(text)) == [("console", "nearkin demo", "ok\n"), ("python", "a = 1\n", "")]
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def anchors(text):
+    """The anchor that GitHub gives each heading. A repeated one is numbered."""
+    seen = Counter()
+    for heading in re.findall(r"^#+ +(.*)", text, re.M):
+        slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
+        seen[slug] += 1
+
+
+def broken_links(page):
+    for link in re.findall(r"\]\(([^)\s]+)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        if re.match("[a-z]+:", link):
+            continue
+        name, _, anchor = unquote(link).partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(prose(target))):
+            yield link
+
+
+@pytest.mark.parametrize("page", sorted({*PAGES, *ROOT.glob("*.md")}), ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    assert list(broken_links(page)) == []
+
+
+def test_a_missing_file_or_heading_counts_as_a_broken_link(tmp_path):
+    page = tmp_path / "a.md"
+    links = "[a](#the-k-in-knn) [b](a.md#安装) [c](#code) [d](b.md) [e](https://example.org)"
+    page.write_text(f"# The `k`, in kNN\n## 安装\n```\n# code\n```\n{links}", encoding="utf-8")
+    assert list(broken_links(page)) == ["#code", "b.md"]
 
 
 def test_the_command_reference_is_current():

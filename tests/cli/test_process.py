@@ -170,5 +170,6 @@ def test_a_signal_ends_quietly(process, model, name):
 
 
 def test_predict_opens_the_model_before_it_imports_numba():
-    code = "import sys, nearkin.cli.predict, nearkin.cli.answers; print('numba' in sys.modules)"
+    modules = "sys, nearkin.cli.commands.predict, nearkin.cli.answers"
+    code = f"import {modules}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"

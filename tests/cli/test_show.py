@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from nearkin.cli.commands import COMMANDS
+from nearkin.cli.terminal import flag
 
 
 def test_plot_draws_the_columns_that_are_named(nearkin, houses):
@@ -29,4 +30,5 @@ def test_serve_stays_on_this_machine_unless_told(nearkin, model, monkeypatch):
     nearkin("serve m.nearkin --port 9 --show-neighbours")
     nearkin("serve m.nearkin --no-show-neighbours")
     usual = {"name": "m.nearkin", "host": "127.0.0.1", "port": 8000, "neighbours": None}
+    usual["spell"] = flag
     assert calls == [usual, usual | {"port": 9, "neighbours": True}, usual | {"neighbours": False}]

@@ -36,10 +36,10 @@ TROUBLES = {
 @pytest.fixture(scope="module")
 def read():
     """Reads a picture by the nearest of ten clean digits."""
-    recipe = PictureTransformer()
-    known = recipe.transform(np.concatenate([clean_digits(written(d)) for d in STROKES]), 1)
+    transformer = PictureTransformer()
+    known = transformer.transform(np.concatenate([clean_digits(written(d)) for d in STROKES]), 1)
     return lambda picture: "".join(
-        map(str, (recipe.transform(clean_digits(picture), 1) @ known.T).argmax(axis=1))
+        map(str, (transformer.transform(clean_digits(picture), 1) @ known.T).argmax(axis=1))
     )
 
 
@@ -146,10 +146,10 @@ def test_any_picture_at_all_gives_standard_glyphs(height, width, blur, levels):
     steps = np.floor((field - field.min()) / (np.ptp(field) + 1e-9) * levels)
     pictures = as_pictures([steps * 255 / (levels - 1)])
     with np.errstate(all="raise", under="ignore"):
-        for recipe in [*PictureTransformer.candidates(pictures, False), PictureTransformer()]:
-            glyphs, owner = recipe.query_rows(pictures)
-            assert glyphs.shape == (len(owner), *recipe.shape)
-            assert np.isfinite(recipe.transform(glyphs, 1)).all()
+        for transformer in [*PictureTransformer.candidates(pictures, False), PictureTransformer()]:
+            glyphs, owner = transformer.query_rows(pictures)
+            assert glyphs.shape == (len(owner), *transformer.shape)
+            assert np.isfinite(transformer.transform(glyphs, 1)).all()
 
 
 @pytest.mark.parametrize("reach", [1, 2, 7, 40])

@@ -28,7 +28,7 @@ def scans(small):
 
 
 @pytest.fixture(scope="module")
-def recipe(scans):
+def transformer(scans):
     (only,) = PictureTransformer.candidates(scans, raw_pixels=False)
     return only
 
@@ -61,8 +61,8 @@ def test_the_compiled_features_match_their_definition(scans):
     assert np.linalg.norm(rows - [*map(naive_features, scans[:20])], axis=1).max() < 0.02
 
 
-def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(recipe, scans):
-    for one in (recipe, PictureTransformer(), PictureTransformer("edges", extent=0)):
+def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(transformer, scans):
+    for one in (transformer, PictureTransformer(), PictureTransformer("edges", extent=0)):
         rows = one.transform(scans, 1)
         assert rows.shape == (len(scans), one.width)
         assert rows.flags.c_contiguous
@@ -71,12 +71,12 @@ def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(recipe, scans):
         assert one.transform(scans[:0], 1).shape == (0, one.width)
 
 
-def test_the_recipe_ignores_row_order_and_copies_and_survives_json(recipe, scans):
+def test_the_transformer_ignores_row_order_and_copies_and_survives_json(transformer, scans):
     (other,) = PictureTransformer.candidates(np.concatenate([scans[::-1], scans[:9]]), False)
     settings, arrays = other.state()
     loaded = PictureTransformer.from_state((json.loads(json.dumps(settings)), arrays), PICTURES)
-    assert loaded.state()[0] == recipe.state()[0] and recipe.mix is not None
-    np.testing.assert_array_equal(loaded.mix, recipe.mix)
+    assert loaded.state()[0] == transformer.state()[0] and transformer.whitening is not None
+    np.testing.assert_array_equal(loaded.whitening, transformer.whitening)
 
 
 @pytest.mark.parametrize(
@@ -88,31 +88,31 @@ def test_a_damaged_transformer_is_refused(changed, arrays):
         PictureTransformer.from_state((PictureTransformer().state()[0] | changed, arrays), PICTURES)
 
 
-def test_a_training_picture_gives_the_one_glyph_that_was_stored(recipe, small, scans):
+def test_a_training_picture_gives_the_one_glyph_that_was_stored(transformer, small, scans):
     photos = as_pictures([photo(written("3"), noise=3), written("8", 90), small[0]])
     for pictures in (small, scans, photos):
-        glyphs, owner = recipe.query_rows(pictures)
+        glyphs, owner = transformer.query_rows(pictures)
         np.testing.assert_array_equal(owner, np.arange(len(pictures)))
-        np.testing.assert_array_equal(glyphs, recipe.stored_rows(pictures))
+        np.testing.assert_array_equal(glyphs, transformer.stored_rows(pictures))
 
 
-def test_polarity_and_contrast_do_not_change_a_scan(recipe, scans):
-    ink = recipe.stored_rows(scans).astype(int)
-    np.testing.assert_array_equal(recipe.stored_rows(~scans), ink)
-    np.testing.assert_allclose(recipe.stored_rows(scans // 2 + 60), ink, atol=3)
+def test_polarity_and_contrast_do_not_change_a_scan(transformer, scans):
+    ink = transformer.stored_rows(scans).astype(int)
+    np.testing.assert_array_equal(transformer.stored_rows(~scans), ink)
+    np.testing.assert_allclose(transformer.stored_rows(scans // 2 + 60), ink, atol=3)
 
 
-def test_blanks_and_numbers_keep_their_places_in_a_batch(recipe, scans):
+def test_blanks_and_numbers_keep_their_places_in_a_batch(transformer, scans):
     pictures = as_pictures([scans[0], written("507", 60), np.zeros((32, 32)), scans[1]])
-    assert recipe.query_rows(pictures)[1].tolist() == [0, 1, 1, 1, 3]
-    assert recipe.stored_rows(pictures).any(axis=(1, 2)).tolist() == [True, True, False, True]
+    assert transformer.query_rows(pictures)[1].tolist() == [0, 1, 1, 1, 3]
+    assert transformer.stored_rows(pictures).any(axis=(1, 2)).tolist() == [True, True, False, True]
 
 
-def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(recipe):
+def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(transformer):
     pictures = as_pictures(
         [photo(written(text, 14, 0.12, 0.15), (28, 28)) for text in ("11", "42")]
     )
-    assert recipe.query_rows(pictures)[1].tolist() == [0, 0, 1, 1]
+    assert transformer.query_rows(pictures)[1].tolist() == [0, 0, 1, 1]
 
 
 def test_every_mnist_test_digit_is_one_glyph(data_dir):
@@ -124,8 +124,10 @@ def test_every_mnist_test_digit_is_one_glyph(data_dir):
 def test_classes_that_are_drawn_in_pieces_are_not_read_as_numbers(size):
     texts = ("1", "11", "7", "17")
     pictures = as_pictures([photo(written(text, size[1] // 2, 0.12, 0.1), size) for text in texts])
-    recipe = PictureTransformer.candidates(pictures, raw_pixels=False)[0]
-    np.testing.assert_array_equal(recipe.query_rows(pictures)[0], recipe.stored_rows(pictures))
+    transformer = PictureTransformer.candidates(pictures, raw_pixels=False)[0]
+    np.testing.assert_array_equal(
+        transformer.query_rows(pictures)[0], transformer.stored_rows(pictures)
+    )
 
 
 def test_the_book_keeps_raw_pixels_and_fits_a_photo_to_them(small):

@@ -17,8 +17,8 @@ from nearkin.evaluation import diagnose
 from nearkin.evaluation.evaluate import evaluate
 from nearkin.model import describe
 from nearkin.plots import fonts
+from nearkin.plots.analysis import Analysis
 from nearkin.plots.files import render
-from nearkin.plots.study import Study
 from nearkin.tables.kinds import NUMBER
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -35,10 +35,10 @@ def points(figure):
 @pytest.mark.parametrize("shape", shapes())
 def test_every_kind_draws_every_shape_of_table(shape, monkeypatch):
     monkeypatch.setattr("nearkin.plots.points.REGION_STEPS", (16, 12))
-    monkeypatch.setattr("nearkin.plots.points.TELLING_COLUMNS", 2)
-    study = Study(shapes()[shape], options=FIXED)
+    monkeypatch.setattr("nearkin.plots.points.TOP_COLUMNS", 2)
+    analysis = Analysis(shapes()[shape], options=FIXED)
     for kind in plots.KINDS:
-        figure = plots.draw(study, kind)
+        figure = plots.draw(analysis, kind)
         figure.draw_without_rendering()
         assert figure.get_suptitle()
         assert all(axes.has_data() for axes in figure.axes)
@@ -113,16 +113,16 @@ def test_each_region_has_the_colour_of_the_class_that_lives_there():
 
 def test_the_figures_of_a_model_show_the_numbers_of_the_library():
     data = mixed()
-    study, result = Study(data, options=FIXED), evaluate(data, FIXED)
+    analysis, result = Analysis(data, options=FIXED), evaluate(data, FIXED)
     shown = np.zeros((3, 3), int)
-    for text in plots.confusion(study).axes[0].texts:
+    for text in plots.confusion(analysis).axes[0].texts:
         shown[text.get_position()[::-1]] = int(text.get_text())
     assert shown.tolist() == result.scores["confusion"]["counts"]
-    curve = plots.error_by_k(study).axes[0].lines[0]
-    assert dict(curve.get_xydata().tolist()) == diagnose.error_by_k(study.model)
-    bars = [bar.get_width() for bar in plots.weights(study).axes[0].patches]
-    assert bars == list(describe.column_weights(study.model).values())
-    rings = plots.mistakes(study, "__proto__", "joined").axes[0].lines[0]
+    curve = plots.error_by_k(analysis).axes[0].lines[0]
+    assert dict(curve.get_xydata().tolist()) == diagnose.error_by_k(analysis.model)
+    bars = [bar.get_width() for bar in plots.weights(analysis).axes[0].patches]
+    assert bars == list(describe.column_weights(analysis.model).values())
+    rings = plots.mistakes(analysis, "__proto__", "joined").axes[0].lines[0]
     assert rings.get_xdata().tolist() == data.rows[result.mistakes(), 3].tolist()
 
 
@@ -196,8 +196,8 @@ def test_letters_that_no_font_has_get_one_warning_with_the_cure(monkeypatch):
     [
         (mixed(), {"kind": "pie"}, "no plot called 'pie'"),
         (mixed(), {"x": "nope"}, 'no column "nope"'),
-        (mixed(), {"y": "who"}, "not read as a feature.*\n.*--y"),
-        (mixed(), {"kind": "weights", "x": "joined"}, "Leave out --x"),
+        (mixed(), {"y": "who"}, "not read as a feature.*\n.*`y`"),
+        (mixed(), {"kind": "weights", "x": "joined"}, "Leave out `x`"),
         (mixed(), {"kind": "regions", "x": "joined", "y": "joined"}, "two different"),
         (numbers(9, columns=1), {"kind": "regions"}, "two different"),
         (replace(numbers(9), y=None), {}, "no labels"),
@@ -234,7 +234,6 @@ def test_drawing_leaves_pyplot_and_the_settings_alone():
     code = """
 import sys
 from nearkin import plots, samples
-assert plots.KINDS and "matplotlib" not in sys.modules
 import matplotlib
 before = matplotlib.rcParams.copy()
 assert plots.scatter(samples.dating(20))._repr_png_()[0].startswith(b"\\x89PNG")

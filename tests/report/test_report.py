@@ -7,10 +7,10 @@ from showcase import BOOK, FIXED, IMAGE, MATH, SCRIPT, digits, mixed, numbers, s
 
 from nearkin.errors import NearkinError
 from nearkin.evaluation.evaluate import evaluate
-from nearkin.plots.study import Study
+from nearkin.plots.analysis import Analysis
 from nearkin.report import write_report
-from nearkin.report.findings import gather
-from nearkin.report.pages import share
+from nearkin.report.content import report_content
+from nearkin.report.jinja import share
 
 
 def opened(page, path):
@@ -49,10 +49,10 @@ def test_a_report_on_pictures_shows_the_mistakes_and_the_doubtful_labels(page, t
 def test_a_wrong_label_is_found_and_its_neighbours_are_the_true_rows():
     data = numbers(80)
     data.rows[4], data.y[4] = (0.0, -0.5), 1
-    report = gather(Study(data, options=FIXED), None)
-    assert (5, 1, 0) in [(d.row.id, d.row.label, d.suggested) for d in report.doubts]
-    assert 5 in [case.row.id for case in report.mistakes]
-    for case in report.mistakes:
+    report = report_content(Analysis(data, options=FIXED), None)
+    assert (5, 1, 0) in [(row.id, row.label, other) for row, other, _ in report["suspects"]]
+    assert 5 in [case.row.id for case in report["mistakes"]]
+    for case in report["mistakes"]:
         assert case.row.id not in [one.id for one in case.neighbours]
         for row in (case.row, *case.neighbours):
             assert (row.cells, row.label) == (data.rows[row.id - 1].tolist(), data.y[row.id - 1])
@@ -60,7 +60,7 @@ def test_a_wrong_label_is_found_and_its_neighbours_are_the_true_rows():
 
 @pytest.mark.parametrize("shape", [name for name in shapes() if name != "mixed"])
 def test_every_shape_of_table_gets_a_whole_report(shape, tmp_path, monkeypatch):
-    monkeypatch.setattr("nearkin.report.findings.PAIRED_COLUMNS", 1)
+    monkeypatch.setattr("nearkin.report.content.PAIRED_COLUMNS", 1)
     write_report(shapes()[shape], tmp_path / "r.html", options=FIXED)
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     text = re.sub(r"<style>.*</style>|<[^>]*>", " ", html, flags=re.S)

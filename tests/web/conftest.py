@@ -1,6 +1,9 @@
+import socket
+import threading
 import warnings
 
 import pytest
+import uvicorn
 from chromium import browser, page  # noqa: F401
 from showcase import FIXED, digits, mixed
 
@@ -25,3 +28,27 @@ def connect():
         from fastapi.testclient import TestClient
 
     return lambda model, **given: TestClient(create_app(model, **given), "http://localhost")
+
+
+@pytest.fixture
+def visit(page):  # noqa: F811
+    """Serves a model on a free loopback port, and opens its page."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    running = []
+
+    def start(model, **given):
+        listener = socket.create_server(("127.0.0.1", 0))
+        config = uvicorn.Config(create_app(model, **given), log_config=None, ws="none")
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        running.append((server, thread))
+        thread.start()
+        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+
+    yield start
+    page.close()
+    for server, thread in running:
+        server.should_exit = True
+        thread.join()

@@ -19,7 +19,7 @@ from nearkin.model.file import storage
 from nearkin.model.model import Model
 from nearkin.tables.kinds import CATEGORY
 from nearkin.tables.records import from_records
-from nearkin.web import batching, contract, guard, uploads
+from nearkin.web import batching, middleware, schemas, uploads
 
 ROW = {MATH: 1.5, SCRIPT: "plain", "joined": "2023-01-05", "__proto__": 50_000}
 # An address set aside for documentation. It only configures the application; nothing is sent to it.
@@ -49,7 +49,7 @@ def png(picture):
 
 def answered(response):
     assert response.status_code == 200, response.text
-    contract.Answers.model_validate_json(response.content)
+    schemas.Answers.model_validate_json(response.content)
     return response.json()["predictions"]
 
 
@@ -145,15 +145,15 @@ def test_a_body_past_the_limit_is_refused_before_it_is_read(client):
         raise AssertionError("The body was read.")
         yield
 
-    for path, limit in guard.BODY_LIMITS.items():
+    for path, limit in middleware.BODY_LIMITS.items():
         response = client.post(path, content=body(), headers={"content-length": str(limit + 1)})
         assert response.status_code == 413
-        assert f"{limit // guard.MB} MB" in response.json()["detail"]
+        assert f"{limit // middleware.MB} MB" in response.json()["detail"]
 
 
 @pytest.mark.parametrize("path", ["/predict", "/predict/file"])
 def test_a_body_of_unstated_length_is_held_to_the_limit_too(client, monkeypatch, path):
-    monkeypatch.setitem(guard.BODY_LIMITS, path, 100)
+    monkeypatch.setitem(middleware.BODY_LIMITS, path, 100)
     assert client.post(path, content=iter([b" " * 101])).status_code == 413
 
 
@@ -189,7 +189,7 @@ def test_off_loopback_no_route_gives_away_a_training_row(connect):
     assert words.isdisjoint(secrets)
     refused = client.post("/predict", json={"rows": [ROW], "explain": True})
     assert refused.status_code == 403
-    assert "--show-neighbours" in refused.json()["detail"]
+    assert "`neighbours=True`" in refused.json()["detail"]
 
 
 def test_neighbours_are_served_off_loopback_only_when_asked_for(connect, digit_model):

@@ -1,9 +1,5 @@
-import socket
-import threading
 from dataclasses import replace
 
-import pytest
-import uvicorn
 from chromium import fits_a_phone
 from PIL import Image
 from playwright.sync_api import expect
@@ -13,31 +9,8 @@ from nearkin.data import Column
 from nearkin.model.model import Model
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.records import from_records
-from nearkin.web import create_app
 
-expect.set_options(timeout=30_000)
 SEVEN = [(0.3, 0.2), (0.7, 0.2), (0.45, 0.8)]
-
-
-@pytest.fixture
-def visit(page):
-    """Serves a model on a free loopback port, and opens its page."""
-    running = []
-
-    def start(model, **given):
-        listener = socket.create_server(("127.0.0.1", 0))
-        config = uvicorn.Config(create_app(model, **given), log_config=None, ws="none")
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        running.append((server, thread))
-        thread.start()
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
-
-    yield start
-    page.close()
-    for server, thread in running:
-        server.should_exit = True
-        thread.join()
 
 
 def on_pad(page, stroke):

@@ -32,14 +32,14 @@ def test_the_command_serves_on_loopback_and_leaves_the_model_alone(table_model, 
 def test_a_busy_port_is_a_clear_error(table_model):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(NearkinError, match=f"Port {port} .* in use.\n.*--port"):
+        with pytest.raises(NearkinError, match=f"Port {port} .* in use.\n.*`port`"):
             web.serve(table_model, port=port)
 
 
 @pytest.mark.parametrize("given", [{"port": 70_000}, {"port": -1}, {"host": ""}])
 def test_an_impossible_address_is_refused_before_any_socket_opens(table_model, given, monkeypatch):
     monkeypatch.delattr(socket, "create_server")
-    with pytest.raises(NearkinError, match=f"--{next(iter(given))}"):
+    with pytest.raises(NearkinError, match=f"`{next(iter(given))}`"):
         web.serve(table_model, **given)
 
 
@@ -47,3 +47,8 @@ def test_without_the_extra_the_error_gives_the_install_command(table_model, monk
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(NearkinError, match=r"pip install.*\[web\]"):
         web.serve(table_model, port=0)
+
+
+def test_the_server_does_not_import_matplotlib():
+    code = "import sys, nearkin.web.app; print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
 
-from nearkin.cli.given import read_options, refuse_model
+from nearkin.cli.arguments import read_options, refuse_model
 from nearkin.cli.paths import named_by_path
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.data import Dataset, Schema
+from nearkin.errors import Message
 from nearkin.model.file import storage
 from nearkin.reading import read_batches
 
@@ -28,9 +29,9 @@ class Answered(NamedTuple):
     reasons: pl.DataFrame | None
 
 
-# Is told the share of the input that is done, or None where only the count of rows has moved.
-Report: TypeAlias = Callable[[float | None], None]
-Answering: TypeAlias = Callable[[Report], Iterator[Answered]]
+# Gets the share of the input that is done, or None where only the count of rows has moved.
+OnProgress: TypeAlias = Callable[[float | None], None]
+Answering: TypeAlias = Callable[[OnProgress], Iterator[Answered]]
 
 
 @contextmanager
@@ -38,31 +39,33 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
     """Answers from a saved model, in this process."""
     with importing():
         model = storage.load(path, args.threads)
-    yield lambda report: (
+    yield lambda on_progress: (
         answer(model, data, args.coverage, args.explain)
-        for data in datasets(args, model.schema, sources, report)
+        for data in datasets(args, model.schema, sources, on_progress)
     )
 
 
 def answer(model: Model, data: Dataset, coverage: float | None, explain: bool) -> Answered:
-    from nearkin.cli.reasons import reasons
+    if not explain:
+        return Answered(data, model.predict(data, coverage), None)
+    from nearkin.cli.explain import predict_with_reasons
 
-    return Answered(data, model.predict(data, coverage), reasons(model, data) if explain else None)
+    return Answered(data, *predict_with_reasons(model, data, coverage))
 
 
 def datasets(
-    args: Namespace, schema: Schema, sources: list[str], report: Report
+    args: Namespace, schema: Schema, sources: list[str], on_progress: OnProgress
 ) -> Iterator[Dataset]:
-    """The rows of every source in order. `report` gets the share done after each batch."""
+    """The rows of every source in order. `on_progress` gets the share done after each batch."""
     options, several = read_options(args), len(sources) > 1
     for place, source in enumerate(sources):
         refuse_model(source)
 
         def advance(share: float, place: int = place) -> None:
-            report((place + share) / len(sources))
+            on_progress((place + share) / len(sources))
 
         for data in read_batches(source, schema, options, keep=args.keep, progress=advance):
-            note(*(f"{source}: " * several + line for line in data.notes))
+            note(*(Message(f"{source}: " * several, line) for line in data.notes))
             yield named_by_path(data, source, several)
-            report(None)
+            on_progress(None)
         advance(1.0)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from nearkin._util.text import pluralize
-from nearkin.cli.answers import Answered, Answering, Report, answer, datasets
-from nearkin.cli.given import model_options, read_options, split, training_data
-from nearkin.cli.inspect import facts, headline
-from nearkin.cli.paths import check_output, one
+from nearkin.cli.answers import Answered, Answering, OnProgress, answer, datasets
+from nearkin.cli.arguments import model_options, read_options, split_keywords, training_data
+from nearkin.cli.contents import facts, headline
+from nearkin.cli.paths import check_output, single_path
 from nearkin.cli.terminal import note
 from nearkin.cluster import Spread, shards
 from nearkin.cluster.client import batches, connected, in_order
@@ -44,8 +44,8 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
         if args.coverage is not None:
             _ = model.calibration  # Worked out once here, not once a worker.
         with connected(args.scheduler, args.threads) as client, Spread(model, client) as spread:
-            yield lambda report: (
-                found for _, found in in_order(client, _jobs(spread, args, sources, report))
+            yield lambda on_progress: (
+                found for _, found in in_order(client, _jobs(spread, args, sources, on_progress))
             )
         return
     if args.explain or args.coverage is not None:
@@ -57,14 +57,14 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
     with connected(args.scheduler, args.threads) as client:
         sharded = shard(ShardStats(path, client, read_options(args), 0.0, options.seed), options)
         note(*sharded.table.notes, *settings_in_words(sharded.model))
-        yield lambda report: (
+        yield lambda on_progress: (
             Answered(*found, None)
-            for found in sharded.stream(datasets(args, sharded.model.schema, sources, report))
+            for found in sharded.stream(datasets(args, sharded.model.schema, sources, on_progress))
         )
 
 
 def _jobs(
-    spread: Spread, args: Namespace, sources: list[str], report: Report
+    spread: Spread, args: Namespace, sources: list[str], on_progress: OnProgress
 ) -> Iterator[tuple[None, Any]]:
     """A task for each batch. Workers read folders of Parquet files for themselves."""
     wanted = args.coverage, args.explain
@@ -72,10 +72,10 @@ def _jobs(
         pieces = [piece for source in sources for piece in cut(source, QUERY_CELLS)]
         for done, piece in enumerate(pieces):
             yield None, spread.submit(_answer_piece, piece, read_options(args), args.keep, *wanted)
-            report(done / len(pieces))
+            on_progress(done / len(pieces))
         if pieces:
             return
-    for data in datasets(args, spread.model.schema, sources, report):
+    for data in datasets(args, spread.model.schema, sources, on_progress):
         for batch in batches(data):
             yield None, spread.submit(_answer_batch, batch, *wanted)
 
@@ -94,14 +94,14 @@ def _answer_batch(model: Model, data: Dataset, coverage: float | None, explain: 
 
 def evaluate(args: Namespace) -> tuple[dict[str, Any], str, evaluating.Evaluation]:
     """The facts and the headline of the training rows, and the evaluation."""
-    options, source = model_options(args), one(args.data)
+    options, source = model_options(args), single_path(args.data)
     pieces = cut(source, SHARD_CELLS) if is_parquet_folder(source) else []
     # A folder that would fit in one shard can be split in every way that a file can.
     if pieces and (args.test or sum(piece.cells for piece in pieces) > SHARD_CELLS):
-        check_output(args.predictions, [source, args.test and one(args.test)])
+        check_output(args.predictions, [source, args.test and single_path(args.test)])
         return _evaluate_sharded(args, source, sum(piece.length for piece in pieces))
     data = training_data(args, args.predictions)
-    asked = split(args, data)
+    asked = split_keywords(args, data)
     with connected(args.scheduler, args.threads) as client:
 
         def predict(model: Model, rows: Dataset) -> Predictions:
@@ -124,14 +124,14 @@ def _evaluate_sharded(
     options = model_options(args)
     holdout = 0.0 if args.test else args.holdout or min(0.2, MOST_HELD_OUT / rows)
     with connected(args.scheduler, args.threads) as client:
-        survey = ShardStats(source, client, read_options(args), holdout, options.seed)
-        note(*survey.notes)
-        sharded = shard(survey, options)
+        stats = ShardStats(source, client, read_options(args), holdout, options.seed)
+        note(*stats.notes)
+        sharded = shard(stats, options)
         sample = sharded.model.training.dataset()
         if args.test:
-            found = sharded.evaluation(split(args, sample, sharded.classes_)["test"])
+            found = sharded.evaluation(split_keywords(args, sample, sharded.classes_)["test"])
         else:
-            parts, positions = zip(*survey.each(shards.held_out), strict=True)
+            parts, positions = zip(*stats.each(shards.held_out), strict=True)
             if not any(map(len, parts)):
                 raise NearkinError("That split leaves no rows to test on.\nChange --holdout.")
             method = f"about {holdout * 100:.3g}% of the rows held out, with all their repeats"

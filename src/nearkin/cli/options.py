@@ -8,7 +8,7 @@ from nearkin.learn.settings import PRESETS, SCALES, VOTES
 from nearkin.metrics import METRICS
 
 
-class Option:
+class Argument:
     """An option or a positional argument. `details` are those of argparse's `add_argument`."""
 
     def __init__(self, usage: str, help: str, **details: Any) -> None:
@@ -23,14 +23,14 @@ class Group(NamedTuple):
     """Options under one heading of the help."""
 
     title: str
-    options: Sequence[Option]
+    options: Sequence[Argument]
     about: str | None = None
 
     def only(self, *flags: str) -> "Group":
         return self._replace(options=[one for one in self.options if one.flags[0] in flags])
 
 
-def whole(text: str, least: int = 1, most: int | None = None) -> int:
+def whole_number(text: str, least: int = 1, most: int | None = None) -> int:
     if not text.isdecimal() or int(text) < least or (most is not None and int(text) > most):
         limit = f"of {least} or more" if most is None else f"from {least} to {most}"
         raise ArgumentTypeError(f'takes a whole number {limit}, not "{text}"')
@@ -72,37 +72,39 @@ def _one_of(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} or {names[-1]}"
 
 
-def _columns(flag: str, help: str) -> Option:
-    return Option(
+def _columns(flag: str, help: str) -> Argument:
+    return Argument(
         f"{flag} COL", f"{help}; for several, repeat it or write A,B", action="append", default=[]
     )
 
 
-DATA = Option("DATA", "a table, a picture, or a folder or zip of pictures; - is standard input")
-SEVERAL_DATA = Option("DATA", "tables, pictures, folders, zips or wildcards", nargs="+")
-MODEL = Option("MODEL", "a model file, as written by fit")
-JSON = Option("--json", "print the result as JSON")
-THREADS = Option("--threads N", "threads to use (default: one for each core)", type=whole)
+DATA = Argument("DATA", "a table, a picture, or a folder or zip of pictures; - is standard input")
+SEVERAL_DATA = Argument("DATA", "tables, pictures, folders, zips or wildcards", nargs="+")
+MODEL = Argument("MODEL", "a model file, as written by fit")
+JSON = Argument("--json", "print the result as JSON")
+THREADS = Argument("--threads N", "threads to use (default: one for each core)", type=whole_number)
 
 READING = Group(
     "Reading the data",
     [
-        Option(
+        Argument(
             "--label COL",
             "the column to predict (default: the one named label, class or target, else the last)",
         ),
-        Option("--id COL", "the column that names each row; it is not a feature"),
-        Option("--group COL", "rows with the same value stay together in tuning and testing"),
+        Argument("--id COL", "the column that names each row; it is not a feature"),
+        Argument("--group COL", "rows with the same value stay together in tuning and testing"),
         _columns("--ignore", "leave this column out"),
         _columns("--categorical", "read this column as categories"),
         _columns("--numeric", "read this column as numbers"),
-        Option("--names A,B,C", "names for all the columns, in order", default=()),
-        Option("--task TASK", "classification or regression"),
-        Option("--delimiter CHAR", "what separates the cells: one character, tab or space"),
-        Option("--decimal MARK", 'the decimal mark, "." or ","'),
-        Option("--encoding NAME", "the text encoding, such as utf-8, gbk or cp1252"),
-        Option("--header", "whether the first row names the columns", action=BooleanOptionalAction),
-        Option("--sheet NAME", "the sheet of a workbook, by name or position"),
+        Argument("--names A,B,C", "names for all the columns, in order", default=()),
+        Argument("--task TASK", "classification or regression"),
+        Argument("--delimiter CHAR", "what separates the cells: one character, tab or space"),
+        Argument("--decimal MARK", 'the decimal mark, "." or ","'),
+        Argument("--encoding NAME", "the text encoding, such as utf-8, gbk or cp1252"),
+        Argument(
+            "--header", "whether the first row names the columns", action=BooleanOptionalAction
+        ),
+        Argument("--sheet NAME", "the sheet of a workbook, by name or position"),
     ],
     "What is not given is worked out from the file and printed. COL is a column's name or, "
     "if none has that name, its position counted from 1.",
@@ -115,26 +117,26 @@ READING_LABELLED = READING.only("--label", "--id", "--group", *_FORM)._replace(a
 SETTINGS = Group(
     "Model settings",
     [
-        Option("-k N", "how many neighbours vote", type=whole),
-        Option("--metric NAME", _one_of(list(METRICS))),
-        Option("--p POWER", "the power of the minkowski metric (default: 2)", type=number),
-        Option(
+        Argument("-k N", "how many neighbours vote", type=whole_number),
+        Argument("--metric NAME", _one_of(list(METRICS))),
+        Argument("--p POWER", "the power of the minkowski metric (default: 2)", type=number),
+        Argument(
             "--vote NAME", f"{_one_of(VOTES)} (the last two fall to zero at the next neighbour)"
         ),
-        Option("--scale NAME", _one_of(SCALES)),
-        Option(
+        Argument("--scale NAME", _one_of(SCALES)),
+        Argument(
             "--class-weight WEIGHTS",
             "balanced, or a weight for each class's votes, such as yes=2,no=1",
             type=class_weight,
         ),
-        Option(
+        Argument(
             "--preset NAME",
             f"{PRESETS[0]}: k = 3, equal votes, Euclidean, min-max scaling or raw pixels",
         ),
-        Option(
+        Argument(
             "--seed N",
             "the seed of every random choice (default: 0)",
-            type=lambda text: whole(text, 0),
+            type=lambda text: whole_number(text, 0),
             default=0,
         ),
         THREADS,
@@ -142,7 +144,7 @@ SETTINGS = Group(
     "What is not given is chosen from the data and printed.",
 )
 
-SCHEDULER = Option(
+SCHEDULER = Argument(
     "--scheduler ADDRESS",
     "work on the Dask cluster at this address; local starts one on this machine",
 )
@@ -159,10 +161,16 @@ SHARDED_TRAINING = Group(
 TESTING = Group(
     "Testing",
     [
-        Option("--test DATA", "test on these labelled rows, and learn from all of the first DATA"),
-        Option("--holdout SHARE", "test on this share of the rows, such as 0.1", type=share),
-        Option("--no-shuffle", "hold out the first rows, as the textbook does"),
-        Option("--folds N", "cross-validate in this many folds", type=lambda text: whole(text, 2)),
+        Argument(
+            "--test DATA", "test on these labelled rows, and learn from all of the first DATA"
+        ),
+        Argument("--holdout SHARE", "test on this share of the rows, such as 0.1", type=share),
+        Argument("--no-shuffle", "hold out the first rows, as the textbook does"),
+        Argument(
+            "--folds N",
+            "cross-validate in this many folds",
+            type=lambda text: whole_number(text, 2),
+        ),
     ],
     "The default is 5 folds or, from 100,000 rows, a fifth held out. Splits are stratified "
     "and seeded.",

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from nearkin import __version__
 from nearkin.cli.commands import COMMANDS, Command
-from nearkin.cli.options import Group, Option
+from nearkin.cli.options import Argument, Group
 from nearkin.cli.terminal import say
 from nearkin.errors import NearkinError
 
@@ -89,7 +89,7 @@ class _Parser(ArgumentParser):
             allow_abbrev=False,
         )
         self.flags: list[str] = []
-        asking = Option(" ".join(HELP_FLAGS), "show this help", action="help")
+        asking = Argument(" ".join(HELP_FLAGS), "show this help", action="help")
         for group in (Group("Arguments and options", [*command.own, asking]), *command.shared):
             about = group.about and fill(group.about, HELP_WIDTH - 2)
             section = self.add_argument_group(group.title, about)

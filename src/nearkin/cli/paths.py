@@ -18,7 +18,7 @@ from nearkin.io.write import TABLE_EXTENSIONS
 STDIN = "-"
 
 
-def expand(arguments: Iterable[str]) -> list[str]:
+def expand_wildcards(arguments: Iterable[str]) -> list[str]:
     """The paths that arguments stand for, where the shell has left their wildcards alone."""
     paths = []
     for given in arguments:
@@ -35,9 +35,9 @@ def expand(arguments: Iterable[str]) -> list[str]:
     return paths
 
 
-def one(argument: str) -> str:
+def single_path(argument: str) -> str:
     """The single path that an argument stands for."""
-    first, *others = expand([argument])
+    first, *others = expand_wildcards([argument])
     if others:
         raise NearkinError(
             f"{argument} matches {len(others) + 1:,} files, and one is wanted here.\n"

@@ -37,8 +37,8 @@ def run(arguments: Sequence[str]) -> int:
         if asked := parse(arguments):
             command, args = asked
             with importing():
-                module = import_module(f"nearkin.cli.{command.module}")
-            getattr(module, command.name)(args)
+                module = import_module(f"nearkin.cli.commands.{command.name}")
+            module.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("")

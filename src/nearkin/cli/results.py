@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import format_list
 from nearkin.cli.answers import Answering
-from nearkin.cli.terminal import progress, some
+from nearkin.cli.terminal import progress
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.io.write import TableWriter
@@ -22,17 +23,17 @@ def write_answers(
     answers: Answering, writer: TableWriter, *, several: bool, printing: bool
 ) -> "Tally":
     """`several` is for rows from many sources, and `printing` for results on stdout."""
-    tally, layout = Tally(), Layout(several)
+    tally, columns = Tally(), OutputColumns(several)
     with progress(printing) as show:
         for data, predictions, reasons in answers(lambda done: show(tally.rows, done)):
-            frame = layout.frame(data, predictions)
+            frame = columns.frame(data, predictions)
             writer.write(frame if reasons is None else beside(frame, reasons))
             tally.count(data, predictions)
     return tally
 
 
 @dataclass
-class Layout:
+class OutputColumns:
     """Gives every batch the columns and the types of the first, whichever file it is from."""
 
     several: bool
@@ -87,7 +88,9 @@ class Tally:
     def notes(self) -> list[str]:
         lines = self.novel_cells.notes()
         if self.blanks:
-            lines.append(f"Blank, with nothing to read: {some(self.blanks, LISTED_BLANKS)}.")
+            lines.append(
+                f"Blank, with nothing to read: {format_list(self.blanks, LISTED_BLANKS, show=str)}."
+            )
         if self.unfamiliar:
             lines.append(
                 f"Marked as unfamiliar, being unlike the training rows: {self.unfamiliar:,} of "

@@ -3,8 +3,8 @@
 import shutil
 from typing import Any
 
-from nearkin._util.text import pluralize
-from nearkin.cli.terminal import table, width
+from nearkin._util.text import display_width, format_table, pluralize
+from nearkin.errors import Message
 from nearkin.evaluation.evaluate import Evaluation
 from nearkin.model.describe import settings, settings_in_words
 
@@ -13,7 +13,7 @@ MATRIX_CLASSES = 30
 LISTED_MIX_UPS = 15
 
 
-def report(evaluation: Evaluation) -> list[str]:
+def score_lines(evaluation: Evaluation) -> list[str]:
     """The error beside the baseline, the detail by class, the settings and the warnings."""
     scores = evaluation.scores
     lines = [f"Tested by: {evaluation.method}.", ""]
@@ -23,7 +23,7 @@ def report(evaluation: Evaluation) -> list[str]:
         lines += [*_errors(scores), "", *_confusion(**scores["confusion"]), "", *_by_class(scores)]
     lines += ["", *_settings(evaluation)]
     for warning in evaluation.warnings:
-        lines += ["", f"Warning: {warning}"]
+        lines += ["", Message("Warning: ", warning)]
     return lines
 
 
@@ -48,7 +48,7 @@ def _regression(scores: dict[str, Any]) -> list[str]:
         return [name, *sizes, _figure(scores[prefix + "r2"], "z.3f")]
 
     heading = [f"{pluralize(scores['tested'], 'row')} tested", "RMSE", "MAE", "R²"]
-    return table([heading, row("model", ""), row("baseline (the mean)", "baseline_")], "<>")
+    return format_table([heading, row("model", ""), row("baseline (the mean)", "baseline_")], "<>")
 
 
 def _confusion(labels: list[str], counts: list[list[int]]) -> list[str]:
@@ -62,8 +62,8 @@ def _confusion(labels: list[str], counts: list[list[int]]) -> list[str]:
                 [side, *(str(count or ".") for count in row)]
                 for side, row in zip(sides, counts, strict=True)
             ]
-            lines = table([["", *tops], *rows], "<>")
-            if width(lines[0]) <= room:
+            lines = format_table([["", *tops], *rows], "<>")
+            if display_width(lines[0]) <= room:
                 return ["Confusion matrix (true classes down, answers across):", *lines]
     mix_ups = sorted(
         (-count, true, said)
@@ -76,7 +76,7 @@ def _confusion(labels: list[str], counts: list[list[int]]) -> list[str]:
     rows = [[labels[true], labels[said], str(-n)] for n, true, said in mix_ups[:LISTED_MIX_UPS]]
     return [
         "Confusion, the commonest mix-ups (--json has the whole matrix):",
-        *table([["true class", "answer", "rows"], *rows], "<<>"),
+        *format_table([["true class", "answer", "rows"], *rows], "<<>"),
     ]
 
 
@@ -89,7 +89,7 @@ def _by_class(scores: dict[str, Any]) -> list[str]:
         [e["class"], str(e["rows"]), f"{e['recall']:.1%}", _figure(e["precision"], ".1%")]
         for e in entries
     ]
-    return table([["class", "rows", "recall", "precision"], *rows], "<>") + rest
+    return format_table([["class", "rows", "recall", "precision"], *rows], "<>") + rest
 
 
 def _settings(evaluation: Evaluation) -> list[str]:

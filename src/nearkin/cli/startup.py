@@ -1,4 +1,4 @@
-"""Starts a command in a process that is nearkin's alone, in ways that a library may not."""
+"""Speeds up a command's imports by process-wide means, which the library itself may not use."""
 
 import gc
 import sys

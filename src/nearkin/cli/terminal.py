@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from time import monotonic
 from typing import TextIO
@@ -14,8 +14,9 @@ from nearkin.errors import Message, Option
 
 # A job that ends sooner shows no bar, and does not pay for importing one.
 BAR_AFTER_SECONDS = 0.5
-WIDEST_CELL = 60
 _BARE_WORD = r"\w[\w.\-]*"
+# The flags that are not their Python keyword with dashes.
+_FLAGS = {"k": "-k", "neighbours": "--show-neighbours"}
 
 
 def as_flags(text: str) -> str:
@@ -24,11 +25,12 @@ def as_flags(text: str) -> str:
 
 
 def flag(option: Option) -> str:
-    name = option.name.replace("_", "-")
+    """An option as it is typed on the command line."""
+    name = _FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")
     if option.value is None or isinstance(option.value, bool):
-        return f"--no-{name}" if option.value is False else "-k" if name == "k" else f"--{name}"
+        return f"--no{name[1:]}" if option.value is False else name
     value = str(option.value)
-    return f"{flag(Option(name))} {value if re.fullmatch(_BARE_WORD, value) else quote(value)}"
+    return f"{name} {value if re.fullmatch(_BARE_WORD, value) else quote(value)}"
 
 
 def say(*lines: str) -> None:
@@ -40,7 +42,15 @@ def say(*lines: str) -> None:
 def say_json(result: object) -> None:
     import json
 
-    print(json.dumps(result, indent=2, default=str))
+    print(json.dumps(_with_flags(result), indent=2, default=str))
+
+
+def _with_flags(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_flags(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_flags, value))
+    return as_flags(value) if isinstance(value, str) else value
 
 
 def note(*lines: str, end: str = "\n") -> None:
@@ -50,33 +60,6 @@ def note(*lines: str, end: str = "\n") -> None:
     with suppress(OSError):
         for line in lines:
             print(printable(as_flags(line)), end=end, file=sys.stderr, flush=True)
-
-
-def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """The lines of a table. `align` has "<" or ">" for each column; its last sign repeats."""
-    cells = [[_clipped(printable(cell)) for cell in row] for row in rows]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        gap = " " * (widths[place] - width(cell))
-        return cell + gap if align[min(place, len(align) - 1)] == "<" else gap + cell
-
-    return ["".join(f"  {padded(*cell)}" for cell in enumerate(row)).rstrip() for row in cells]
-
-
-def width(text: str) -> int:
-    """The terminal cells that the text takes."""
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
-def some(texts: Sequence[str], most: int = 8) -> str:
-    """The first few of a list, and how many more there are."""
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
 
 
 @contextmanager
@@ -120,7 +103,3 @@ def _is_file(stream: TextIO) -> bool:
         return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
     except OSError:
         return False
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."

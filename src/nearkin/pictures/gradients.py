@@ -1,8 +1,9 @@
-"""Describes a glyph by the directions of its edges, once it is centred, upright and sized.
+"""Histograms of oriented gradients (HOG) of a glyph after moment normalisation.
 
 The constants were chosen by leave-one-out Brier score on the training sets of MNIST, USPS and the
 book, and on 10,000 MNIST training digits classified from 2,000 others. A saved model holds rows
-that were made with them, so a change needs a new kind of recipe; a saved model in the tests checks.
+that were made with them, so a change needs a new `PictureTransformer.kind`. A saved model in the
+tests checks that.
 """
 
 import math
@@ -13,8 +14,8 @@ from nearkin._util.jit import kernel
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Pixels
 
-PLANE = 32  # Side of the resampled glyph: 20 is worse and 40 no better.
-SPAN = 4.2  # Standard deviations of ink across the plane: 3.8 to 4.4 do equally well.
+GRID = 32  # Side of the resampled glyph: 20 is worse and 40 no better.
+SPAN = 4.2  # Standard deviations of ink across the grid: 3.8 to 4.4 do equally well.
 CELLS = 7  # Along each side: 5 to 7 do equally well, and 9 is worse.
 BLUR = 0.55  # Of a cell's Gaussian window, in cells: 0.4 is worse.
 DIRECTIONS = 16  # 8 scores 8% worse and 12 scores 2% worse.
@@ -22,38 +23,38 @@ FEATURES = CELLS * CELLS * DIRECTIONS
 LANES = 8  # CELLS, rounded up to a whole vector.
 CHUNK = 256
 
-_OFFSETS = (np.arange(PLANE)[:, None] + 0.5) * CELLS / PLANE - (np.arange(LANES) + 0.5)
+_OFFSETS = (np.arange(GRID)[:, None] + 0.5) * CELLS / GRID - (np.arange(LANES) + 0.5)
 _WINDOWS = np.exp(-0.5 * (_OFFSETS / BLUR) ** 2).astype(np.float32)
 
 
 def edge_features(
-    stack: Pixels, *, strokes: bool, mix: Array | None, threads: int | None
+    stack: Pixels, *, strokes: bool, whitening: Array | None, threads: int | None
 ) -> Floats:
-    """A row of FEATURES values and unit length for each picture, times `mix` if there is one.
+    """A unit-length row of FEATURES values for each picture, times `whitening` if there is one.
 
     With `strokes`, the pictures are light glyphs on black, and where a glyph lies, how it leans and
     how large it is are taken out. Without, each picture is described as it stands. A blank picture
     gives zeros. Each row is computed alone and in a fixed order, so batches never change its bits.
     """
-    rows = np.empty((len(stack), FEATURES if mix is None else mix.shape[1]))
+    rows = np.empty((len(stack), FEATURES if whitening is None else whitening.shape[1]))
 
     def work(start: int, stop: int) -> None:
         # Two pixels of margin let the sampler read beyond the edge with no special case.
         margin = ((0, 0), (2, 2), (2, 2))
         part = stack[start:stop]
         part = np.ascontiguousarray(np.pad(part, margin, "constant" if strokes else "edge"))
-        planes = np.zeros((len(part), PLANE + 2, PLANE + 2), np.float32)
-        _resample(part, _glyph_frames(part) if strokes else _whole_frames(part), planes)
+        grids = np.zeros((len(part), GRID + 2, GRID + 2), np.float32)
+        _resample(part, _glyph_frames(part) if strokes else _whole_frames(part), grids)
         pooled = np.zeros((len(part), CELLS, DIRECTIONS * LANES), np.float32)
-        _pool_directions(planes, _WINDOWS, np.empty(DIRECTIONS * LANES, np.float32), pooled)
+        _pool_directions(grids, _WINDOWS, np.empty(DIRECTIONS * LANES, np.float32), pooled)
         sums = pooled.reshape(len(part), CELLS * DIRECTIONS, LANES)[:, :, :CELLS]
         # The power 3/8 scores 4% better than 1/2, and square roots are exact on any processor.
         root = np.sqrt(np.sqrt(sums.reshape(len(part), FEATURES)))
         unit = root * np.sqrt(root)
         unit /= np.sqrt(np.square(unit).sum(axis=1, keepdims=True)).clip(min=1e-9)
-        if mix is not None:
-            unit, plain = np.zeros((len(part), mix.shape[1]), np.float32), unit
-            _multiply(plain, mix, unit)
+        if whitening is not None:
+            unit, plain = np.zeros((len(part), whitening.shape[1]), np.float32), unit
+            _multiply(plain, whitening, unit)
         rows[start:stop] = unit
 
     map_chunks(work, len(stack), CHUNK, threads)
@@ -74,35 +75,35 @@ def ink_moments(stack: Pixels) -> Floats:
 
 
 def _glyph_frames(stack: Pixels) -> Floats:
-    """For each glyph: its centre x and y, its slant, and the plane's step in x and y."""
+    """For each glyph: its centre x and y, its slant, and the grid's step in x and y."""
     x, y, xx, xy, yy = ink_moments(stack)
     least = 0.1  # The variance of one pixel, which keeps a hairline from being stretched for ever.
     slant = xy / (yy + least)
     spread = np.sqrt(np.stack([(xx - slant * xy).clip(min=0), yy]) + least)
     # A narrow glyph is widened only half way, in ratio, so that a 1 stays narrow.
-    step = np.sqrt(spread * spread.max(axis=0)) * (SPAN / PLANE)
+    step = np.sqrt(spread * spread.max(axis=0)) * (SPAN / GRID)
     return np.stack([x, y, slant, *step], axis=1)
 
 
 def _whole_frames(stack: Pixels) -> Floats:
     count, height, width = stack.shape
-    frame = [(width - 1) / 2, (height - 1) / 2, 0, (width - 4) / PLANE, (height - 4) / PLANE]
+    frame = [(width - 1) / 2, (height - 1) / 2, 0, (width - 4) / GRID, (height - 4) / GRID]
     return np.tile(frame, (count, 1))
 
 
 @kernel
-def _resample(stack: Pixels, frames: Floats, planes: Array) -> None:
-    """Fill each plane from its frame by bilinear sampling. Beyond the picture it stays zero."""
+def _resample(stack: Pixels, frames: Floats, grids: Array) -> None:
+    """Fill each grid from its frame by bilinear sampling. Beyond the picture it stays zero."""
     bottom, right = stack.shape[1] - 1, stack.shape[2] - 1
-    middle = (PLANE + 1) / 2
+    middle = (GRID + 1) / 2
     for n in range(len(stack)):
-        for i in range(PLANE + 2):
+        for i in range(GRID + 2):
             below = (i - middle) * frames[n, 4]
             y = frames[n, 1] + below
             if y < 0 or y >= bottom:
                 continue
             row = int(y)
-            for j in range(PLANE + 2):
+            for j in range(GRID + 2):
                 x = frames[n, 0] + frames[n, 2] * below + (j - middle) * frames[n, 3]
                 if x < 0 or x >= right:
                     continue
@@ -110,24 +111,24 @@ def _resample(stack: Pixels, frames: Floats, planes: Array) -> None:
                 past, short = x - column, column + 1 - x
                 upper = stack[n, row, column] * short + stack[n, row, column + 1] * past
                 lower = stack[n, row + 1, column] * short + stack[n, row + 1, column + 1] * past
-                planes[n, i, j] = upper + (lower - upper) * (y - row)
+                grids[n, i, j] = upper + (lower - upper) * (y - row)
 
 
 @kernel
-def _pool_directions(planes: Array, windows: Array, line: Array, pooled: Array) -> None:
+def _pool_directions(grids: Array, windows: Array, line: Array, pooled: Array) -> None:
     """Add each Sobel gradient to the two nearest directions of every cell, by the cell's window.
 
-    The windows are separable, so a line of the plane is pooled across before it is pooled down.
+    The windows are separable, so a line of the grid is pooled across before it is pooled down.
     """
-    for n in range(len(planes)):
-        for i in range(PLANE):
+    for n in range(len(grids)):
+        for i in range(GRID):
             for f in range(DIRECTIONS * LANES):
                 line[f] = 0
-            for j in range(PLANE):
-                falling = planes[n, i + 2, j + 2] - planes[n, i, j]
-                rising = planes[n, i, j + 2] - planes[n, i + 2, j]
-                dx = falling + rising + 2 * (planes[n, i + 1, j + 2] - planes[n, i + 1, j])
-                dy = falling - rising + 2 * (planes[n, i + 2, j + 1] - planes[n, i, j + 1])
+            for j in range(GRID):
+                falling = grids[n, i + 2, j + 2] - grids[n, i, j]
+                rising = grids[n, i, j + 2] - grids[n, i + 2, j]
+                dx = falling + rising + 2 * (grids[n, i + 1, j + 2] - grids[n, i + 1, j])
+                dy = falling - rising + 2 * (grids[n, i + 2, j + 1] - grids[n, i, j + 1])
                 if dx * dx + dy * dy < 1:
                     continue
                 strength = math.sqrt(dx * dx + dy * dy)
@@ -153,12 +154,15 @@ def _pool_directions(planes: Array, windows: Array, line: Array, pooled: Array) 
 
 
 @kernel
-def _multiply(rows: Array, mix: Array, product: Array) -> None:
+def _multiply(rows: Array, whitening: Array, product: Array) -> None:
     """Add rows @ mix to the product, with every sum in one fixed order."""
     for n in range(len(rows)):
         for f in range(0, FEATURES, 4):
             a, b, c, d = rows[n, f], rows[n, f + 1], rows[n, f + 2], rows[n, f + 3]
-            for j in range(mix.shape[1]):
+            for j in range(whitening.shape[1]):
                 product[n, j] += (
-                    a * mix[f, j] + b * mix[f + 1, j] + c * mix[f + 2, j] + d * mix[f + 3, j]
+                    a * whitening[f, j]
+                    + b * whitening[f + 1, j]
+                    + c * whitening[f + 2, j]
+                    + d * whitening[f + 3, j]
                 )

@@ -1,4 +1,4 @@
-"""Small, clean pictures as data sets hold them, measured and readied a stack at a time."""
+"""Measures and resizes scans: small, clean pictures of one glyph, such as MNIST holds."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 from nearkin.data import Array, Bools, Floats, Ints, Pixels
 
 SIDE = 32  # The largest scan, and the side of a standard glyph.
-# At least 48% of the border is bare in every training digit of MNIST, USPS and optdigits.
-BARE_BORDER = 0.4
+# At least 48% of the border is background in every training digit of MNIST, USPS and optdigits.
+BACKGROUND_IN_BORDER = 0.4
 MIN_CONTRAST = 8  # Grey levels below which a picture is blank.
 FULL_HEIGHT = 0.7  # The pieces of a broken training digit are hardly ever both this tall.
 INKED = 64  # The level from which a pixel counts towards a glyph's outline.
@@ -18,14 +18,14 @@ class Scans(NamedTuple):
     """A stack as light ink on black, with what was measured on each picture."""
 
     ink: Pixels
-    clean: Bools  # The border is bare, so `ink` is right.
+    clean: Bools  # The border is background, so `ink` is right.
     extent: Ints  # The longer side of the ink's box.
-    pen: Floats  # The width of the strokes, as a share of the extent.
-    parted: Bools  # Empty columns part marks of nearly full height: perhaps several glyphs.
+    stroke_ratio: Floats  # The width of the strokes, as a share of the extent.
+    separated: Bools  # Empty columns lie between tall pieces of ink: perhaps several glyphs.
 
 
-def survey(stack: Pixels) -> Scans:
-    """Measure pictures on the assumption that their ground is one flat level, light or dark."""
+def measure_scans(stack: Pixels) -> Scans:
+    """Measure pictures, assuming that their background is one flat level, light or dark."""
     low, high = stack.min(axis=(1, 2))[:, None], stack.max(axis=(1, 2))[:, None]
     contrast = high - low
     edge, near = border(stack), contrast // 16
@@ -37,16 +37,16 @@ def survey(stack: Pixels) -> Scans:
     columns = inked.any(axis=1)
     width, height = span(columns), span(inked.any(axis=2))
     extent = np.maximum(width, height)
-    clean = (np.maximum(dark, light) >= BARE_BORDER) & (contrast[:, 0] >= MIN_CONTRAST)
+    clean = (np.maximum(dark, light) >= BACKGROUND_IN_BORDER) & (contrast[:, 0] >= MIN_CONTRAST)
     # A narrow digit with a stray line close beside it is one glyph: MNIST has a few to train on.
     gaps = width - columns.sum(axis=1)
-    parted = clean & (gaps > np.where(width > height, 0, height // 4))
-    for n in np.flatnonzero(parted):
+    separated = clean & (gaps > np.where(width > height, 0, height // 4))
+    for n in np.flatnonzero(separated):
         runs = np.logical_or.reduceat(
             inked[n], np.flatnonzero(~columns[n] | (np.arange(columns.shape[1]) == 0)), axis=1
         )
-        parted[n] = (runs.sum(axis=0) >= FULL_HEIGHT * height[n]).sum() > 1
-    return Scans(ink, clean, extent, stroke_width(ink) / extent, parted)
+        separated[n] = (runs.sum(axis=0) >= FULL_HEIGHT * height[n]).sum() > 1
+    return Scans(ink, clean, extent, stroke_width(ink) / extent, separated)
 
 
 def border(pictures: Array) -> Array:
@@ -69,6 +69,12 @@ def resize(picture: Pixels, height: int, width: int) -> Pixels:
     from PIL import Image
 
     return np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def resize_longer_side(picture: Pixels, side: int) -> Pixels:
+    """A picture of the same proportions, whose longer side has this many pixels."""
+    scale = side / max(picture.shape)
+    return resize(picture, *(max(1, round(n * scale)) for n in picture.shape))
 
 
 def enlarge(stack: Pixels) -> Pixels:

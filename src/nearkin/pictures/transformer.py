@@ -1,4 +1,4 @@
-"""The recipe that turns pictures of any size and kind into numeric rows."""
+"""Turns pictures of any size and kind into points: raw pixels, or histograms of gradients."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,18 +9,18 @@ from xxhash import xxh3_64_intdigest
 
 from nearkin._util.checks import require
 from nearkin.data import Array, Floats, Ints, Pixels, Schema
-from nearkin.pictures import whitening
 from nearkin.pictures.gradients import FEATURES, edge_features
 from nearkin.pictures.pixels import as_pictures, by_shape, stack_pictures
-from nearkin.pictures.scans import SIDE, border, enlarge, resize, survey
+from nearkin.pictures.scans import SIDE, border, enlarge, measure_scans, resize
 from nearkin.pictures.styles import as_scans, extent_on_black, style_of
+from nearkin.pictures.whitening import SAMPLE, fit_whitening
 from nearkin.transformer import State, Transformer
 
 # On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
 # A sample that holds a handful of errors could only choose among them by chance.
 STROKE_K = 6
-# A scan with a thinner pen than 99% of training digits have, as a share of its size, is redrawn.
-THIN_PEN = 0.07
+# A scan is redrawn if its strokes are thinner, for its size, than those of 99% of training digits.
+MIN_STROKE_RATIO = 0.07
 EXTENT = 26
 # Whitening that is learned from coarser scans makes 8% more errors on drawings.
 MIN_WHITENED_SIDE = 16
@@ -30,12 +30,13 @@ BLOCK = 2048
 
 @dataclass(frozen=True, eq=False)
 class PictureTransformer(Transformer):
-    """How pictures become rows: by their "strokes", their "edges" as they stand, or their "pixels".
+    """Brings pictures to one size, `shape`, as standard pictures, and describes each as a point.
 
-    Standard pictures have the size `shape`. Unless `extent` is 0, photos and drawings are
-    cleaned and redrawn that many pixels large, like the training pictures. With `numbers`, separate
-    glyphs in a row are read one by one. `k` and `vote` are None where they should be tuned. `mix`
-    is the learned whitening, if there is one.
+    `kind` is "strokes" (gradient histograms of a deskewed glyph), "edges" (the same, of the picture
+    as it stands) or "pixels". Unless `extent` is 0, the ink of a photo or drawing is extracted and
+    redrawn that many pixels large, like the training pictures. With `numbers`, separate glyphs in
+    a row are read one by one. `k` and `vote` are None where they should be tuned. `whitening` is
+    the learned projection, if there is one, which a model file holds as the array "mix".
     """
 
     name = "pictures"
@@ -46,24 +47,26 @@ class PictureTransformer(Transformer):
     numbers: bool = True
     k: int | None = STROKE_K
     vote: str | None = "linear"
-    mix: Array | None = field(default=None, repr=False)
+    whitening: Array | None = field(default=None, repr=False)
 
     def state(self) -> State:
-        settings = {name: value for name, value in vars(self).items() if name != "mix"}
-        return settings, {} if self.mix is None else {"mix": self.mix.astype(np.float16)}
+        settings = {name: value for name, value in vars(self).items() if name != "whitening"}
+        return settings, {} if self.whitening is None else {
+            "mix": self.whitening.astype(np.float16)
+        }
 
     @classmethod
     def from_state(cls, state: State, schema: Schema) -> Self:
         settings, arrays = state
-        mix = arrays["mix"].astype(np.float32) if "mix" in arrays else None
-        found = replace(cls(**settings), shape=tuple(settings["shape"]), mix=mix)
+        whitening = arrays["mix"].astype(np.float32) if "mix" in arrays else None
+        found = replace(cls(**settings), shape=tuple(settings["shape"]), whitening=whitening)
         sizes = (*found.shape, found.extent + 1)
         require(
             schema.pictures and len(sizes) == 3 and found.kind in ("strokes", "edges", "pixels")
         )
         require(all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes))
         require(found.kind != "strokes" or found.shape == (SIDE, SIDE))
-        require(mix is None or (mix.ndim == 2 and len(mix) == FEATURES))
+        require(whitening is None or (whitening.ndim == 2 and len(whitening) == FEATURES))
         return found
 
     @property
@@ -72,14 +75,14 @@ class PictureTransformer(Transformer):
 
     @classmethod
     def candidates(cls, pictures: Array, raw_pixels: bool) -> list["PictureTransformer"]:
-        """The recipes worth trying on these training pictures, best guess first."""
-        sample = _sample(pictures, whitening.SAMPLE)
+        """The transformers worth trying on these training pictures, best guess first."""
+        sample = _sample(pictures, SAMPLE)
         raw = cls("pixels", _raw_shape(sample), extent=0, k=None, vote=None)
         if raw_pixels:
             return [replace(raw, extent=extent_on_black(sample))]
         style = style_of(sample)
         strokes = cls.for_strokes(sample) if style.strokes else cls()
-        strokes = replace(strokes, numbers=not style.parted)
+        strokes = replace(strokes, numbers=not style.separated)
         if style.plain:
             return [strokes]
         edges = replace(raw, kind="edges", shape=(SIDE, SIDE))
@@ -89,24 +92,24 @@ class PictureTransformer(Transformer):
 
     @classmethod
     def for_strokes(cls, pictures: Array) -> "PictureTransformer":
-        """The recipe for handwriting, whitened for these pictures if they are scans."""
-        sample = _sample(pictures, whitening.SAMPLE)
+        """The transformer for handwriting, whitened for these pictures if they are scans."""
+        sample = _sample(pictures, SAMPLE)
         if as_scans(sample) is None or max(sample.shape[1:]) < MIN_WHITENED_SIDE:
             return cls()
-        return cls(mix=whitening.learn_mix(cls().stored_rows(sample)))
+        return cls(whitening=fit_whitening(cls().stored_rows(sample)))
 
     @property
     def width(self) -> int:
         """The length of a row."""
         if self.kind == "pixels":
             return self.shape[0] * self.shape[1]
-        return FEATURES if self.mix is None else int(self.mix.shape[1])
+        return FEATURES if self.whitening is None else int(self.whitening.shape[1])
 
     def stored_rows(self, rows: Array) -> Pixels:
         """One standard picture for each training picture; a blank one is black."""
         stack = np.zeros((len(rows), *self.shape), np.uint8)
-        for glyphs, owner in self._found(rows, split=False):
-            stack[owner] = glyphs
+        for glyphs, source in self._standardize(rows, split=False):
+            stack[source] = glyphs
         return stack
 
     def query_rows(self, rows: Array) -> tuple[Pixels, Ints]:
@@ -115,63 +118,66 @@ class PictureTransformer(Transformer):
         A blank picture has none, and a number has several, from left to right.
         """
         nothing = np.zeros((0, *self.shape), np.uint8), np.zeros(0, np.int64)
-        stack, owner = map(
-            np.concatenate, zip(nothing, *self._found(rows, split=self.numbers), strict=True)
+        stack, source = map(
+            np.concatenate, zip(nothing, *self._standardize(rows, split=self.numbers), strict=True)
         )
-        order = np.argsort(owner, kind="stable")
-        return stack[order], owner[order]
+        order = np.argsort(source, kind="stable")
+        return stack[order], source[order]
 
     def transform(self, rows: Pixels, threads: int | None = 1) -> Floats:
         """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
         if self.kind == "pixels":
             return rows.reshape(len(rows), self.width).astype(np.float64, order="C")
-        return edge_features(rows, strokes=self.kind == "strokes", mix=self.mix, threads=threads)
+        return edge_features(
+            rows, strokes=self.kind == "strokes", whitening=self.whitening, threads=threads
+        )
 
     def describe(self) -> str:
-        """The recipe in plain words."""
+        """The transformer in plain words."""
         if self.kind == "pixels":
             return f"raw pixels, {self.shape[1]} × {self.shape[0]}"
         if self.kind == "edges":
             return "edge directions over the whole picture"
-        return "stroke directions, after centring, unslanting and sizing" + ", whitened" * (
-            self.mix is not None
-        )
+        whitened = "" if self.whitening is None else ", whitened"
+        return f"stroke directions, after centring, unslanting and sizing{whitened}"
 
-    def _found(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
+    def _standardize(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
+        """Stacks of standard pictures, each with the positions of the pictures they are from."""
         for positions, alike in by_shape(pictures):
             for start in range(0, len(alike), BLOCK):
                 at, stack = positions[start : start + BLOCK], alike[start : start + BLOCK]
-                ready, glyphs = self._ready(stack)
+                ready, glyphs = self._from_scans(stack)
                 yield glyphs, at[ready]
                 for n in np.flatnonzero(~ready):
-                    glyphs = self._cleaned(stack[n], split)
+                    glyphs = self._from_photo(stack[n], split)
                     yield glyphs, np.full(len(glyphs), at[n])
 
-    def _cleaned(self, picture: Pixels, split: bool) -> Pixels:
+    def _from_photo(self, picture: Pixels, split: bool) -> Pixels:
         from nearkin.pictures.photo.segments import find_glyphs, redraw  # Scans need no SciPy.
 
         shape = self.shape
         glyphs = [redraw(crop, shape, self.extent) for crop in find_glyphs(picture, split=split)]
         return np.array(glyphs, np.uint8).reshape(-1, *shape)
 
-    def _ready(self, stack: Pixels) -> tuple[Array, Pixels]:
+    def _from_scans(self, stack: Pixels) -> tuple[Array, Pixels]:
         """Which pictures of one size need no clean-up, and their standard pictures."""
         shape, every = self.shape, np.ones(len(stack), bool)
         if not self.extent:
-            same = stack.shape[1:] == shape
-            return every, stack if same else np.stack(
-                [resize(picture, *shape) for picture in stack]
-            )
+            if stack.shape[1:] != shape:
+                stack = np.stack([resize(picture, *shape) for picture in stack])
+            return every, stack
         if self.kind == "pixels" and stack.shape[1:] == shape:
             # Raw pixels stay as they are if they lie on black like the training pictures.
             ready = (np.median(border(stack), axis=1) < 128) & (np.ptp(stack, axis=(1, 2)) > 0)
             return ready, stack[ready]
         if self.kind == "pixels" or max(stack.shape[1:]) > SIDE:
             return ~every, np.zeros((0, *shape), np.uint8)
-        scans = survey(stack)
-        ready = scans.clean & (scans.pen >= THIN_PEN) & (scans.extent > 2)  # Not just a speck.
+        scans = measure_scans(stack)
+        ready = (
+            scans.clean & (scans.stroke_ratio >= MIN_STROKE_RATIO) & (scans.extent > 2)
+        )  # Not just a speck.
         if self.numbers:
-            ready &= ~scans.parted
+            ready &= ~scans.separated
         return ready, enlarge(scans.ink[ready])
 
 

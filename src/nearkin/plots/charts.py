@@ -12,10 +12,19 @@ from nearkin.data import Column
 from nearkin.errors import NearkinError
 from nearkin.evaluation import diagnose
 from nearkin.model import describe
-from nearkin.plots.marks import Marks
-from nearkin.plots.scales import Scale
-from nearkin.plots.study import How, Source, Study, amount, column_title
-from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, sheet, short, slanted
+from nearkin.plots.analysis import Analysis, FitKeywords, Source, column_title, format_quantity
+from nearkin.plots.hue import Hue
+from nearkin.plots.style import (
+    ACCENT,
+    ALERT,
+    GREY,
+    INK,
+    MUTED,
+    tick_rotation,
+    titled_figure,
+    truncate,
+)
+from nearkin.plots.variables import Variable
 from nearkin.tables.kinds import NUMBER
 
 WIDTH = 6.0  # inches
@@ -24,10 +33,10 @@ MOST_BARS = 25
 MOST_CONFUSED = 30
 
 
-def error_by_k(source: Source, **how: Unpack[How]) -> Figure:
+def error_by_k(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
     """The leave-one-out error at each number of neighbours, with the model's own k marked."""
-    study = Study.of(source, **how)
-    model = study.model
+    analysis = Analysis.of(source, **keywords)
+    model = analysis.model
     if len(model.training) < 2:
         raise NearkinError("It takes two rows or more to measure the error at each k.")
     curve, k = diagnose.error_by_k(model), model.vote_params.k
@@ -35,7 +44,7 @@ def error_by_k(source: Source, **how: Unpack[How]) -> Figure:
         "Each training row is predicted from the others. This compares values of k; "
         "it can understate the error on new rows."
     )
-    with sheet(WIDTH, 3.6, "Error against k", notes) as figure:
+    with titled_figure(WIDTH, 3.6, "Error against k", notes) as figure:
         axes = figure.add_subplot(xscale="log", xlabel="k, the number of neighbours that vote")
         axes.plot(list(curve), list(curve.values()), "o-", color=ACCENT, markersize=4)
         chosen = "chosen" if "k" in model.options.open else "given"
@@ -48,22 +57,22 @@ def error_by_k(source: Source, **how: Unpack[How]) -> Figure:
         axes.set_xticks(ticks, list(map(str, ticks)))
         axes.minorticks_off()
         top = 1.2 * max(curve.values()) or 0.01
-        axes.set_ylim(0, top if study.regression else min(top, 1.03))
+        axes.set_ylim(0, top if analysis.regression else min(top, 1.03))
         axes.grid(axis="y")
-        if study.regression:
-            axes.set_ylabel(f"RMSE of {short(study.label)}")
+        if analysis.regression:
+            axes.set_ylabel(f"RMSE of {truncate(analysis.label)}")
         else:
             axes.set_ylabel("wrong answers")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
-def confusion(source: Source, **how: Unpack[How]) -> Figure:
+def confusion(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
     """True classes against the answers on held-out rows. For a quantity, true against predicted."""
-    study = Study.of(source, **how)
-    if study.regression:
-        return _predicted_against_true(study)
-    result = study.evaluation
+    analysis = Analysis.of(source, **keywords)
+    if analysis.regression:
+        return _predicted_against_true(analysis)
+    result = analysis.evaluation
     scores = result.scores
     names, counts = scores["confusion"]["labels"], np.array(scores["confusion"]["counts"])
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
@@ -76,72 +85,76 @@ def confusion(source: Source, **how: Unpack[How]) -> Figure:
         at = np.sort(np.argsort(-involved, kind="stable")[:MOST_CONFUSED])
         notes.append(f"These are the {len(at)} most confused of {len(names):,} classes.")
         names, counts, shares = [names[c] for c in at], counts[at][:, at], shares[at][:, at]
-    names = [short(name, 22) for name in names]
+    names = [truncate(name, 22) for name in names]
     cell = max(3.4 / len(names), 0.12 + 0.07 * len(f"{counts.max():,}"), 0.27)
     side, margin = cell * len(names), 0.075 * max(map(len, names))
-    tilt = slanted(names, int(side * 12))
-    size = max(WIDTH, side + margin + 0.8), side + 0.8 + 0.65 * margin * bool(tilt)
-    with sheet(*size, "Confusion matrix", *notes) as figure:
+    rotation = tick_rotation(names, int(side * 12))
+    size = max(WIDTH, side + margin + 0.8), side + 0.8 + 0.65 * margin * bool(rotation)
+    with titled_figure(*size, "Confusion matrix", *notes) as figure:
         axes = figure.add_subplot()
         right = np.eye(len(names), dtype=bool)
         edges = np.arange(len(names) + 1) - 0.5
         # A single mistake must show, however large its class is.
         depth = np.where(counts > 0, 0.12 + 0.88 * shares, 0)
         for colour, hidden in ((ACCENT, ~right), (ALERT, right)):
-            shades = LinearSegmentedColormap.from_list("", ["#f5f7f9", colour])
+            colour_map = LinearSegmentedColormap.from_list("", ["#f5f7f9", colour])
             cells = np.ma.masked_array(depth, hidden)
-            axes.pcolormesh(edges, edges, cells, cmap=shades, vmin=0, vmax=1, ec="white", lw=1)
+            axes.pcolormesh(edges, edges, cells, cmap=colour_map, vmin=0, vmax=1, ec="white", lw=1)
         for true, said in np.argwhere(counts):
             colour = "white" if depth[true, said] > 0.7 else INK
             text = f"{counts[true, said]:,}"
             points = 11 if cell > 0.6 else 8.5
             axes.text(said, true, text, ha="center", va="center", color=colour, size=points)
-        axes.set_xticks(range(len(names)), names, **tilt)
+        axes.set_xticks(range(len(names)), names, **rotation)
         axes.set_yticks(range(len(names)), names)
-        axes.set(xlabel="the model's answer", ylabel=f"true {short(study.label)}")
+        axes.set(xlabel="the model's answer", ylabel=f"true {truncate(analysis.label)}")
         axes.invert_yaxis()
         axes.tick_params(length=0, labelcolor=INK)
         axes.spines[:].set_visible(False)
     return figure
 
 
-def weights(source: Source, **how: Unpack[How]) -> Figure:
+def weights(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
     """Each column's share of the distance between two typical rows."""
-    study = Study.of(source, **how)
-    if study.data.schema.pictures:
+    analysis = Analysis.of(source, **keywords)
+    if analysis.data.schema.pictures:
         raise NearkinError(
             "Pictures have no columns to weigh.\nFor pictures, choose mistakes, confusion or k."
         )
-    ranked = list(describe.column_weights(study.model).items())
+    ranked = list(describe.column_weights(analysis.model).items())
     bars, rest = ranked[:MOST_BARS], [share for _, share in ranked[MOST_BARS:]]
     notes = ["Each column's share of the distance between two typical rows."]
     if rest:
         notes.append(f"Not shown: {pluralize(len(rest), 'column')} with {sum(rest):.0%} in all.")
-    with sheet(WIDTH, 0.5 + 0.28 * len(bars), "How much each column counts", *notes) as figure:
+    with titled_figure(
+        WIDTH, 0.5 + 0.28 * len(bars), "How much each column counts", *notes
+    ) as figure:
         axes = figure.add_subplot()
         shares = [share for _, share in bars]
         drawn = axes.barh(range(len(bars)), shares, 0.66, color=ACCENT)
         axes.bar_label(drawn, [f"{share:.1%}" for share in shares], padding=4, color=MUTED)
-        axes.set_yticks(range(len(bars)), [short(column_title(name)) for name, _ in bars])
+        axes.set_yticks(range(len(bars)), [truncate(column_title(name)) for name, _ in bars])
         axes.set(xticks=[], xlim=(0, 1.15 * max(shares) or 1), ylim=(len(bars) - 0.5, -0.5))
         axes.tick_params(length=0, labelcolor=INK, labelsize=9.5)
         axes.spines["bottom"].set_visible(False)
     return figure
 
 
-def _predicted_against_true(study: Study) -> Figure:
-    result = study.evaluation
+def _predicted_against_true(analysis: Analysis) -> Figure:
+    result = analysis.evaluation
     truth, answers = result.tested.labels.astype(np.float64), result.predictions.values
     note = (
         f"{pluralize(len(truth), 'row')}, from {result.method}: "
-        f"RMSE {amount(result.scores['rmse'])}. A perfect answer lies on the line."
+        f"RMSE {format_quantity(result.scores['rmse'])}. A perfect answer lies on the line."
     )
-    with sheet(WIDTH, 4.7, "Predicted against true values", note) as figure:
+    with titled_figure(WIDTH, 4.7, "Predicted against true values", note) as figure:
         axes = figure.add_subplot()
         both = np.concatenate([truth, answers])
         for axis, lead in ((axes.xaxis, "true"), (axes.yaxis, "predicted")):
-            Scale(Column(f"{lead} {study.label}", NUMBER), both, None).dress(axis, 4.7)
+            Variable(Column(f"{lead} {analysis.label}", NUMBER), both, None).configure_axis(
+                axis, 4.7
+            )
         axes.grid()
         axes.axline((both.min(), both.min()), slope=1, color=GREY, linewidth=1.2, zorder=1)
-        Marks(study.label, np.zeros(len(truth)), ["rows"]).draw(axes, truth, answers, 4.7)
+        Hue(analysis.label, np.zeros(len(truth)), ["rows"]).draw(axes, truth, answers, 4.7)
     return figure

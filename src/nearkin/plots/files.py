@@ -1,18 +1,16 @@
 """Writes a figure as PNG, SVG or PDF."""
 
-from __future__ import annotations
-
 import io
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 
 from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DOTS_PER_INCH = 160
 # Each format, with the metadata to leave out so that the same figure gives the same bytes.
@@ -36,8 +34,6 @@ def check_path(path: str | os.PathLike[str]) -> str:
 
 def render(figure: Figure, form: str) -> bytes:
     """The bytes of the figure in one of `FORMATS`."""
-    from matplotlib import rc_context
-
     buffer = io.BytesIO()
     with rc_context({"svg.hashsalt": "nearkin"}), warnings.catch_warnings():
         # Letters that no font has were named once already, when the figure was made.

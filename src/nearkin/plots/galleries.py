@@ -9,10 +9,10 @@ from nearkin._util.text import pluralize
 from nearkin.data import Pixels
 from nearkin.errors import NearkinError
 from nearkin.model.explanation import cell_text
-from nearkin.plots.marks import Marks
-from nearkin.plots.study import Source, Study
-from nearkin.plots.style import ALERT, GREY, INK, MUTED, sheet, short
-from nearkin.plots.thumbnails import thumbnail
+from nearkin.pictures.thumbnails import thumbnail
+from nearkin.plots.analysis import Analysis, Source
+from nearkin.plots.hue import Hue
+from nearkin.plots.style import ALERT, GREY, INK, MUTED, titled_figure, truncate
 
 EXAMPLES = 12
 MISTAKES, NEIGHBOURS = 12, 4
@@ -22,28 +22,28 @@ FILL = 0.88
 
 def gallery(source: Source) -> Figure:
     """A row of pictures from each class, taken at random."""
-    study = Study.of(source)
-    if not study.data.schema.pictures:
+    analysis = Analysis.of(source)
+    if not analysis.data.schema.pictures:
         raise NearkinError(
             "A gallery needs pictures, and this is a table.\nChoose scatter or pairs."
         )
-    marks = Marks.of(study)
-    names = [short(name, 18) for name in marks.names or [study.label]]
+    hue = Hue.of(analysis)
+    names = [truncate(name, 18) for name in hue.names or [analysis.label]]
     left = 0.3 + 0.16 * max(map(len, names))
-    note = f"{pluralize(len(study.data), 'picture')}; up to {EXAMPLES} of each class, at random."
-    size = left + int(np.clip(len(marks.members[0][1]), EXAMPLES // 2, EXAMPLES)), len(names)
-    with sheet(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "The pictures", note) as figure:
-        axes = _board(figure, *size)
-        for c, rows in marks.members:
+    note = f"{pluralize(len(analysis.data), 'picture')}; up to {EXAMPLES} of each class, at random."
+    size = left + int(np.clip(len(hue.members[0][1]), EXAMPLES // 2, EXAMPLES)), len(names)
+    with titled_figure(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "The pictures", note) as figure:
+        axes = _tile_axes(figure, *size)
+        for c, rows in hue.members:
             axes.text(left - 0.15, c + FILL / 2, names[c], ha="right", va="center", weight="bold")
             for place, row in enumerate(rows[:EXAMPLES]):
-                _tile(axes, study.data.rows[row], left + place, c)
+                _tile(axes, analysis.data.rows[row], left + place, c)
     return figure
 
 
-def misread(study: Study) -> Figure:
+def misread(analysis: Analysis) -> Figure:
     """The surest wrong answers, each beside the training pictures that were nearest to it."""
-    result, found = study.evaluation, study.mistakes(MISTAKES)
+    result, found = analysis.evaluation, analysis.mistakes(MISTAKES)
     wrong, tested = len(result.mistakes()), len(result.tested)
     notes = [f"{wrong:,} of {pluralize(tested, 'picture')} misread, from {result.method}."]
     if found:
@@ -53,32 +53,27 @@ def misread(study: Study) -> Figure:
     block, line = max(3.6, beside + 1.9), 1.75
     across = 2 if beside > 2 else 3
     size = across * block - 0.5, max(1, -(-len(found) // across)) * line
-    with sheet(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "Misread pictures", *notes) as figure:
-        axes = _board(figure, *size)
+    with titled_figure(
+        size[0] * TILE + 0.3, size[1] * TILE + 0.2, "Misread pictures", *notes
+    ) as figure:
+        axes = _tile_axes(figure, *size)
         for number, mistake in enumerate(found):
             x, y = number % across * block + 0.05, number // across * line + 0.42
             truth, said = (
-                short(cell_text(v), 12) for v in (mistake.truth, mistake.explanation.prediction)
+                truncate(cell_text(v), 12) for v in (mistake.truth, mistake.explanation.prediction)
             )
             axes.text(x, y - 0.1, f"{truth} read as {said}", weight="bold", color=INK, size=9)
             _tile(axes, mistake.picture, x, y, framed=True)
             for place, one in enumerate(mistake.neighbours[:beside]):
                 at = x + 1.25 + place
                 _tile(axes, mistake.model.training.rows[one.row], at, y)
-                label = short(cell_text(one.label), 9)
-                axes.text(
-                    at + FILL / 2,
-                    y + FILL + 0.07,
-                    label,
-                    ha="center",
-                    va="top",
-                    color=MUTED,
-                    size=8,
-                )
+                label = truncate(cell_text(one.label), 9)
+                below = at + FILL / 2, y + FILL + 0.07
+                axes.text(*below, label, ha="center", va="top", color=MUTED, size=8)
     return figure
 
 
-def _board(figure: Figure, width: float, height: float) -> Axes:
+def _tile_axes(figure: Figure, width: float, height: float) -> Axes:
     """One bare axes for all the tiles, which is many times as quick as an axes for each."""
     axes = figure.add_subplot(xlim=(-0.02, width), ylim=(height, -0.02), aspect="equal")
     axes.set_autoscale_on(False)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from nearkin._util.text import printable
+from nearkin._util.text import display_width, printable
 from nearkin.plots.files import render
 from nearkin.plots.fonts import families_for
 
@@ -52,7 +52,7 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-class Sheet(Figure):
+class NotebookFigure(Figure):
     """A figure that a notebook shows even though pyplot does not know it."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -60,7 +60,7 @@ class Sheet(Figure):
 
 
 @contextmanager
-def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figure]:
+def titled_figure(width: float, height: float, title: str, *notes: str) -> Iterator[Figure]:
     """A figure to draw on in the block, with a heading above a body of this size in inches."""
     lines = textwrap.wrap(
         printable(" ".join(filter(None, notes))), int(width * NOTE_LETTERS_PER_INCH)
@@ -70,9 +70,9 @@ def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figu
     left = MARGIN / width
     body = (left / 2, MARGIN / total / 2, 1 - left, (height - MARGIN) / total)
     with style.context(["default", _SETTINGS]):
-        figure = Sheet((width, total), layout=ConstrainedLayoutEngine(rect=body))
+        figure = NotebookFigure((width, total), layout=ConstrainedLayoutEngine(rect=body))
         place: dict[str, Any] = {"ha": "left", "va": "top"}
-        title = short(title, int(width * 9.5))
+        title = truncate(title, int(width * 9.5))
         figure.suptitle(title, x=left, y=1 - MARGIN / total, size=12.5, weight="bold", **place)
         figure.text(left, 1 - TITLE_BAND / total, "\n".join(lines), size=9, color=MUTED, **place)
         yield figure
@@ -82,21 +82,21 @@ def sheet(width: float, height: float, title: str, *notes: str) -> Iterator[Figu
             text.set_fontfamily(families)
 
 
-def short(value: object, most: int = 28) -> str:
+def truncate(value: object, most: int = 28) -> str:
     """A user's text on one line, no wider than `most` Latin letters, cut in the middle."""
-    from rich.cells import cell_len
-
     text = printable(str(value))
-    if cell_len(text) <= most:
+    if display_width(text) <= most:
         return text
     keep = min(most, len(text)) - 1
-    while cell_len(cut := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > most:
+    while (
+        display_width(cut := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > most
+    ):
         keep -= 1
     return cut
 
 
-def slanted(names: list[str], room: int) -> dict[str, Any]:
-    """Text properties that tilt the labels of a level axis, if they need over `room` letters."""
+def tick_rotation(names: list[str], room: int) -> dict[str, Any]:
+    """Text properties that tilt the labels of an x axis, if they need over `room` letters."""
     if max(map(len, names), default=0) * len(names) <= room:
         return {}
     return {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}

@@ -1,28 +1,41 @@
 """A report on a data set and its model, as one HTML file that works offline."""
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
+from nearkin.errors import Message, Option
+from nearkin.io.atomic import atomic_path
+from nearkin.report.jinja import environment
+
 if TYPE_CHECKING:
-    from nearkin.plots.study import How, Source
+    from nearkin.plots.analysis import FitKeywords, Source
 
 __all__ = ["write_report"]
 
 
 def write_report(
-    data: "Source", path: str | os.PathLike[str], *, title: str | None = None, **how: "Unpack[How]"
+    data: "Source",
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    spell: Callable[[Option], str] = Option.as_keyword,
+    **keywords: "Unpack[FitKeywords]",
 ) -> None:
     """Fit and test a model on a data set, or on an estimator's rows, and write what was found.
 
-    `options`, `split` and `threads` are as for the plots. The file holds some of the rows.
+    `options`, `split` and `threads` are as for the plots. `spell` words the options that notes and
+    warnings mention. The file holds some of the rows.
     """
     # The server shares this package's templates, and must not wait for Matplotlib.
-    from nearkin.io.atomic import atomic_path
-    from nearkin.plots.study import Study
-    from nearkin.report.findings import gather
-    from nearkin.report.pages import environment
+    from nearkin.plots.analysis import Analysis, format_quantity
+    from nearkin.report.content import report_content
 
+    templates = environment()
+    templates.filters.update(
+        amount=format_quantity, spelled=lambda text: Message(text).spelled(spell)
+    )
     with atomic_path(path) as temporary:
-        report = gather(Study.of(data, **how), title)
-        page = environment().get_template("report.html").render(vars(report))
+        content = report_content(Analysis.of(data, **keywords), title)
+        page = templates.get_template("report.html").render(content)
         temporary.write_bytes(page.encode(errors="backslashreplace"))

@@ -88,12 +88,13 @@ STYLES = (
         "82 60 21 13 44 82, 82 86 69 29 07",
     ),
 )
-SIDE, EXTENT, FINER = 32, 26, 3  # Pixels of a picture and of its digit; it is drawn FINER.
+SIDE, EXTENT = 32, 26  # Pixels of a picture and of its digit.
+SUPERSAMPLING = 3
 # Set on the training digits of MNIST and USPS, turned into drawings. A steadier hand reads them as
 # well, but takes more of them for unfamiliar; a wilder one takes more letters for digits.
 WARP, JITTER = 0.62, 0.22  # In steps of the grid: its smooth bends, and the slip of each point.
-LEAN, TURN = 0.2, 0.12
-WIDTHS, PENS = (0.5, 1.0), (0.11, 0.17)  # As shares of the height.
+SHEAR, ROTATION = 0.2, 0.12
+WIDTHS, STROKE_WIDTHS = (0.5, 1.0), (0.11, 0.17)  # As shares of the height.
 # Catmull-Rom weights of four points in a row, for six places between the middle two.
 _SPLINE = (np.linspace(0, 1, 6)[:, None] ** np.arange(4) / 2) @ np.array(
     [[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]
@@ -111,29 +112,29 @@ def drawn_digits(count: int) -> tuple[Pixels, Ints]:
 def _draw(style: str, random: np.random.Generator) -> Pixels:
     from PIL import Image, ImageDraw
 
-    grid = _unsteady_grid(random)
+    grid = _distorted_grid(random)
     strokes = [_curve(grid[[*map(int, stroke.split())]]) for stroke in style.split(",")]
     every = np.concatenate(strokes)
     low, high = every.min(axis=0), every.max(axis=0)
-    pen = random.uniform(*PENS) * EXTENT * FINER
-    scale = (EXTENT * FINER - pen) / (high - low).max()
-    image = Image.new("L", (SIDE * FINER, SIDE * FINER))
+    pen = random.uniform(*STROKE_WIDTHS) * EXTENT * SUPERSAMPLING
+    scale = (EXTENT * SUPERSAMPLING - pen) / (high - low).max()
+    image = Image.new("L", (SIDE * SUPERSAMPLING, SIDE * SUPERSAMPLING))
     draw = ImageDraw.Draw(image)
     for stroke in strokes:
-        points = ((stroke - (low + high) / 2) * scale + SIDE * FINER / 2).tolist()
+        points = ((stroke - (low + high) / 2) * scale + SIDE * SUPERSAMPLING / 2).tolist()
         draw.line(points, 255, round(pen))
         for point in points:
             draw.circle(point, pen / 2 - 0.5, 255)
-    return np.asarray(image.reduce(FINER))
+    return np.asarray(image.reduce(SUPERSAMPLING))
 
 
-def _unsteady_grid(random: np.random.Generator) -> Floats:
-    """The x and y of the 100 points of a grid that is bent, narrowed, leant and turned."""
+def _distorted_grid(random: np.random.Generator) -> Floats:
+    """The x and y of the 100 points of a grid that is warped, narrowed, sheared and rotated."""
     points = np.indices((10, 10)).reshape(2, -1).T - 4.5
     waves = np.sin(points @ random.normal(0, 0.3, (2, 4)) + random.uniform(0, 2 * np.pi, 4))
     points += waves @ random.normal(0, WARP, (4, 2)) + random.normal(0, JITTER, points.shape)
-    lean, turn = random.normal(0, (LEAN, TURN), 2)
-    grid: Floats = points @ np.array([[random.uniform(*WIDTHS), turn], [lean, 1]])
+    shear, turn = random.normal(0, (SHEAR, ROTATION), 2)
+    grid: Floats = points @ np.array([[random.uniform(*WIDTHS), turn], [shear, 1]])
     return grid
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import errno
 import socket
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from nearkin._util.text import printable
-from nearkin.errors import NearkinError, missing_extra
+from nearkin.errors import Message, NearkinError, Option, missing_extra
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -19,22 +20,27 @@ __all__ = ["create_app", "serve"]
 
 LOOPBACK = "127.0.0.1"
 # Seconds that requests still under way get to finish after Ctrl+C.
-GRACE = 5
+SHUTDOWN_SECONDS = 5
 
 
 def create_app(
-    model: Model, *, name: str = "model", host: str = LOOPBACK, neighbours: bool | None = None
+    model: Model,
+    *,
+    name: str = "model",
+    host: str = LOOPBACK,
+    neighbours: bool | None = None,
+    spell: Callable[[Option], str] = Option.as_keyword,
 ) -> FastAPI:
     """The ASGI application for a server that listens on `host`, with its kernels warm.
 
     Neighbours are training rows, so unless `neighbours` says otherwise they are served only on
-    a loopback address.
+    a loopback address. `spell` words these options where a message points to one.
     """
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
         raise missing_extra("Serving a model", "web")
     from nearkin.web.app import build
 
-    return build(model, name, host, neighbours)
+    return build(model, name, host, neighbours, spell)
 
 
 def serve(
@@ -44,16 +50,19 @@ def serve(
     host: str = LOOPBACK,
     port: int = 8000,
     neighbours: bool | None = None,
+    spell: Callable[[Option], str] = Option.as_keyword,
 ) -> None:
     """Answer requests until interrupted. Port 0 takes any free port; the address is printed."""
     if not 0 <= port <= 65535:
-        raise NearkinError(f"--port is a number from 0 to 65535, not {port}.")
+        raise NearkinError(Option("port"), f" is a number from 0 to 65535, not {port}.")
     if not host.strip():
-        raise NearkinError(f"--host is empty.\nGive an address, or leave it out for {LOOPBACK}.")
-    app = create_app(model, name=name, host=host, neighbours=neighbours)
+        raise NearkinError(
+            Option("host"), f" is empty.\nGive an address, or leave it out for {LOOPBACK}."
+        )
+    app = create_app(model, name=name, host=host, neighbours=neighbours, spell=spell)
     import uvicorn
 
-    from nearkin.web.guard import is_loopback
+    from nearkin.web.middleware import is_loopback
 
     config = uvicorn.Config(
         app,
@@ -62,19 +71,18 @@ def serve(
         server_header=False,
         proxy_headers=False,
         ws="none",
-        timeout_graceful_shutdown=GRACE,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     with _listen(host, port) as listener:
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         lines = [f"Serving {printable(name)} at {address}/ (Ctrl+C stops it)."]
         if not is_loopback(host):
+            shown = " and read its training rows."
+            switch = spell(Option("neighbours", True))
+            hidden = f". Its training rows are not served; {switch} serves them."
             lines.append(
                 "Anyone who can reach this address can use the model"
-                + (
-                    " and read its training rows."
-                    if neighbours
-                    else ". Its training rows are not served; --show-neighbours serves them."
-                )
+                + (shown if neighbours else hidden)
             )
         print(*lines, sep="\n", flush=True)
         uvicorn.Server(config).run([listener])
@@ -88,11 +96,14 @@ def _listen(host: str, port: int) -> socket.socket:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise NearkinError(
                 f"Port {port} on {host} is already in use.\n"
-                "Stop the program that has it, or choose another with --port."
+                "Stop the program that has it, or choose another with ",
+                Option("port"),
+                ".",
             ) from None
         reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise NearkinError(
-            f"Cannot listen on {printable(host)}, port {port}: {reason}.\nCheck --host and --port."
+            f"Cannot listen on {printable(host)}, port {port}: {reason}.\n",
+            Message("Check ", Option("host"), " and ", Option("port"), "."),
         ) from None
     # Connections inherit this. Without it, a reply's body can wait 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

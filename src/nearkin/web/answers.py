@@ -7,11 +7,11 @@ import numpy as np
 
 from nearkin.data import Dataset
 from nearkin.model import describe
-from nearkin.model.explain import explain
+from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import Explanation
 from nearkin.model.model import Model
-from nearkin.plots.thumbnails import thumbnail_uri
-from nearkin.web.contract import LISTED_NEIGHBOURS
+from nearkin.pictures.thumbnails import thumbnail_uri
+from nearkin.web.schemas import LISTED_NEIGHBOURS
 
 # Where training rows are withheld, a category is named only if this many of them share it.
 COMMON_CATEGORY_ROWS = 5
@@ -20,10 +20,13 @@ COMMON_CATEGORY_ROWS = 5
 def answers(
     model: Model, data: Dataset, explained: bool = False, coverage: float | None = None
 ) -> dict[str, Any]:
-    """The body of a reply, as `contract.Answers` describes it."""
+    """The body of a reply, as `schemas.Answers` describes it."""
     if len(data) == 0:
         return {"predictions": [], "notes": []}
-    found = model.predict(data, coverage)
+    if explained:
+        found, explanations = predict_and_explain(model, data, coverage)
+    else:
+        found = model.predict(data, coverage)
     assert found.unfamiliar is not None
     names = [str(label) for label in model.classes.tolist()]
     fields = found.values.tolist(), found.probabilities.tolist(), found.unfamiliar.tolist()
@@ -43,12 +46,12 @@ def answers(
         for row, ends in zip(rows, found.intervals.tolist(), strict=True):
             row["interval"] = [end if math.isfinite(end) else None for end in ends]
     if explained:
-        for row, explanation in zip(rows, explain(model, data), strict=True):
-            row |= _reasons(model, explanation)
+        for row, explanation in zip(rows, explanations, strict=True):
+            row |= _explanation_fields(model, explanation)
     return {"predictions": rows, "notes": found.novel_cells.notes() if found.novel_cells else []}
 
 
-def _reasons(model: Model, explanation: Explanation) -> dict[str, Any]:
+def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any]:
     pictures = model.schema.pictures
     neighbours = [
         {"id": one.id, "label": one.label, "distance": one.distance, "share": one.share}
@@ -59,26 +62,26 @@ def _reasons(model: Model, explanation: Explanation) -> dict[str, Any]:
         )
         for one in explanation.neighbours[:LISTED_NEIGHBOURS]
     ]
-    reasons: dict[str, Any] = {
+    fields: dict[str, Any] = {
         "neighbours": neighbours,
         "voters": len(explanation.neighbours) + explanation.unlisted,
     }
     if not pictures:
-        reasons |= {name: getattr(explanation, name) for name in ("values", "near_in", "far_in")}
+        fields |= {name: getattr(explanation, name) for name in ("values", "near_in", "far_in")}
     if explanation.parts:
-        reasons["parts"] = [
+        fields["parts"] = [
             {
                 "prediction": part.prediction,
                 "probabilities": {str(c): p for c, p in part.probabilities.items()},
                 "unfamiliar": part.unfamiliar,
             }
-            | _reasons(model, part)
+            | _explanation_fields(model, part)
             for part in explanation.parts
         ]
-    return reasons
+    return fields
 
 
-def about(model: Model, name: str, neighbours: bool) -> dict[str, Any]:
+def model_info(model: Model, name: str, neighbours: bool) -> dict[str, Any]:
     """What `GET /model` says. Without `neighbours`, no cell in it singles out a row."""
     summaries = describe.column_summaries(model)
     if not neighbours:

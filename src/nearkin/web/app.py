@@ -1,6 +1,6 @@
 """The routes of the server."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -15,46 +15,47 @@ from starlette.requests import ClientDisconnect
 
 from nearkin import __version__
 from nearkin.data import Dataset
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
+from nearkin.io.options import ReadOptions
 from nearkin.model.model import Model
 from nearkin.pictures.read.sources import decode_picture
 from nearkin.tables.records import from_records
-from nearkin.web import contract, site, uploads
-from nearkin.web.answers import about, answers
+from nearkin.web import pages, schemas, uploads
+from nearkin.web.answers import answers, model_info
 from nearkin.web.batching import Batcher
-from nearkin.web.guard import Guard, is_loopback, reply
+from nearkin.web.middleware import SecurityMiddleware, is_loopback, json_response
 
-# A question this small is read on the event loop, and shares a call of the model with others.
+# A request this small is read on the event loop, and shares a call of the model with others.
 QUICK_ROWS, QUICK_BYTES = 4, 32_768
 # Long jobs take turns, so that however many arrive, they leave room for the short ones.
 LONG_JOBS, SHORT_JOBS = 1, 4
 
-FileName = Annotated[str, Query(description="The file's name, if the file is the whole body.")]
 
-
-def build(model: Model, name: str, host: str, neighbours: bool | None) -> FastAPI:
+def build(
+    model: Model, name: str, host: str, neighbours: bool | None, spell: Callable[[Option], str]
+) -> FastAPI:
     local = is_loopback(host)
-    service = Service(model, local if neighbours is None else neighbours)
+    service = Service(model, local if neighbours is None else neighbours, spell)
     service.warm()
-    facts = about(model, name, service.neighbours)
+    facts = model_info(model, name, service.neighbours)
     app = FastAPI(title="nearkin", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, local=local)
+    app.add_middleware(SecurityMiddleware, local=local)
     for kind in (NearkinError, RequestValidationError, ClientDisconnect):
-        app.add_exception_handler(kind, _refusal)
+        app.add_exception_handler(kind, _error_response)
 
     def post(path: str, endpoint: Any, body: dict[str, Any], success: dict[str, Any]) -> None:
-        responses = {200: success} | contract.PROBLEMS
+        responses = {200: success} | schemas.PROBLEMS
         app.post(path, openapi_extra=body, responses=responses)(endpoint)
 
-    answered = {"model": contract.Answers}
+    answered = {"model": schemas.Answers}
     if model.schema.pictures:
-        post("/predict/image", service.predict_image, contract.file_body(), answered)
-        app.post("/predict", include_in_schema=False)(_wrong_door("a picture", "/predict/image"))
+        post("/predict/image", service.predict_image, schemas.file_body(), answered)
+        app.post("/predict", include_in_schema=False)(_wrong_route("a picture", "/predict/image"))
     else:
-        post("/predict", service.predict, contract.rows_body(model.schema), answered)
-        app.post("/predict/image", include_in_schema=False)(_wrong_door("rows", "/predict"))
+        post("/predict", service.predict, schemas.rows_body(model.schema), answered)
+        app.post("/predict/image", include_in_schema=False)(_wrong_route("rows", "/predict"))
     table = {"content": {"text/csv": {"schema": {"type": "string"}}}}
-    post("/predict/file", service.predict_file, contract.file_body(), table)
+    post("/predict/file", service.predict_file, schemas.file_body(), table)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -64,13 +65,13 @@ def build(model: Model, name: str, host: str, neighbours: bool | None) -> FastAP
     @app.get("/model")
     async def describe_model() -> Response:
         """The model's columns, classes and settings."""
-        return reply(facts)
+        return json_response(facts)
 
-    site.add_pages(app, model, facts)
+    pages.add_pages(app, model, facts)
     return app
 
 
-async def _scratch() -> AsyncIterator[Path]:
+async def _temporary_folder() -> AsyncIterator[Path]:
     """A private folder that lasts until the reply has been sent."""
     with TemporaryDirectory(prefix="nearkin-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
@@ -79,7 +80,8 @@ async def _scratch() -> AsyncIterator[Path]:
 class Service:
     """The routes that predict. Their docstrings are published in the OpenAPI description."""
 
-    def __init__(self, model: Model, neighbours: bool) -> None:
+    def __init__(self, model: Model, neighbours: bool, spell: Callable[[Option], str]) -> None:
+        self.spell = spell
         self.model, self.neighbours, self.batcher = model, neighbours, Batcher(model)
         self.long_jobs, self.short_jobs = CapacityLimiter(LONG_JOBS), CapacityLimiter(SHORT_JOBS)
 
@@ -98,25 +100,27 @@ class Service:
         """An answer for each row. Give every column, with null for a value that is not known."""
         body = await request.body()
         if len(body) > QUICK_BYTES:
-            question = await run_sync(contract.Question.read, body, limiter=self.short_jobs)
+            query = await run_sync(schemas.PredictRequest.read, body, limiter=self.short_jobs)
         else:
-            question = contract.Question.read(body)
-        self._check_explain(question.explain)
+            query = schemas.PredictRequest.read(body)
+        self._check_explain(query.explain)
 
         def work() -> Response:
-            data = from_records(question.rows, self.model.schema)
-            return reply(answers(self.model, data, question.explain, question.coverage))
+            data = from_records(query.rows, self.model.schema)
+            return json_response(answers(self.model, data, query.explain, query.coverage))
 
-        small = len(question.rows) <= QUICK_ROWS and len(body) <= QUICK_BYTES
-        if small and not (question.explain or question.coverage):
-            return reply(await self.batcher.answers(from_records(question.rows, self.model.schema)))
-        long = len(question.rows) > contract.MOST_EXPLAINED_ROWS
+        small = len(query.rows) <= QUICK_ROWS and len(body) <= QUICK_BYTES
+        if small and not (query.explain or query.coverage):
+            return json_response(
+                await self.batcher.answers(from_records(query.rows, self.model.schema))
+            )
+        long = len(query.rows) > schemas.MOST_EXPLAINED_ROWS
         return await run_sync(work, limiter=self.long_jobs if long else self.short_jobs)
 
     async def predict_image(
         self,
         request: Request,
-        name: FileName = "upload",
+        name: schemas.FileName = "upload",
         explain: Annotated[bool, Query(description="Add the neighbours.")] = False,
         coverage: Annotated[float | None, Query(gt=0, lt=1)] = None,
     ) -> Response:
@@ -127,26 +131,28 @@ class Service:
 
         def work() -> Response:
             data = Dataset(self.model.schema, decode_picture(content, name)[None])
-            return reply(answers(self.model, data, explain, coverage))
+            return json_response(answers(self.model, data, explain, coverage))
 
         return await run_sync(work, limiter=self.short_jobs)
 
     async def predict_file(
         self,
         request: Request,
-        folder: Annotated[Path, Depends(_scratch)],
-        name: FileName = "upload",
-        summary: Annotated[bool, Query(description="Reply in JSON, with notes.")] = False,
+        folder: Annotated[Path, Depends(_temporary_folder)],
+        query: Annotated[schemas.FileQuery, Query()],
     ) -> Response:
         """The CSV that `nearkin predict` would write for a table, or for a zip of pictures."""
-        async with uploads.upload(request, name) as (name, pieces):
+        options = ReadOptions(
+            **query.model_dump(include=set(schemas.READ_OPTIONS), exclude_none=True)
+        )
+        async with uploads.upload(request, query.name) as (name, pieces):
             source = await uploads.store(name, pieces, folder)
         output = folder / "predictions.csv"
 
         def work() -> Response:
-            found = uploads.predict_file(self.model, source, name, output)
-            if summary:
-                return reply(found | {"csv": output.read_bytes().decode()})
+            found = uploads.predict_file(self.model, source, name, options, output)
+            if query.summary:
+                return json_response(found | {"csv": output.read_bytes().decode()})
             return FileResponse(output, media_type="text/csv", filename=output.name)
 
         return await run_sync(work, limiter=self.long_jobs)
@@ -156,18 +162,19 @@ class Service:
             raise HTTPException(
                 403,
                 '"explain" would show training rows, which this server keeps to itself.\n'
-                "Leave it out, or start the server with --show-neighbours.",
+                f"Leave it out, or start the server with {self.spell(Option('neighbours', True))}.",
             )
 
 
-def _wrong_door(wanted: str, path: str) -> Any:
+def _wrong_route(wanted: str, path: str) -> Any:
     async def refuse() -> Response:
         raise NearkinError(f"This model takes {wanted}.\nPost to {path} instead.")
 
     return refuse
 
 
-async def _refusal(_: Request, error: Exception) -> Response:
+async def _error_response(_: Request, error: Exception) -> Response:
+    detail = error.message if isinstance(error, NearkinError) else str(error)
     if isinstance(error, RequestValidationError):
-        return reply({"detail": contract.complaint(error.errors()[0])}, 422)
-    return reply({"detail": str(error)}, 422)
+        detail = schemas.describe_error(error.errors()[0])
+    return json_response({"detail": detail, "options": schemas.read_options_in(detail)}, 422)

@@ -1,7 +1,7 @@
-"""Answers the short questions that arrive together in one call of the model.
+"""Answers the short requests that arrive together in one call of the model.
 
 Most of the cost of one row is the cost of the call. A row's answer does not depend on its batch,
-and no question waits for others to arrive.
+and no request waits for others to arrive.
 """
 
 import asyncio
@@ -38,11 +38,11 @@ class Batcher:
     async def _work(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            questions = [data for data, _ in batch]
+            queries = [data for data, _ in batch]
             if self.model.indexed.points.size > QUICK_CELLS:
-                results = await run_sync(self._results, questions)
+                results = await run_sync(self._results, queries)
             else:
-                results = self._results(questions)
+                results = self._results(queries)
             for (_, future), result in zip(batch, results, strict=True):
                 with suppress(asyncio.InvalidStateError):  # Its request was cancelled.
                     if isinstance(result, Exception):
@@ -50,15 +50,15 @@ class Batcher:
                     else:
                         future.set_result(result)
 
-    def _results(self, questions: list[Dataset]) -> list[dict[str, Any] | Exception]:
+    def _results(self, queries: list[Dataset]) -> list[dict[str, Any] | Exception]:
         """A reply or an error for each. A note or an error must reach only the one it is about."""
-        if len(questions) > 1:
-            rows = np.concatenate([data.rows for data in questions])
+        if len(queries) > 1:
+            rows = np.concatenate([data.rows for data in queries])
             joint = self._alone(Dataset(self.model.schema, rows))
             if not isinstance(joint, Exception) and not joint["notes"]:
                 each = iter(joint["predictions"])
-                return [joint | {"predictions": list(islice(each, len(q)))} for q in questions]
-        return [self._alone(data) for data in questions]
+                return [joint | {"predictions": list(islice(each, len(q)))} for q in queries]
+        return [self._alone(data) for data in queries]
 
     def _alone(self, data: Dataset) -> dict[str, Any] | Exception:
         try:

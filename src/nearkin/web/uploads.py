@@ -1,6 +1,7 @@
 """Takes in an uploaded file, and predicts its rows as the command line would."""
 
 import re
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -12,10 +13,13 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 
 from nearkin._util.text import printable
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError
+from nearkin.io.options import ReadOptions
 from nearkin.io.write import table_writer
 from nearkin.model.model import Model
+from nearkin.model.novelty import NovelCells
 from nearkin.reading import read_batches
+from nearkin.web.schemas import read_options_in
 
 PIECE_BYTES = 2**20
 PREVIEW_ROWS, PREVIEW_COLUMNS = 10, 12
@@ -47,19 +51,24 @@ async def store(name: str, pieces: AsyncIterator[bytes], folder: Path) -> Path:
     return path
 
 
-def predict_file(model: Model, source: Path, name: str, output: Path) -> dict[str, Any]:
+def predict_file(
+    model: Model, source: Path, name: str, options: ReadOptions, output: Path
+) -> dict[str, Any]:
     """Write the answers for a stored upload as CSV, and return a summary with the first rows."""
     count = unfamiliar = 0
     notes: list[str] = []
-    novel_cells = None
+    novel_cells = NovelCells(Counter(), Counter())
     summary: dict[str, Any] = {"columns": [], "preview": []}
 
     def named(text: str) -> str:
         return text.replace(str(source), name).replace(source.name, name)
 
+    def named_message(text: str) -> Message:
+        return Message(*(named(p) if isinstance(p, str) else p for p in Message(text).parts))
+
     try:
         with table_writer(output) as writer:
-            for data in read_batches(source, model.schema, batch_rows=BATCH_ROWS):
+            for data in read_batches(source, model.schema, options, batch_rows=BATCH_ROWS):
                 if data.ids is not None and data.schema.pictures:
                     data = replace(data, ids=np.array([named(i) for i in data.ids.tolist()]))
                 found = model.predict(data)
@@ -73,13 +82,16 @@ def predict_file(model: Model, source: Path, name: str, output: Path) -> dict[st
                 count, unfamiliar = count + len(data), unfamiliar + int(frame["unfamiliar"].sum())
                 notes += data.notes
                 if found.novel_cells:
-                    novel_cells = (
-                        novel_cells.plus(found.novel_cells) if novel_cells else found.novel_cells
-                    )
+                    novel_cells = novel_cells.plus(found.novel_cells)
     except NearkinError as error:
-        raise NearkinError(named(str(error))) from None
-    notes = [*map(named, dict.fromkeys(notes)), *(novel_cells.notes() if novel_cells else [])]
-    return {"rows": count, "unfamiliar": unfamiliar, "notes": notes} | summary
+        raise NearkinError(named_message(error.message)) from None
+    notes = [*map(named_message, dict.fromkeys(notes)), *novel_cells.notes()]
+    return {
+        "rows": count,
+        "unfamiliar": unfamiliar,
+        "notes": notes,
+        "options": read_options_in(*notes),
+    } | summary
 
 
 async def _pieces(file: UploadFile) -> AsyncIterator[bytes]:

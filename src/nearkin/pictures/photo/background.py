@@ -1,7 +1,4 @@
-"""Judges what a picture's marks are on: a flat canvas, a dark board, a sheet on a desk.
-
-The constants were set on photos and drawings made up from training digits.
-"""
+"""Classifies a picture's background: a flat canvas, a dark board, a sheet on a desk."""
 
 from typing import NamedTuple
 
@@ -9,29 +6,29 @@ import numpy as np
 from scipy import ndimage
 
 from nearkin.data import Bools, Pixels
-from nearkin.pictures.photo.morphology import close, dilate, excess
-from nearkin.pictures.scans import border, resize
+from nearkin.pictures.photo.morphology import close, dilate, saturating_subtract
+from nearkin.pictures.scans import border, resize, resize_longer_side
 
-THUMBNAIL = 96
+DOWNSAMPLED_SIDE = 96
 RIM_CONTRAST = 32
 # An ellipse, such as a fat 0, fills 0.79 of the tightest rectangle around it.
 RECTANGULAR = 0.84
 DEEPEST_SHADOW = 170  # Grey levels.
 SHARP = 0.55  # The lit edge of a sheet rises this far towards its brightest level in two pixels.
-# On a ground above this level, marks must be DOUBT times as clearly light to be taken as light.
-LIGHT_GROUND, DOUBT = 110, 20
+# On a light background, the evidence for light ink must be this many times that for dark.
+LIGHT_BACKGROUND, LIGHT_INK_MARGIN = 110, 20
 # A stroke is darker than this share of the paper near it; uneven light alone is not.
 STROKE_SHADE = 0.62
 
 
 class Sheet(NamedTuple):
-    """The largest light part of a thumbnail, where that is a broad rectangle among dark."""
+    """The largest light part of a small picture, where that is a broad rectangle among dark."""
 
     outline: Bools  # Its convex hull.
     bare: float  # The share of the hull that is light, and so neither ink nor shadow.
 
 
-def without_rim(picture: Pixels) -> Pixels:
+def crop_margin(picture: Pixels) -> Pixels:
     """The picture inside a thin rim of one level, such as a screenshot or a scanner leaves."""
     outer = border(picture)
     for depth in range(1, min(picture.shape) // 25 + 1 if np.ptp(outer) < RIM_CONTRAST else 0):
@@ -41,7 +38,7 @@ def without_rim(picture: Pixels) -> Pixels:
     return picture
 
 
-def flat_ground(picture: Pixels) -> int | None:
+def flat_background(picture: Pixels) -> int | None:
     """The level that fills much of a drawing and of its border; None in a photo."""
     edge = border(picture)
     counts = np.bincount(edge, minlength=256)
@@ -50,7 +47,7 @@ def flat_ground(picture: Pixels) -> int | None:
     level = int((counts + corners * len(edge) / 8).argmax())
     if counts[level] < 0.25 * len(edge):
         return None
-    # Marks on the border are a flat shadow or the like, unless they are as strong as any.
+    # Other levels on the border are a flat shadow or the like, unless they are as strong as any.
     low, high = int(picture.min()), int(picture.max())
     apart, strongest = np.abs(edge.astype(np.int16) - level), max(high - level, level - low)
     cropped = apart.max() > 0.9 * strongest and high - low < 1.15 * strongest
@@ -60,37 +57,39 @@ def flat_ground(picture: Pixels) -> int | None:
     return level if flat and not (level < high - level and _on_sheet(picture)) else None
 
 
-def light_ink(picture: Pixels) -> bool:
-    """Whether a photo's marks are lighter than their ground, as chalk is.
+def ink_is_light(picture: Pixels) -> bool:
+    """Whether a photo's ink is lighter than its background, as chalk is.
 
-    A mark is narrow, and departs from the median around it. The gap between two strokes is narrow
+    A stroke is narrow, and departs from the local median. The gap between two strokes is narrow
     too but lies at the median, and the edge of a shadow departs from it but is not narrow.
     """
-    small = thumbnail(picture, 32)
+    small = downsample(picture, 32)
     around = resize(ndimage.median_filter(small, 21), *picture.shape)
-    reach = max(2, min(picture.shape) // 8)
+    radius = max(2, min(picture.shape) // 8)
 
-    def marks(sheet: Pixels, median: Pixels) -> float:
-        depth = excess(np.minimum(close(sheet, reach), median), sheet)
+    def strokes(sheet: Pixels, median: Pixels) -> float:
+        depth = saturating_subtract(np.minimum(close(sheet, radius), median), sheet)
         return float(
             (np.bincount(depth[::2, ::2].ravel(), minlength=256) * np.arange(256) ** 4).sum()
         )
 
-    doubt = DOUBT if np.median(small) > LIGHT_GROUND else 1
-    return marks(~picture, ~around) > doubt * marks(picture, around) and not _on_sheet(picture)
+    doubt = LIGHT_INK_MARGIN if np.median(small) > LIGHT_BACKGROUND else 1
+    return strokes(~picture, ~around) > doubt * strokes(picture, around) and not _on_sheet(picture)
 
 
-def paper_only(picture: Pixels) -> Pixels:
+def crop_to_sheet(picture: Pixels) -> Pixels:
     """A photo of dark ink, with 0 for the desk around its sheet, or with a close crop widened."""
-    picture, small = np.maximum(picture, 1), thumbnail(picture)
+    picture, small = np.maximum(picture, 1), downsample(picture)
     for sheet in _sheets(small):
         if sheet.bare > 0.6 and border(sheet.outline).mean() < 0.4:
             inner = ndimage.binary_erosion(sheet.outline, iterations=2, border_value=1)
             if (mask := resize(inner * np.uint8(255), *picture.shape) > 127).any():
                 return (picture * mask)[np.ix_(mask.any(axis=1), mask.any(axis=0))]
-    marks = small < STROKE_SHADE * dilate(small, min(small.shape) // 6 + 1)
-    middle = marks[len(marks) // 4 : -len(marks) // 4, marks.shape[1] // 4 : -marks.shape[1] // 4]
-    if marks.any(axis=1).mean() < 0.9 or marks.any(axis=0).mean() < 0.7 or not middle.any():
+    strokes = small < STROKE_SHADE * dilate(small, min(small.shape) // 6 + 1)
+    middle = strokes[
+        len(strokes) // 4 : -len(strokes) // 4, strokes.shape[1] // 4 : -strokes.shape[1] // 4
+    ]
+    if strokes.any(axis=1).mean() < 0.9 or strokes.any(axis=0).mean() < 0.7 or not middle.any():
         return picture
     # Strokes along the edge would pass for a shadow that goes on beyond it, so paper goes there.
     paper = dilate(picture, min(picture.shape) // 6 + 1)
@@ -100,26 +99,21 @@ def paper_only(picture: Pixels) -> Pixels:
     return wider
 
 
-def thumbnail(picture: Pixels, side: int = THUMBNAIL) -> Pixels:
+def downsample(picture: Pixels, side: int = DOWNSAMPLED_SIDE) -> Pixels:
     """The picture, reduced to at most `side` pixels each way."""
-    scale = side / max(picture.shape)
-    return (
-        resize(picture, *(max(1, round(n * scale)) for n in picture.shape))
-        if scale < 1
-        else picture
-    )
+    return resize_longer_side(picture, side) if max(picture.shape) > side else picture
 
 
 def _on_sheet(picture: Pixels) -> bool:
     """Whether the light part of a picture is paper, and no fat light glyph."""
-    return any(sheet.bare > 0.85 for sheet in _sheets(thumbnail(picture)))
+    return any(sheet.bare > 0.85 for sheet in _sheets(downsample(picture)))
 
 
 def _sheets(small: Pixels) -> list[Sheet]:
-    """The sheet as it shows just above the desk's level, shaded part and all, and at midway."""
-    midway, desk = _midway(small), float(np.median(border(small)))
-    sheets = [_sheet(small, midway)]
-    if desk < midway and (whole := _sheet(small, (3 * desk + midway) / 4)):
+    """The sheet as it shows just above the desk's level, shade and all, and at the threshold."""
+    threshold, desk = _isodata_threshold(small), float(np.median(border(small)))
+    sheets = [_sheet(small, threshold)]
+    if desk < threshold and (whole := _sheet(small, (3 * desk + threshold) / 4)):
         # A blurred, light glyph is a broad patch at that level too, but its edge is not sharp.
         rim = whole.outline & ~ndimage.binary_erosion(whole.outline, iterations=2, border_value=1)
         if rim.any() and np.percentile(small[rim], 75) > desk + SHARP * (small.max() - desk):
@@ -148,7 +142,7 @@ def _sheet(small: Pixels, level: float) -> Sheet | None:
     return None
 
 
-def _midway(small: Pixels) -> float:
+def _isodata_threshold(small: Pixels) -> float:
     """The level half way between the mean of the dark pixels and that of the light ones."""
     level = (int(small.min()) + int(small.max())) / 2
     for _ in range(4 if np.ptp(small) else 0):

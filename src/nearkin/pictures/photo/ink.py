@@ -1,29 +1,26 @@
-"""Separates ink from the paper, board or canvas that it is on.
-
-The constants were set on photos and drawings made up from training digits.
-"""
+"""Separates ink from the paper, board or canvas that it is on."""
 
 import numpy as np
 
 from nearkin.data import Pixels
 from nearkin.pictures.photo.background import (
-    THUMBNAIL,
-    flat_ground,
-    light_ink,
-    paper_only,
-    thumbnail,
-    without_rim,
+    DOWNSAMPLED_SIDE,
+    crop_margin,
+    crop_to_sheet,
+    downsample,
+    flat_background,
+    ink_is_light,
 )
-from nearkin.pictures.photo.morphology import close, dilate, erode, excess
-from nearkin.pictures.photo.ruled_lines import remove_ruling
-from nearkin.pictures.photo.straight_lines import without_straight_lines
+from nearkin.pictures.photo.morphology import close, dilate, erode, saturating_subtract
+from nearkin.pictures.photo.ruled_lines import remove_ruled_lines
+from nearkin.pictures.photo.straight_lines import remove_straight_lines
 from nearkin.pictures.scans import MIN_CONTRAST, resize
 
 SMOOTHED_FROM = 100  # In a smaller picture, a blur would take too much of a thin stroke.
 # Half-widths of the strokes that are looked for, as shares of the picture's shorter side.
-REACHES = (1 / 100, 1 / 40, 1 / 16, 1 / 6)
-# In a photo, ink stands this many times above the grain of the paper, and this many grey levels.
-ABOVE_GRAIN = 2.5
+RADII = (1 / 100, 1 / 40, 1 / 16, 1 / 6)
+# In a photo, ink stands this many times above the noise of the paper, and this many grey levels.
+INK_OVER_NOISE = 2.5
 FAINTEST_INK = 14
 # In a small picture, noise reaches 2.6 times the usual step between pixels, and digits 3.6 or more.
 # JPEG smooths faint noise, which then reaches 8 times that step.
@@ -32,25 +29,29 @@ ABOVE_NOISE, ABOVE_FAINT_NOISE, FAINT_NOISE = 3, 9, 17
 
 def find_ink(picture: Pixels) -> Pixels:
     """How strongly each pixel of the paper is inked: 255 at the pen's full strength, 0 if blank."""
-    picture = without_rim(picture)
+    picture = crop_margin(picture)
     if np.ptp(picture) < MIN_CONTRAST:
         return np.zeros_like(picture)
-    if (ground := flat_ground(picture)) is not None:
-        light = int(picture.max()) - ground > ground - int(picture.min())
-        ink = sure = excess(picture, ground) if light else excess(~picture, 255 - ground)
-        paper, grain, least = np.ones(ink.shape, bool), 0, MIN_CONTRAST
+    if (background := flat_background(picture)) is not None:
+        light = int(picture.max()) - background > background - int(picture.min())
+        ink = sure = (
+            saturating_subtract(picture, background)
+            if light
+            else saturating_subtract(~picture, 255 - background)
+        )
+        paper, noise, least = np.ones(ink.shape, bool), 0, MIN_CONTRAST
     else:
         smooth = _smoothed(picture) if min(picture.shape) >= SMOOTHED_FROM else picture
-        page = paper_only(~smooth if light_ink(smooth) else smooth)
-        paper, (ink, sure) = page > 0, _shadowless(page)
-        # Closing lifts the paper to the peaks of its grain, so bare paper seems a little inked.
+        page = crop_to_sheet(~smooth if ink_is_light(smooth) else smooth)
+        paper, (ink, sure) = page > 0, _subtract_background(page)
+        # Closing lifts the paper to the peaks of its noise, so bare paper seems a little inked.
         counts = np.bincount(ink[::2, ::2][paper[::2, ::2]], minlength=1).cumsum()
         low, usual = np.searchsorted(counts, np.array([0.15, 0.4]) * counts[-1]).tolist()
-        ink = excess(ink, usual) * paper
-        grain = min(3 * (usual - low), usual) + 2
-        least = max(ABOVE_GRAIN * grain, FAINTEST_INK)
-    unruled = remove_ruling(ink, max(grain, _peak(ink) // 16))
-    unruled = without_straight_lines(unruled, ink, paper, max(grain, _peak(unruled) // 6))
+        ink = saturating_subtract(ink, usual) * paper
+        noise = min(3 * (usual - low), usual) + 2
+        least = max(INK_OVER_NOISE * noise, FAINTEST_INK)
+    unruled = remove_ruled_lines(ink, max(noise, _peak(ink) // 16))
+    unruled = remove_straight_lines(unruled, ink, paper, max(noise, _peak(unruled) // 6))
     sure = np.minimum(sure, unruled)
     if _peak(sure) < max(least, _peak(ink) // 3) or _only_noise(picture):
         return np.zeros_like(picture)
@@ -61,52 +62,52 @@ def find_ink(picture: Pixels) -> Pixels:
 
 
 def _only_noise(picture: Pixels) -> bool:
-    """Whether no mark stands out of a small picture's noise, once that is averaged along strokes.
+    """Whether no stroke stands out of a small picture's noise, once that is averaged along strokes.
 
-    A larger picture has enough bare paper to measure its grain on.
+    A larger picture has enough bare paper to measure its noise on.
     """
     if not 16 <= min(picture.shape) < SMOOTHED_FROM:
         return False
     step = np.median(np.abs(np.diff(picture.astype(np.int16), axis=0)))
     smooth = _smoothed(picture)[1:-1, 1:-1]
-    reach = min(picture.shape) // 4
-    depth = max(_peak(close(side, reach) - side) for side in (smooth, ~smooth))
+    radius = min(picture.shape) // 4
+    depth = max(_peak(close(side, radius) - side) for side in (smooth, ~smooth))
     return bool(depth < max(ABOVE_NOISE * step, min(ABOVE_FAINT_NOISE * step, FAINT_NOISE)))
 
 
-def _shadowless(picture: Pixels) -> tuple[Pixels, Pixels]:
+def _subtract_background(picture: Pixels) -> tuple[Pixels, Pixels]:
     """How much darker than its paper each pixel is, and how much darker than any shadow at hand.
 
-    The paper is the picture closed over its strokes, and the narrowest closing that fills them
-    follows the shadows best. A closing also fills the tip of a shadow, but that is no darker than
-    the rest of the shadow, so only the first of the two results shows it.
+    This is a black top-hat: the paper is the picture's closing, and the narrowest one that fills
+    the strokes follows the shadows best. A closing also fills the tip of a shadow, but that is no
+    darker than the rest of the shadow, so only the first of the two results shows it.
     """
-    shadows = _shadows(picture)
-    reaches = [max(2, round(share * min(picture.shape))) for share in REACHES]
+    shadows = _shadow_map(picture)
+    radii = [max(2, round(share * min(picture.shape))) for share in RADII]
     depths = [
-        excess(np.minimum(close(picture, reach), shadows), picture) * (picture > 0)
-        for reach in reaches
+        saturating_subtract(np.minimum(close(picture, radius), shadows), picture) * (picture > 0)
+        for radius in radii
     ]
     strong = int(0.7 * _peak(depths[-1]))
     areas = [np.count_nonzero(depth >= strong) for depth in depths]
-    reach = next(r for r, area in zip(reaches, areas, strict=True) if area >= 0.7 * areas[-1])
-    paper = close(picture, min(2 * reach, reaches[-1]))
+    radius = next(r for r, area in zip(radii, areas, strict=True) if area >= 0.7 * areas[-1])
+    paper = close(picture, min(2 * radius, radii[-1]))
     # Ink takes a share of the light, so shadows dim it. The constant keeps a dark desk quiet.
     brightest = float(paper.max())
     gain = 1.25 * brightest / (paper + np.float32(0.25 * brightest + 1))
     depth = ((paper - picture) * gain).clip(max=255).astype(np.uint8)
-    return depth, excess(np.minimum(paper, shadows), picture)
+    return depth, saturating_subtract(np.minimum(paper, shadows), picture)
 
 
-def _shadows(picture: Pixels) -> Pixels:
-    """The picture with only what is dark and wide, or dark and joined to something that is."""
-    small = thumbnail(picture)
-    small = close(small, max(1, round(REACHES[1] * min(small.shape))))  # No path along a stroke.
-    shade = close(small, max(2, round(REACHES[-1] * min(small.shape))))
+def _shadow_map(picture: Pixels) -> Pixels:
+    """The picture with only what is dark and wide, or joined to that: a reconstruction."""
+    small = downsample(picture)
+    small = close(small, max(1, round(RADII[1] * min(small.shape))))  # No path along a stroke.
+    shade = close(small, max(2, round(RADII[-1] * min(small.shape))))
     # A narrower shadow counts if it comes in from the edge.
-    narrower = close(small, max(2, round(REACHES[-2] * min(small.shape))))
+    narrower = close(small, max(2, round(RADII[-2] * min(small.shape))))
     shade[[0, -1]], shade[:, [0, -1]] = narrower[[0, -1]], narrower[:, [0, -1]]
-    for _ in range(THUMBNAIL):
+    for _ in range(DOWNSAMPLED_SIDE):
         shade, before = np.maximum(erode(shade, 1), small), shade
         if (shade == before).all():
             break

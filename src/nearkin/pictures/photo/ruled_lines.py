@@ -20,8 +20,8 @@ MIN_SIDE = 48
 SMALL_BESIDE_DOWN, SMALL_BESIDE_ACROSS = 0.35, 0.6
 
 
-def remove_ruling(ink: Pixels, floor: int) -> Pixels:
-    """The ink without long, thin lines across or down it. Up to `floor` is the paper's grain."""
+def remove_ruled_lines(ink: Pixels, floor: int) -> Pixels:
+    """The ink without long, thin lines across or down it. Up to `floor` is the paper's noise."""
     if min(ink.shape) < MIN_SIDE:
         return ink
     turned = np.ascontiguousarray(_without_lines(ink, floor, SMALL_BESIDE_DOWN).T)
@@ -33,7 +33,7 @@ def _without_lines(ink: Pixels, floor: int, small: float) -> Pixels:
     bands = np.maximum.reduce([np.roll(ink, -n, axis=0)[::STRIDE] for n in range(STRIDE)])
     strong = ink > int(DARK * ink.max())
     for share, least in KINDS:
-        lines = _long_paths(bands, int(share * len(bands)))
+        lines = _path_opening(bands, int(share * len(bands)))
         if not (found := lines > floor).any():
             continue
         count = np.sort((found[:, 1:] > found[:, :-1]).sum(axis=1))[len(found) * 3 // 4]
@@ -47,12 +47,12 @@ def _without_lines(ink: Pixels, floor: int, small: float) -> Pixels:
         wide = ~close(~ink, int(thickness * 0.75) + 1, axes=(1,))
         rest = np.where((level > floor) & (ink <= 1.5 * level + floor), wide, ink)
         kept = rest > ink // 2
-        if strong[core].mean() < 0.25 or _surely_ruling(kept, strong, count, share, small):
+        if strong[core].mean() < 0.25 or _are_ruled_lines(kept, strong, count, share, small):
             return rest
     return ink
 
 
-def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float, small: float) -> bool:
+def _are_ruled_lines(kept: Bools, strong: Bools, count: int, share: float, small: float) -> bool:
     """Whether lines as dark as the ink are too long or too many to be the stems of digits."""
     height, width = kept.shape
     left = strong & kept
@@ -65,7 +65,7 @@ def _surely_ruling(kept: Bools, strong: Bools, count: int, share: float, small: 
     return count >= MANY or bool(left.sum() > 0.05 * strong.sum() and spread < small * height)
 
 
-def _long_paths(bands: Pixels, length: int) -> Pixels:
+def _path_opening(bands: Pixels, length: int) -> Pixels:
     """For each pixel, the least level on the best downward path of `length` pixels through it.
 
     The first pass leaves that level at the top of each path, and the second spreads it back down.

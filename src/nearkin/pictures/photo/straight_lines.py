@@ -1,4 +1,4 @@
-"""Takes out the printed lines that `ruling` leaves, by their running straight across the paper.
+"""Takes out the printed lines that `ruled_lines` leaves, by a Hough-like search for straight ones.
 
 That first pass follows curled lines too, but leaves scraps in corners and shadows, and spares steep
 lines and a lone one that could be a stroke. The constants were set on made-up photos of pages with
@@ -25,8 +25,8 @@ CENTRAL, OUTER = 0.25, 0.42  # Distances from the middle, as shares of the side.
 LARGE = 0.4  # Of the longer side: writing this large may have strokes from edge to edge.
 
 
-def without_straight_lines(left: Pixels, ink: Pixels, paper: Bools, floor: int) -> Pixels:
-    """What is `left` of the ink, less the lines. Up to `floor` is the paper's grain."""
+def remove_straight_lines(left: Pixels, ink: Pixels, paper: Bools, floor: int) -> Pixels:
+    """What is `left` of the ink, less the lines. Up to `floor` is the paper's noise."""
     if min(ink.shape) < max(MIN_SIDE, max(ink.shape) / MAX_ASPECT):
         return left
     lines, columns, rows = _find_lines(ink, paper, floor)
@@ -35,9 +35,9 @@ def without_straight_lines(left: Pixels, ink: Pixels, paper: Bools, floor: int) 
         return left
     # A stroke along a line is wider than it. One across it goes on at both sides of the gap.
     core = lines & (ink > np.maximum(dilate(ink, 2) // 2, floor))
-    reach = int(0.6 * stroke_width(core[None] * np.uint8(255))[0]) + 1
+    radius = int(0.6 * stroke_width(core[None] * np.uint8(255))[0]) + 1
     gap = round(RIM * max(ink.shape))
-    wide = np.minimum(dilate(erode(left, reach), reach), dilate(rest, 4 * gap))
+    wide = np.minimum(dilate(erode(left, radius), radius), dilate(rest, 4 * gap))
     return np.minimum(left, close(np.maximum(rest, wide), gap))
 
 
@@ -57,8 +57,8 @@ def _find_lines(ink: Pixels, paper: Bools, floor: int) -> tuple[Bools, Floats, F
     The other results are the places of the darkest lines down and across, from -0.5 to 0.5.
     """
     step = -(-max(ink.shape) // WORKING_SIDE)
-    reach, depth = round(THIN * max(ink.shape)), round(RIM * max(ink.shape) / step)
-    thin = ink > np.maximum(floor, dilate(erode(ink, reach), reach + 1) * np.uint16(2))
+    radius, depth = round(THIN * max(ink.shape)), round(RIM * max(ink.shape) / step)
+    thin = ink > np.maximum(floor, dilate(erode(ink, radius), radius + 1) * np.uint16(2))
     small, inside = dilate(ink * thin, step)[::step, ::step], paper[::step, ::step]
     rim = inside & (erode(np.pad(inside, 1).view(np.uint8), depth)[1:-1, 1:-1] == 0)
     if not small[rim].any():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nearkin._util.text import format_list
 from nearkin.data import Array, Dataset, Schema
 from nearkin.errors import NearkinError
 from nearkin.io.archive import (
@@ -67,7 +68,9 @@ def read_pictures(source: str | os.PathLike[str], *, labelled: bool) -> Dataset:
             return Dataset(SCHEMA, _decode(folder, names), ids=np.array(names), notes=tuple(notes))
         labels, note = find_labels(folder, names, single=name is not None)
         if left_out := [name for name in names if name not in labels]:
-            notes.append(f"Left out, as {LIST_NAME} gives no label: {_some(left_out)}.")
+            notes.append(
+                f"Left out, as {LIST_NAME} gives no label: {format_list(left_out, 3, str)}."
+            )
         names = [name for name in names if name in labels]
         y, merged = label_array([labels[name] for name in names])
         rows = _decode(folder, names)
@@ -121,7 +124,7 @@ def _list_pictures(folder: Folder) -> tuple[list[str], list[str]]:
             "Pass a folder or zip of PNG, JPEG, BMP or WebP files, or of text bitmaps."
         )
     others = [n for n in files if n not in pictures and posixpath.basename(n) not in LIST_SPELLINGS]
-    notes = [f"Skipped, as not pictures: {_some(others)}."] if others else []
+    notes = [f"Skipped, as not pictures: {format_list(others, 3, str)}."] if others else []
     return [name for name in files if name in pictures], notes
 
 
@@ -135,7 +138,3 @@ def _decode(folder: Folder, names: list[str]) -> Array:
                 f"{MAX_EXPANDED_BYTES // MIB:,} MiB.\nPass fewer at a time, or smaller copies."
             )
     return stack_pictures(pictures)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

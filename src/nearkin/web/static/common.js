@@ -43,7 +43,7 @@ export function tell(notice, text) {
   notice.hidden = !text;
 }
 
-/** The server's reply. A refusal is thrown, with the server's own words. */
+/** The server's reply. A refusal is thrown, with the server's own words and its `options`. */
 export async function post(path, body) {
   let response;
   try {
@@ -53,7 +53,8 @@ export async function post(path, body) {
   }
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
-  throw new Error(reply?.detail ?? `The server failed, with status ${response.status}.`);
+  const detail = reply?.detail ?? `The server failed, with status ${response.status}.`;
+  throw Object.assign(new Error(detail), { options: reply?.options });
 }
 
 /** Post a file chosen with `input`, unless it is past the limit that the input states. */

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Dataset
-from nearkin.model.explain import explain
+from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import Explanation, cell_text
 from nearkin.model.model import Model
+from nearkin.model.predictions import Predictions
 
 # Any number of tied rows may vote, and a spreadsheet's cell holds 32,767 characters.
 LISTED_NEIGHBOURS = 100
@@ -18,17 +19,22 @@ _NEIGHBOUR_COLUMNS = ["neighbours", "neighbour_labels", "distances", "shares"]
 _TABLE_COLUMNS = ["near_in", "far_in", "neighbour_values"]
 
 
-def reasons(model: Model, data: Dataset) -> pl.DataFrame:
-    """A row of text for each row of `data`."""
+def predict_with_reasons(
+    model: Model, data: Dataset, coverage: float | None
+) -> tuple[Predictions, pl.DataFrame]:
+    """The answers, and a row of text that explains each."""
     names = _NEIGHBOUR_COLUMNS + ([] if model.schema.pictures else _TABLE_COLUMNS)
-    rows = []
-    for start in range(0, len(data), ROWS_AT_ONCE):
+    answers, rows = [], []
+    for start in range(0, max(1, len(data)), ROWS_AT_ONCE):
         few = data.take(np.arange(start, min(start + ROWS_AT_ONCE, len(data))))
-        for whole in explain(model, few):
+        predictions, explanations = predict_and_explain(model, few, coverage)
+        answers.append(predictions)
+        for whole in explanations:
             parts = [_cells(part) for part in whole.parts or [whole]]
             cells = [BETWEEN_DIGITS.join(texts) or None for texts in zip(*parts, strict=True)]
             rows.append(cells[: len(names)])
-    return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    reasons = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    return Predictions.concatenate(answers, model.classes), reasons
 
 
 def _cells(explanation: Explanation) -> list[str]:

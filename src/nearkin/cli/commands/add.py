@@ -1,20 +1,19 @@
-"""Writes model files: `fit` makes one, and `add` and `remove` change its rows."""
+"""`nearkin add`: adds labelled rows or pictures to a model file."""
 
 from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
 
-from nearkin._util.text import pluralize
-from nearkin.cli.given import model_options, read_options, refuse_model, training_data
-from nearkin.cli.inspect import headline
-from nearkin.cli.paths import check_model_output, expand, named_by_path, one
-from nearkin.cli.terminal import note, say, some
+from nearkin._util.text import format_list
+from nearkin.cli.arguments import read_options, refuse_model
+from nearkin.cli.contents import classes_only_in, count_rows
+from nearkin.cli.paths import expand_wildcards, named_by_path, single_path
+from nearkin.cli.terminal import note, say
 from nearkin.data import Array, Dataset
 from nearkin.errors import NearkinError
 from nearkin.io.cells import BLANKS, number
 from nearkin.model import edit
-from nearkin.model.describe import settings_in_words
 from nearkin.model.file import storage
 from nearkin.model.model import Model
 from nearkin.pictures.pixels import stack_pictures
@@ -24,19 +23,8 @@ from nearkin.tables.labels import match_labels
 LISTED_IDS = 10
 
 
-def fit(args: Namespace) -> None:
-    options = model_options(args)
-    check_model_output(args.output, [one(args.data)])
-    data = training_data(args)
-    model = Model.fit(data, options, args.threads)
-    storage.save(model, args.output)
-    note(*model.training.blank_notes())
-    say(headline(data), *settings_in_words(model))
-    say(f"Saved the model, with its training rows, as {args.output}.")
-
-
-def add(args: Namespace) -> None:
-    path, sources = one(args.model), expand(args.data)
+def run(args: Namespace) -> None:
+    path, sources = single_path(args.model), expand_wildcards(args.data)
     if args.given_label is not None and args.label is not None:
         raise NearkinError("--as gives the label, and --label names its column. Choose one.")
     lines: list[str] = []
@@ -44,7 +32,9 @@ def add(args: Namespace) -> None:
     def change(old: Model) -> Model:
         model = old
         if old.schema.pictures:
-            model = edit.add(old, _together([_new_rows(args, old, s, sources) for s in sources]))
+            model = edit.add(
+                old, _concatenate_pictures([_new_rows(args, old, s, sources) for s in sources])
+            )
         else:
             # One by one, as each file may bring categories that the next must share.
             for source in sources:
@@ -53,21 +43,7 @@ def add(args: Namespace) -> None:
         return model
 
     model = storage.update(path, change, args.threads)
-    say(*lines, _size(path, model))
-
-
-def remove(args: Namespace) -> None:
-    path, lines = one(args.model), list[str]()
-
-    def change(old: Model) -> Model:
-        model = edit.remove(old, args.id)
-        lines.append(f"Removed {_count(model, len(old.training) - len(model.training))}.")
-        if gone := _classes_beyond(old, model):
-            lines.append(f"Classes with no rows left: {some(gone)}.")
-        return model
-
-    model = storage.update(path, change, args.threads)
-    say(*lines, _size(path, model))
+    say(*lines, f"{path} now holds {count_rows(model, len(model.training))}.")
 
 
 def _new_rows(args: Namespace, model: Model, source: str, sources: list[str]) -> Dataset:
@@ -93,7 +69,7 @@ def _label(model: Model, text: str) -> Array:
     return match_labels([text], model.classes)
 
 
-def _together(parts: list[Dataset]) -> Dataset:
+def _concatenate_pictures(parts: list[Dataset]) -> Dataset:
     """Several sets of pictures as one, so that the model is rebuilt once."""
     return replace(
         parts[0],
@@ -105,23 +81,10 @@ def _together(parts: list[Dataset]) -> Dataset:
 
 def _what_was_added(old: Model, new: Model) -> list[str]:
     ids = [str(one) for one in new.training.ids_of(slice(len(old.training), None)).tolist()]
-    listed = some(ids, LISTED_IDS)
+    listed = format_list(ids, LISTED_IDS, show=str)
     if len(ids) > LISTED_IDS and new.training.ids is None:
         listed = f"{ids[0]} to {ids[-1]}"
-    lines = [f"Added {_count(new, len(ids))}, with the id{'s' * (len(ids) > 1)} {listed}."]
-    if fresh := _classes_beyond(new, old):
-        lines.append(f"New classes: {some(fresh)}.")
+    lines = [f"Added {count_rows(new, len(ids))}, with the id{'s' * (len(ids) > 1)} {listed}."]
+    if fresh := classes_only_in(new, old):
+        lines.append(f"New classes: {format_list(fresh, show=str)}.")
     return lines
-
-
-def _classes_beyond(model: Model, other: Model) -> list[str]:
-    known = set(map(str, other.classes.tolist()))
-    return [name for name in map(str, model.classes.tolist()) if name not in known]
-
-
-def _count(model: Model, rows: int) -> str:
-    return pluralize(rows, "picture" if model.schema.pictures else "row")
-
-
-def _size(path: str, model: Model) -> str:
-    return f"{path} now holds {_count(model, len(model.training))}."

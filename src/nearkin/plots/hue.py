@@ -1,4 +1,4 @@
-"""Draws rows as points: a colour and a marker for each class, or a shade for a quantity."""
+"""Draws rows as points, by label: a colour and a marker a class, or a colour map for a quantity."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +15,13 @@ from matplotlib.markers import MarkerStyle
 
 from nearkin.data import Array, Floats, Ints
 from nearkin.model.training import as_text
-from nearkin.plots.study import Study
-from nearkin.plots.style import COLOURS, GREY, MARKERS, QUANTITY_MAP, short
+from nearkin.plots.analysis import Analysis
+from nearkin.plots.style import COLOURS, GREY, MARKERS, QUANTITY_MAP, truncate
 
 # Beyond this many classes, the smallest are drawn as one.
 MOST_CLASSES = 30
 LEGEND_ROWS = 16
-# A panel with more rows than this for each square inch draws one row to a spot,
+# A panel with more rows than this for each square inch draws one row in each cell of a grid,
 CROWDED, SPOTS_PER_INCH = 800, 55
 # and this many more of each class, which go on top if it has under this share of the mean size.
 KEPT_OF_EACH_CLASS, RARE_SHARE = 100, 0.2
@@ -30,8 +30,12 @@ VECTOR_POINTS = 1500
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
-    """The label of each row in `values`: a position in `names`, or else the quantity itself."""
+class Hue:
+    """The map from labels to colours and markers, as seaborn's `hue` is.
+
+    `values` holds each row's label: a position in `names`, or else the quantity itself. If
+    `merged`, the last name stands for all the smallest classes.
+    """
 
     title: str
     values: Floats
@@ -39,20 +43,20 @@ class Marks:
     merged: bool = False
 
     @classmethod
-    def of(cls, study: Study, labels: Array | None = None) -> "Marks":
-        labels = study.data.labels if labels is None else labels
-        if study.regression:
-            return cls(study.label, labels.astype(np.float64), [])
+    def of(cls, analysis: Analysis, labels: Array | None = None) -> "Hue":
+        labels = analysis.data.labels if labels is None else labels
+        if analysis.regression:
+            return cls(analysis.label, labels.astype(np.float64), [])
         sortable = as_text(labels) if labels.dtype == object else labels
         classes, sizes = np.unique(sortable, return_counts=True)
         codes, names = np.searchsorted(classes, sortable), as_text(classes).tolist()
         if len(classes) <= MOST_CLASSES:
-            return cls(study.label, codes.astype(np.float64), names)
+            return cls(analysis.label, codes.astype(np.float64), names)
         kept = np.sort(np.argsort(-sizes, kind="stable")[: MOST_CLASSES - 1])
         place = np.full(len(classes), float(len(kept)))
         place[kept] = np.arange(len(kept))
         names = [*(names[c] for c in kept), f"{len(classes) - len(kept):,} other classes"]
-        return cls(study.label, place[codes], names, merged=True)
+        return cls(analysis.label, place[codes], names, merged=True)
 
     @property
     def quantity(self) -> bool:
@@ -64,7 +68,7 @@ class Marks:
         return own + [GREY] * self.merged
 
     @cached_property
-    def shades(self) -> dict[str, Any]:
+    def colour_map(self) -> dict[str, Any]:
         return {"cmap": QUANTITY_MAP, "norm": Normalize(self.values.min(), self.values.max())}
 
     @cached_property
@@ -76,26 +80,26 @@ class Marks:
         return sorted(enumerate(rows), key=lambda pair: -len(pair[1]))
 
     @cached_property
-    def _turns(self) -> Ints:
+    def _draw_order(self) -> Ints:
         """When each row is drawn: in a seeded order, with the rows of rare classes last."""
         count = len(self.values)
-        turns = np.random.default_rng(1).permutation(count)
+        order = np.random.default_rng(1).permutation(count)
         for _, rows in self.members:
             if len(rows) < RARE_SHARE * count / len(self.members):
-                turns[rows[:KEPT_OF_EACH_CLASS]] += count
-        return turns
+                order[rows[:KEPT_OF_EACH_CLASS]] += count
+        return order
 
     @property
-    def key_width(self) -> float:
-        """Inches that `add_key` needs."""
-        letters = max(len(short(name)) for name in [*self.names, self.title])
+    def legend_width(self) -> float:
+        """Inches that `add_legend` needs."""
+        letters = max(len(truncate(name)) for name in [*self.names, self.title])
         columns = -(-len(self.names) // LEGEND_ROWS)
         return 0.9 if self.quantity else columns * (0.55 + 0.075 * letters)
 
-    def key_fits(self, inches: float) -> bool:
+    def legend_fits(self, inches: float) -> bool:
         """Whether the legend fits in a square of this side."""
         height = 0.22 * (1 + min(len(self.names), LEGEND_ROWS))
-        return not self.quantity and max(self.key_width, height) <= inches
+        return not self.quantity and max(self.legend_width, height) <= inches
 
     def is_crowded(self, inches: float) -> bool:
         return len(self.values) > CROWDED * inches**2
@@ -106,7 +110,7 @@ class Marks:
         if self.is_crowded(inches):
             shown &= self._thinned(axes, x, y, int(inches * SPOTS_PER_INCH))
         at = np.flatnonzero(shown)
-        at = at[np.argsort(self._turns[at])]
+        at = at[np.argsort(self._draw_order[at])]
         area = float(np.clip(170 * inches / np.sqrt(max(len(at), 1)), 2.5, 9 * inches))
         look: dict[str, Any] = {
             "s": area,
@@ -116,7 +120,7 @@ class Marks:
             "rasterized": len(at) > VECTOR_POINTS / (10 if inches < 3 else 1),
         }
         if self.quantity:
-            axes.scatter(x[at], y[at], c=self.values[at], **self.shades, **look)
+            axes.scatter(x[at], y[at], c=self.values[at], **self.colour_map, **look)
             return
         # One collection with a marker for each point, as a class drawn later would hide the rest.
         codes = self.values[at].astype(np.int64)
@@ -125,16 +129,16 @@ class Marks:
         outlines = [style.get_path().transformed(style.get_transform()) for style in styles]
         points.set_paths([outlines[code] for code in codes % len(MARKERS)])
 
-    def add_key(self, figure: Figure, *extra: Line2D, corner: bool = False) -> None:
+    def add_legend(self, figure: Figure, *extra: Line2D, corner: bool = False) -> None:
         """Add the colour bar or legend on the right, or the legend in the top right `corner`."""
         if self.quantity:
-            scale = ScalarMappable(**self.shades)
+            scale = ScalarMappable(**self.colour_map)
             bar = figure.colorbar(scale, ax=figure.axes, shrink=0.7, aspect=28)
-            bar.set_label(short(self.title))
+            bar.set_label(truncate(self.title))
             bar.ax.spines[:].set_visible(False)
             return
         handles = [
-            Line2D([], [], linestyle="", marker=marker, color=colour, label=short(name))
+            Line2D([], [], linestyle="", marker=marker, color=colour, label=truncate(name))
             for name, colour, marker in zip(self.names, self.colours, cycle(MARKERS))
         ]
         handles += extra
@@ -142,7 +146,7 @@ class Marks:
         legend = figure.legend(
             handles,
             [str(handle.get_label()) for handle in handles],
-            title=short(self.title),
+            title=truncate(self.title),
             title_fontproperties={"weight": "bold"},
             loc="upper right" if corner else "outside right center",
             bbox_to_anchor=below_heading if corner else None,
@@ -154,14 +158,14 @@ class Marks:
         legend.set_in_layout(not corner)
 
     def _thinned(self, axes: Axes, x: Floats, y: Floats, spots: int) -> Array:
-        """One row, taken at random, from each spot that has any. Outliers are thus all kept."""
+        """One random row from each grid cell that has any. Outliers are thus all kept."""
         spot = np.zeros(len(x), dtype=np.int64)
-        for places, (low, high) in ((x, axes.get_xlim()), (y, axes.get_ylim())):
-            steps = np.fmin((places - low) * (spots / (high - low)), spots)
+        for positions, (low, high) in ((x, axes.get_xlim()), (y, axes.get_ylim())):
+            steps = np.fmin((positions - low) * (spots / (high - low)), spots)
             spot = spot * (spots + 1) + steps.astype(np.int64)
         last = np.full((spots + 1) ** 2, -1)
-        np.maximum.at(last, spot, self._turns)
-        kept: Array = last[spot] == self._turns
+        np.maximum.at(last, spot, self._draw_order)
+        kept: Array = last[spot] == self._draw_order
         for _, rows in self.members:
             kept[rows[:KEPT_OF_EACH_CLASS]] = True
         return kept

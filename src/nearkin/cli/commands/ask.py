@@ -1,4 +1,4 @@
-"""Asks for a row or a picture, answers, and shows why."""
+"""`nearkin ask`: asks for a row or a picture, answers, and shows why."""
 
 import shlex
 import sys
@@ -10,12 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from nearkin.cli.paths import one
-from nearkin.cli.terminal import note, say, some
+from nearkin._util.text import format_list
+from nearkin.cli.paths import single_path
+from nearkin.cli.terminal import as_flags, note, say
 from nearkin.data import Column, Dataset
 from nearkin.errors import NearkinError
 from nearkin.model.describe import ColumnSummary, column_summaries
-from nearkin.model.explain import explain
+from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import cell_text
 from nearkin.model.file import storage
 from nearkin.model.model import Model
@@ -27,8 +28,8 @@ QUIT_WORDS = ("quit", "exit", "q")
 LISTED_CHOICES = 12
 
 
-def ask(args: Namespace) -> None:
-    model = storage.load(one(args.model), args.threads)
+def run(args: Namespace) -> None:
+    model = storage.load(single_path(args.model), args.threads)
     summaries = column_summaries(model)
     if model.schema.pictures:
         note("Give the path of a picture. Type quit to stop.")
@@ -47,12 +48,13 @@ def ask(args: Namespace) -> None:
 
 def show_answers(model: Model, data: Dataset) -> None:
     """Print the answer for each row, with the neighbours behind it."""
-    for place, explanation in enumerate(explain(model, data)):
+    predictions, explanations = predict_and_explain(model, data)
+    for place, explanation in enumerate(explanations):
         if len(data) > 1 and data.ids is not None:
             say("", f"{data.ids[place]}:")
         say(*str(explanation).split("\n"))
-    if not model.schema.pictures and (novel_cells := model.predict(data).novel_cells):
-        note(*novel_cells.notes())
+    if predictions.novel_cells:
+        note(*predictions.novel_cells.notes())
 
 
 def _row(model: Model, summaries: list[ColumnSummary]) -> Dataset:
@@ -67,7 +69,7 @@ def _row(model: Model, summaries: list[ColumnSummary]) -> Dataset:
 def _cell(column: Column, summary: ColumnSummary, named: bool) -> float:
     hint = "always empty in training"
     if summary.choices:
-        hint = some(summary.choices, LISTED_CHOICES)
+        hint = format_list(summary.choices, LISTED_CHOICES, show=str)
     elif summary.low is not None:
         hint = f"usually {cell_text(summary.low)} to {cell_text(summary.high)}"
     name = column.name if named else f"Column {column.name}"
@@ -82,7 +84,7 @@ def _pictures() -> Dataset:
             # A file that is dragged into a terminal comes quoted or escaped.
             with suppress(ValueError):
                 text = next(filter(lexists, shlex.split(text)), text)
-        return read_pictures(one(text), labelled=False)
+        return read_pictures(single_path(text), labelled=False)
 
     return _until_good("Picture: ", read)
 
@@ -101,4 +103,4 @@ def _until_good(prompt: str, parse: Callable[[str], T]) -> T:
         except NearkinError as error:
             if line.strip().lower() in QUIT_WORDS:
                 raise EOFError from None
-            note(*(f"  {part}" for part in str(error).split("\n")))
+            note(*(f"  {part}" for part in as_flags(error.message).split("\n")))

@@ -1,49 +1,21 @@
-"""Shows how a file was read, or what a model holds."""
+"""Describes what a data set or a model holds, as lines of text or as plain values."""
 
-from argparse import Namespace
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearkin._util.text import pluralize
-from nearkin.cli.given import read_options
-from nearkin.cli.paths import one
-from nearkin.cli.terminal import note, say, say_json, some, table
+from nearkin._util.text import format_list, format_table, pluralize
 from nearkin.data import Column, Dataset, Floats
-from nearkin.errors import NearkinError
-from nearkin.io.options import ReadOptions
 from nearkin.model.explanation import cell_text
-from nearkin.model.file import storage
-from nearkin.model.file.container import is_model_file
-from nearkin.reading import read
 from nearkin.tables.kinds import NUMBER
+
+if TYPE_CHECKING:
+    from nearkin.model.model import Model
 
 LISTED_CLASSES = 30
 LISTED_COLUMNS = 100
 LISTED_CATEGORIES = 5
-
-
-def inspect(args: Namespace) -> None:
-    source, options = one(args.data), read_options(args)
-    if not is_model_file(source):
-        data = read(source, **vars(options))
-        if args.json:
-            note(*data.notes)
-            say_json(facts(data))
-        else:
-            say(*data.notes, "", *contents(data))
-        return
-    if options != ReadOptions():
-        raise NearkinError(f"{source} is a model, so reading options do not apply. Leave them out.")
-    model = storage.load(source)
-    from nearkin.model.describe import settings_in_words, summary
-
-    data = model.training.dataset()
-    if args.json:
-        say_json(facts(data) | summary(model))
-    else:
-        say(f"{source} is a model.", "", *contents(data), "", *settings_in_words(model))
 
 
 def facts(data: Dataset) -> dict[str, Any]:
@@ -96,9 +68,8 @@ def contents(data: Dataset) -> list[str]:
         rows = [[cell_text(name), f"{n:,}", f"{n / len(data):.1%}"] for name, n in sizes]
         lines += _listed(["class", "rows", "share"], rows, "<>", LISTED_CLASSES)
     else:
-        lines += [
-            f"  The label runs from {_values(Column('', NUMBER), data.labels.astype(np.float64))}."
-        ]
+        extremes = _values(Column("", NUMBER), data.labels.astype(np.float64))
+        lines.append(f"  The label runs from {extremes}.")
     if not schema.pictures:
         rows = [
             [column.name, column.kind.name, f"{np.isnan(cells).sum():,}", _values(column, cells)]
@@ -110,13 +81,13 @@ def contents(data: Dataset) -> list[str]:
     aside = dict.fromkeys(name for name in (*roles, *schema.ignored) if name is not None)
     if aside:
         names = [name + roles.get(name, "") for name in aside]
-        lines += ["", f"Not features: {some(names, LISTED_COLUMNS)}."]
+        lines += ["", f"Not features: {format_list(names, LISTED_COLUMNS, show=str)}."]
     return lines
 
 
 def _listed(heading: list[str], rows: list[list[str]], align: str, most: int) -> list[str]:
     more = [f"  and {len(rows) - most:,} more; --json lists them all"] * (len(rows) > most)
-    return table([heading, *rows[:most]], align) + more
+    return format_table([heading, *rows[:most]], align) + more
 
 
 def _values(column: Column, cells: Floats) -> str:
@@ -127,5 +98,16 @@ def _values(column: Column, cells: Floats) -> str:
         return " to ".join(cell_text(column.value(end)) for end in (cells.min(), cells.max()))
     counts = np.bincount(cells.astype(np.int64))
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    names = some([column.categories[code] for code in commonest], LISTED_CATEGORIES)
+    names = format_list(
+        [column.categories[code] for code in commonest], LISTED_CATEGORIES, show=str
+    )
     return f"{len(commonest):,}: {names}"
+
+
+def classes_only_in(model: "Model", other: "Model") -> list[str]:
+    known = set(map(str, other.classes.tolist()))
+    return [name for name in map(str, model.classes.tolist()) if name not in known]
+
+
+def count_rows(model: "Model", rows: int) -> str:
+    return pluralize(rows, "picture" if model.schema.pictures else "row")

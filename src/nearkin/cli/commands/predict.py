@@ -1,4 +1,4 @@
-"""Answers for new rows.
+"""`nearkin predict`: answers for new rows.
 
 Nothing here imports Numba before the model is opened, so that a large model's checksum is
 verified while Numba loads.
@@ -9,15 +9,15 @@ from pathlib import Path
 
 from nearkin._util.text import pluralize
 from nearkin.cli.options import SHARDED_TRAINING
-from nearkin.cli.paths import STDIN, check_output, expand, one
+from nearkin.cli.paths import STDIN, check_output, expand_wildcards, single_path
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.errors import NearkinError
 from nearkin.io.write import table_writer
 
 
-def predict(args: Namespace) -> None:
-    path, sources = one(args.model), expand(args.data)
+def run(args: Namespace) -> None:
+    path, sources = single_path(args.model), expand_wildcards(args.data)
     if sources.count(STDIN) > 1:
         raise NearkinError("Standard input can be read only once.\nGive - once.")
     output = None if args.output == STDIN else args.output

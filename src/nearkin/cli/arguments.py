@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.cli.paths import STDIN, check_output, one
+from nearkin.cli.paths import STDIN, check_output, single_path
 from nearkin.cli.terminal import note
 from nearkin.data import Array, Dataset
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError
 from nearkin.io.options import ReadOptions
 from nearkin.learn.settings import Options
 from nearkin.model.file.container import is_model_file
@@ -32,26 +32,26 @@ def model_options(args: Namespace) -> Options:
 
 def training_data(args: Namespace, output: str | None = None) -> Dataset:
     """Check that `output` can be written, then read DATA and say how it was read."""
-    source, test = one(args.data), getattr(args, "test", None)
+    source, test = single_path(args.data), getattr(args, "test", None)
     if source == test == STDIN:
         raise NearkinError("Standard input can be read only once.\nPut one of the two in a file.")
-    check_output(output, [source, test and one(test)])
+    check_output(output, [source, test and single_path(test)])
     refuse_model(source)
     data = read(source, **vars(read_options(args)))
     note(*data.notes)
     return data
 
 
-def split(args: Namespace, data: Dataset, classes: Array | None = None) -> dict[str, Any]:
+def split_keywords(args: Namespace, data: Dataset, classes: Array | None = None) -> dict[str, Any]:
     """Which rows to test on, as keywords of `evaluate`. `classes` default to those of `data`."""
     test = None
     if args.test is not None:
         if classes is None:
             classes = np.unique(data.labels[: 0 if data.schema.task == "regression" else None])
         test = read_rows(
-            one(args.test), data.schema, read_options(args), labelled=True, classes=classes
+            single_path(args.test), data.schema, read_options(args), labelled=True, classes=classes
         )
-        note(*(f"Test rows: {line}" for line in test.notes if line not in data.notes))
+        note(*(Message("Test rows: ", line) for line in test.notes if line not in data.notes))
     shuffle = not args.no_shuffle
     return {"test": test, "holdout": args.holdout, "folds": args.folds, "shuffle": shuffle}
 

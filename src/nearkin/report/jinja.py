@@ -7,7 +7,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from nearkin import __version__
 from nearkin._util.text import pluralize
 from nearkin.model.explanation import cell_text, percent
-from nearkin.plots.study import amount
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -22,7 +21,6 @@ def environment(*folders: Path) -> Environment:
     )
     pages.globals["version"] = __version__
     pages.filters.update(
-        amount=amount,
         cell=cell,
         chance=percent,
         counted=pluralize,

@@ -1,12 +1,12 @@
 """The shapes of the API's requests and replies, for checking and for OpenAPI."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearkin._util.text import printable
-from nearkin.data import Schema
-from nearkin.errors import NearkinError
+from nearkin.data import Column, Schema
+from nearkin.errors import Message, NearkinError
 
 MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.
@@ -14,9 +14,26 @@ MOST_EXPLAINED_ROWS = 100
 LISTED_NEIGHBOURS = 100
 
 Label = str | int | float | bool
+FileName = Annotated[str, Field(description="The file's name, if the file is the whole body.")]
 
 
-class Question(BaseModel):
+class FileQuery(BaseModel):
+    """The query of an upload. All but the first two fields are those of `ReadOptions`."""
+
+    name: FileName = "upload"
+    summary: bool = Field(False, description="Reply in JSON, with notes.")
+    sheet: str | None = Field(None, description="The sheet of a workbook, by name or position.")
+    decimal: str | None = Field(None, description='The decimal mark, "." or ",".')
+    encoding: str | None = Field(None, description="Such as utf-8, gbk or cp1252.")
+    delimiter: str | None = Field(None, description="One character, tab or space.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    names: str | None = Field(None, description="Names for all the columns, as A,B,C.")
+
+
+READ_OPTIONS = list(FileQuery.model_fields)[2:]
+
+
+class PredictRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     rows: list[dict[str, Any]] = Field(max_length=MOST_ROWS, fail_fast=True)
@@ -26,19 +43,19 @@ class Question(BaseModel):
     )
 
     @classmethod
-    def read(cls, body: bytes) -> "Question":
+    def read(cls, body: bytes) -> "PredictRequest":
         try:
-            question = cls.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+            query = cls.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError as error:
             raise NearkinError(
-                f'{complaint(error.errors()[0])}\nSend {{"rows": [{{"column": value, ...}}]}}.'
+                f'{describe_error(error.errors()[0])}\nSend {{"rows": [{{"column": value, ...}}]}}.'
             ) from None
-        if question.explain and len(question.rows) > MOST_EXPLAINED_ROWS:
+        if query.explain and len(query.rows) > MOST_EXPLAINED_ROWS:
             raise NearkinError(
                 f'With "explain", "rows" holds up to {MOST_EXPLAINED_ROWS} rows.\n'
                 "Send fewer at a time."
             )
-        return question
+        return query
 
 
 class Neighbour(BaseModel):
@@ -71,6 +88,9 @@ class Answers(BaseModel):
 
 class Problem(BaseModel):
     detail: str = Field(description="What is wrong, and what to do.")
+    options: list[dict[str, Label | None]] = Field(
+        [], description="Query parameters that may settle it: `name` and `value`."
+    )
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -79,7 +99,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def complaint(error: Any) -> str:
+def describe_error(error: Any) -> str:
     """One of Pydantic's errors as a sentence that names the field."""
     place = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:60]}" for p in error["loc"])
     field = place.removeprefix(".query").removeprefix(".")
@@ -87,14 +107,22 @@ def complaint(error: Any) -> str:
     return printable(f"{where}: {error['msg']}.")
 
 
+def read_options_in(*texts: str) -> list[dict[str, Any]]:
+    """The parameters of an upload that these messages point to, each with any value they advise."""
+    mentioned = dict.fromkeys(Message(*texts).options)
+    return [option._asdict() for option in mentioned if option.name in READ_OPTIONS]
+
+
+def _json_types(column: Column) -> list[str]:
+    if column.kind.categorical:
+        return ["string", "number", "boolean", "null"]
+    return ["string", "null"] if column.kind.temporal else ["number", "string", "null"]
+
+
 def rows_body(schema: Schema) -> dict[str, Any]:
-    """The OpenAPI description of a question, with this model's own columns."""
-    types = {"number": ["number", "string", "null"], "date": ["string", "null"]}
-    cells = {
-        column.name: {"type": types.get(column.kind.name, ["string", "number", "boolean", "null"])}
-        for column in schema.columns
-    }
-    shape = Question.model_json_schema()
+    """The OpenAPI description of a request, with this model's own columns."""
+    cells = {column.name: {"type": _json_types(column)} for column in schema.columns}
+    shape = PredictRequest.model_json_schema()
     row = {"type": "object", "properties": cells, "required": schema.features}
     shape["properties"]["rows"]["items"] = row
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": shape}}}}

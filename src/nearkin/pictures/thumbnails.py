@@ -6,6 +6,7 @@ import io
 import numpy as np
 
 from nearkin.data import Pixels
+from nearkin.pictures.scans import border
 
 LARGEST_SIDE = 128
 
@@ -16,8 +17,7 @@ def thumbnail(picture: Pixels) -> Pixels:
         from PIL import Image
 
         picture = np.asarray(Image.fromarray(picture).reduce(factor))
-    border = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
-    return ~picture if np.median(border) <= picture.mean() < 160 else picture
+    return ~picture if np.median(border(picture)) <= picture.mean() < 160 else picture
 
 
 def thumbnail_uri(picture: Pixels) -> str:

@@ -30,13 +30,15 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_response(
+    content: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
     """JSON in ASCII, which can carry any text that a request or a file held."""
     text = json.dumps(content, separators=(",", ":"), allow_nan=False, default=str)
     return Response(text, status, headers, "application/json")
 
 
-class Guard:
+class SecurityMiddleware:
     """Refuses a body past its limit and, if `local`, a request addressed to another name.
 
     A web page elsewhere can point its own name at 127.0.0.1 and so read from a local server. Its
@@ -54,7 +56,7 @@ class Guard:
         limit, received = BODY_LIMITS.get(route, MB), 0
         length = headers.get("content-length", "")
 
-        async def counting() -> Message:
+        async def count_bytes() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -62,7 +64,7 @@ class Guard:
                 raise HTTPException(413, _too_large(limit))
             return message
 
-        async def marking(message: Message) -> None:
+        async def add_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_SAFETY_HEADERS]
             await send(message)
@@ -70,10 +72,10 @@ class Guard:
         answer = self.app
         if self.local and not is_loopback(_host_name(headers.get("host", ""))):
             detail = "The Host header must be localhost or a loopback address, such as 127.0.0.1."
-            answer = reply({"detail": detail}, 400)
+            answer = json_response({"detail": detail}, 400)
         elif length.isdecimal() and int(length[:30]) > limit:
-            answer = reply({"detail": _too_large(limit)}, 413)
-        await answer(scope, counting, marking)
+            answer = json_response({"detail": _too_large(limit)}, 413)
+        await answer(scope, count_bytes, add_headers)
 
 
 def _host_name(header: str) -> str:

@@ -1,14 +1,14 @@
-"""The whole job on data that comes with nearkin."""
+"""`nearkin demo`: the whole job on data that comes with nearkin."""
 
 from argparse import Namespace
 
 import numpy as np
 
 from nearkin import samples
-from nearkin.cli.ask import show_answers
-from nearkin.cli.inspect import contents
+from nearkin.cli.commands.ask import show_answers
+from nearkin.cli.contents import contents
 from nearkin.cli.paths import check_model_output
-from nearkin.cli.scores import report
+from nearkin.cli.scores import score_lines
 from nearkin.cli.terminal import note, say
 from nearkin.data import Pixels
 from nearkin.evaluation.evaluate import evaluate
@@ -20,7 +20,7 @@ HOLDOUT = 0.2
 SHADES = " .:+#"
 
 
-def demo(args: Namespace) -> None:
+def run(args: Namespace) -> None:
     if args.save is not None:
         check_model_output(args.save, [])
     data = samples.dating() if args.sample == "dating" else samples.digits()
@@ -29,7 +29,7 @@ def demo(args: Namespace) -> None:
     say("2. Choose the settings, and test them on rows that had no part in that", "")
     note("Working. The first run compiles the search, so it takes longer.")
     evaluation = evaluate(data, Options(), holdout=HOLDOUT, threads=args.threads)
-    say(*report(evaluation), "")
+    say(*score_lines(evaluation), "")
 
     example = evaluation.tested.take([0])
     say("3. Answer for one of the tested rows, and show the training rows behind it", "")

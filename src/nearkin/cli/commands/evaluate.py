@@ -1,4 +1,4 @@
-"""Measures the error on rows that the model has not seen."""
+"""`nearkin evaluate`: measures the error on rows that the model has not seen."""
 
 from argparse import Namespace
 from contextlib import nullcontext
@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from nearkin.cli.given import model_options, split, training_data
-from nearkin.cli.inspect import facts, headline
-from nearkin.cli.scores import report
+from nearkin.cli.arguments import model_options, split_keywords, training_data
+from nearkin.cli.contents import facts, headline
+from nearkin.cli.scores import score_lines
 from nearkin.cli.terminal import note, say, say_json
+from nearkin.errors import Message
 from nearkin.evaluation import evaluate as evaluating
 from nearkin.io.write import table_writer
 from nearkin.model.predictions import beside, label_series
 
 
-def evaluate(args: Namespace) -> None:
+def run(args: Namespace) -> None:
     with table_writer(args.predictions) if args.predictions else nullcontext() as writer:
         if args.scheduler:
             from nearkin.cli import cluster
@@ -24,7 +25,7 @@ def evaluate(args: Namespace) -> None:
         else:
             options, data = model_options(args), training_data(args, args.predictions)
             held, heading = facts(data), headline(data)
-            asked = split(args, data)
+            asked = split_keywords(args, data)
             evaluation = evaluating.evaluate(data, options, **asked, threads=args.threads)
         if writer:
             writer.write(answers(evaluation))
@@ -32,10 +33,10 @@ def evaluate(args: Namespace) -> None:
     if args.predictions:
         note(f"Wrote each tested row's answer to {args.predictions}.")
     if args.json:
-        note(*(f"Warning: {warning}" for warning in evaluation.warnings))
+        note(*(Message("Warning: ", warning) for warning in evaluation.warnings))
         say_json(held | evaluation.to_dict())
     else:
-        say(heading, *report(evaluation))
+        say(heading, *score_lines(evaluation))
 
 
 def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Lays the columns of a table along axes, and picks those worth showing."""
+"""The columns that a figure plots: their limits, ticks and jitter, and which to show by default."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,41 +10,41 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Floats, Ints
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 from nearkin.io.options import Col, find_column
-from nearkin.plots.marks import Marks
-from nearkin.plots.study import column_title
-from nearkin.plots.style import short, slanted
+from nearkin.plots.analysis import column_title
+from nearkin.plots.hue import Hue
+from nearkin.plots.style import tick_rotation, truncate
 from nearkin.tables.kinds import CATEGORY, NUMBER
 
-# Rows of one category are spread this far to each side, so that they do not hide each other.
+# Rows of one category are jittered this far to each side, so that they do not hide each other.
 # So are whole numbers, where the greatest is within this many steps of the least.
 JITTER, FEW_STEPS = 0.28, 12
 PADDING = 0.04
-# Columns are ranked on this many rows, each cut into this many bands.
-RANKED_ROWS, RANK_BANDS = 5000, 8
+# Columns are ranked on this many rows, each cut into this many quantile bins.
+RANKED_ROWS, RANK_BINS = 5000, 8
 # The days of the years 1 and 9999, counted from 1970, beyond which no date can be named.
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
-    """A column on an axis. `feature` is its place among the features, or None for the label."""
+class Variable:
+    """A plotted column. `feature` is its place among the features, or None for the label."""
 
     column: Column
     cells: Floats
     feature: int | None
 
     @classmethod
-    def of(cls, data: Dataset, feature: int) -> "Scale":
+    def of(cls, data: Dataset, feature: int) -> "Variable":
         return cls(data.schema.columns[feature], np.array(data.rows[:, feature]), feature)
 
     @classmethod
-    def of_label(cls, data: Dataset, marks: Marks) -> "Scale":
+    def of_label(cls, data: Dataset, hue: Hue) -> "Variable":
         name = data.schema.label or "label"
-        if marks.quantity:
-            return cls(Column(name, NUMBER), marks.values, None)
-        return cls(Column(name, CATEGORY, tuple(marks.names)), marks.values, None)
+        if hue.quantity:
+            return cls(Column(name, NUMBER), hue.values, None)
+        return cls(Column(name, CATEGORY, tuple(hue.names)), hue.values, None)
 
     @property
     def title(self) -> str:
@@ -58,18 +58,18 @@ class Scale:
         return low, high
 
     @cached_property
-    def stepped(self) -> bool:
+    def discrete(self) -> bool:
         """Whether the column takes a few separate values."""
-        if self.column.kind != NUMBER:
+        if self.column.kind.categorical or self.column.kind.temporal:
             return self.column.kind.categorical
         low, high = self.ends
         few = high - low <= FEW_STEPS and abs(low) < 1e6 and len(self.cells) > 2 * FEW_STEPS
         return few and not (self.cells % 1 > 0).any()
 
     @cached_property
-    def places(self) -> Floats:
+    def positions(self) -> Floats:
         """Where each row is drawn."""
-        if not self.stepped:
+        if not self.discrete:
             return self.cells
         rng = np.random.default_rng(0 if self.feature is None else self.feature + 1)
         return self.cells + rng.uniform(-JITTER, JITTER, len(self.cells))
@@ -77,7 +77,7 @@ class Scale:
     @cached_property
     def limits(self) -> tuple[float, float]:
         low, high = self.ends
-        if self.stepped:
+        if self.discrete:
             return low - 0.5, high + 0.5
         pad = (high - low) * PADDING or max(1.0, abs(low) * PADDING)
         if self.column.kind.temporal:
@@ -88,72 +88,79 @@ class Scale:
         """The cell at the middle of each of `count` equal parts of the axis."""
         low, high = self.limits
         middles = low + (np.arange(count) + 0.5) * (high - low) / count
-        return middles.round() + 0.0 if self.stepped else middles
+        return middles.round() + 0.0 if self.discrete else middles
 
-    def dress(self, axis: Axis, inches: float, labelled: bool = True) -> None:
+    def configure_axis(self, axis: Axis, inches: float, labelled: bool = True) -> None:
         """Give an axis of this length its limits and ticks, and if `labelled` its text."""
-        level = axis is axis.axes.xaxis
-        (axis.axes.set_xlim if level else axis.axes.set_ylim)(*self.limits)
+        horizontal = axis is axis.axes.xaxis
+        (axis.axes.set_xlim if horizontal else axis.axes.set_ylim)(*self.limits)
         ticks = int(np.clip(inches * 1.6, 3, 7))
         if self.column.kind.categorical:
             names = self.column.categories
             at = range(0, len(names), 1 + len(names) // int(inches * 5.5))
-            texts = [short(names[code], 20 if inches > 3 else 12) for code in at]
-            axis.set_ticks(at, texts, **(slanted(texts, int(inches * 11)) if level else {}))
+            texts = [truncate(names[code], 20 if inches > 3 else 12) for code in at]
+            axis.set_ticks(
+                at, texts, **(tick_rotation(texts, int(inches * 11)) if horizontal else {})
+            )
         elif self.column.kind.temporal:
             locator = AutoDateLocator(minticks=2, maxticks=ticks + 2)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         else:
             span, size = self.ends[1] - self.ends[0], max(map(abs, self.ends))
-            if level and span < 0.1:  # Long decimals need more room.
+            if horizontal and span < 0.1:  # Long decimals need more room.
                 ticks -= 1
-            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=self.stepped))
-            if span > 5000 and inches < 3:
+            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=self.discrete))
+            if isinstance(self.column.value(self.ends[0]), str):
+                axis.set_major_formatter(lambda cell, _: str(self.column.value(cell)))
+            elif span > 5000 and inches < 3:
                 axis.set_major_formatter(EngFormatter(sep=""))
             elif span > 5000 and size < 1e8:
                 axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.0f}".replace("-", "−"))
         if labelled:
-            axis.set_label_text(short(self.title, int(inches * 13)))
+            axis.set_label_text(truncate(self.title, int(inches * 13)))
         else:
             axis.set_tick_params(label1On=False, length=0)
             axis.get_offset_text().set_visible(False)
 
 
-def find_scale(data: Dataset, marks: Marks, col: Col, option: str) -> Scale:
+def find_variable(data: Dataset, hue: Hue, col: Col, option: str) -> Variable:
     """The feature or label with this name or, if none has it, at this position in the file."""
     schema = data.schema
     label = schema.label or "label"
     names = list(dict.fromkeys([*schema.layout, *schema.features, label]))
     name = find_column(col, names, "The data", option)
     if name in schema.features:
-        return Scale.of(data, schema.features.index(name))
+        return Variable.of(data, schema.features.index(name))
     if name == label:
-        return Scale.of_label(data, marks)
+        return Variable.of_label(data, hue)
     raise NearkinError(
-        f"Column {quote(name)} was not read as a feature, so it cannot be plotted.\n"
-        f"Give {option} one of {format_list(schema.features, 30)}."
+        f"Column {quote(name)} was not read as a feature, so it cannot be plotted.\nGive ",
+        Option(option),
+        f" one of {format_list(schema.features, 30)}.",
     )
 
 
-def two_scales(data: Dataset, marks: Marks, x: Col | None, y: Col | None) -> tuple[Scale, Scale]:
-    """The columns that were asked for, with the most telling ones in place of any that were not."""
-    asked = {"--x": x, "--y": y}
-    given = [None if c is None else find_scale(data, marks, c, o) for o, c in asked.items()]
-    spare: list[Scale] = []
+def xy_variables(
+    data: Dataset, hue: Hue, x: Col | None, y: Col | None
+) -> tuple[Variable, Variable]:
+    """The columns that were asked for, with the best ranked ones in place of any that were not."""
+    asked = {"x": x, "y": y}
+    given = [None if c is None else find_variable(data, hue, c, o) for o, c in asked.items()]
+    spare: list[Variable] = []
     if not all(given):
-        taken = {scale.feature for scale in given if scale}
-        free = [j for j in most_telling(data, marks) if j not in taken]
-        spare = [*(Scale.of(data, j) for j in free[:2]), Scale.of_label(data, marks)]
-    across, up = (scale or spare.pop(0) for scale in given)
+        taken = {variable.feature for variable in given if variable}
+        free = [j for j in rank_features(data, hue) if j not in taken]
+        spare = [*(Variable.of(data, j) for j in free[:2]), Variable.of_label(data, hue)]
+    across, up = (variable or spare.pop(0) for variable in given)
     return across, up
 
 
-def most_telling(data: Dataset, marks: Marks) -> list[int]:
+def rank_features(data: Dataset, hue: Hue) -> list[int]:
     """The features, ordered by how much of the label's variation each explains on its own."""
     at = np.random.default_rng(0).permutation(len(data))[:RANKED_ROWS]
-    values = marks.values[at]
-    targets = values[:, None] if marks.quantity else np.eye(len(marks.names))[values.astype(int)]
+    values = hue.values[at]
+    targets = values[:, None] if hue.quantity else np.eye(len(hue.names))[values.astype(int)]
     targets = targets - targets.mean(axis=0)
     by_chance = targets.var(axis=0).sum()
 
@@ -162,17 +169,17 @@ def most_telling(data: Dataset, marks: Marks) -> list[int]:
         known = ~np.isnan(cells)
         if not known.any():
             return -np.inf
-        band = _bands(data.schema.columns[j], cells[known])
-        sizes = np.bincount(band)
-        sums = np.array([np.bincount(band, target) for target in targets[known].T])
-        # Each band explains a little by chance, which would favour columns of many categories.
+        bins = _quantile_bins(data.schema.columns[j], cells[known])
+        sizes = np.bincount(bins)
+        sums = np.array([np.bincount(bins, target) for target in targets[known].T])
+        # Each bin explains a little by chance, which would favour columns of many categories.
         return float((sums**2 / sizes).sum() - len(sizes) * by_chance)
 
     return sorted(range(len(data.schema.columns)), key=explained, reverse=True)
 
 
-def _bands(column: Column, cells: Floats) -> Ints:
+def _quantile_bins(column: Column, cells: Floats) -> Ints:
     if not column.kind.categorical:
-        edges = np.quantile(cells, np.arange(1, RANK_BANDS) / RANK_BANDS)
+        edges = np.quantile(cells, np.arange(1, RANK_BINS) / RANK_BINS)
         cells = np.searchsorted(edges, cells) + np.searchsorted(edges, cells, "right") + 0.0
     return np.unique(cells, return_inverse=True)[1]

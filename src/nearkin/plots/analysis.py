@@ -15,11 +15,11 @@ from nearkin.model.model import Model
 from nearkin.model.training import as_text
 
 
-class Fitted(Protocol):
+class FittedEstimator(Protocol):
     model_: Model
 
 
-class How(TypedDict, total=False):
+class FitKeywords(TypedDict, total=False):
     """How to fit and test. `split` holds any of `test`, `holdout`, `folds` and `shuffle`."""
 
     options: Options | None
@@ -50,35 +50,35 @@ class Mistake(NamedTuple):
         return picture
 
 
-class Study:
+class Analysis:
     """What figures and reports are made from. They share one, so that nothing is fitted twice."""
 
-    def __init__(self, data: Dataset, **how: Unpack[How]) -> None:
+    def __init__(self, data: Dataset, **keywords: Unpack[FitKeywords]) -> None:
         if len(data.labels) == 0:
             raise NearkinError("There are no rows to show.")
         self.data = data
-        self.options = how.get("options") or Options()
-        self.split = dict(how.get("split") or {})
-        self.threads = how.get("threads")
+        self.options = keywords.get("options") or Options()
+        self.split = dict(keywords.get("split") or {})
+        self.threads = keywords.get("threads")
 
     @classmethod
-    def of(cls, source: "Source", **how: Unpack[How]) -> "Study":
-        """The study of a data set, or of an estimator's training rows under its options."""
-        if isinstance(source, Study):
+    def of(cls, source: "Source", **keywords: Unpack[FitKeywords]) -> "Analysis":
+        """The analysis of a data set, or of an estimator's training rows under its options."""
+        if isinstance(source, Analysis):
             return source
         if isinstance(source, Dataset):
-            return cls(source, **how)
+            return cls(source, **keywords)
         model = getattr(source, "model_", source)
         if not isinstance(model, Model):
             raise NearkinError(
                 f"This {type(source).__name__} is neither a data set nor a fitted estimator.\n"
                 "Pass what nearkin.read returns, or call fit first."
             )
-        study = cls(model.training.dataset(), **how)
-        study.data = replace(study.data, ids=model.training.ids_of())
-        if how.get("options") is None:
-            study.options, study.model = model.options, model
-        return study
+        analysis = cls(model.training.dataset(), **keywords)
+        analysis.data = replace(analysis.data, ids=model.training.ids_of())
+        if keywords.get("options") is None:
+            analysis.options, analysis.model = model.options, model
+        return analysis
 
     @property
     def label(self) -> str:
@@ -117,10 +117,10 @@ class Study:
         return found
 
 
-Source: TypeAlias = Dataset | Fitted | Model | Study
+Source: TypeAlias = Dataset | FittedEstimator | Model | Analysis
 
 
-def amount(value: float) -> str:
+def format_quantity(value: float) -> str:
     """A measured quantity for people: four digits, or all its whole ones, such as 23,450."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 

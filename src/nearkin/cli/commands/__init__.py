@@ -1,4 +1,8 @@
-"""Every command with its arguments. The help and docs/commands.md are both made from this."""
+"""Declares every command with its arguments. The help and docs/commands.md are made from this.
+
+The function `run` in the module of a command's name runs it. That module is imported only then, so
+that help and mistyped options are answered without importing NumPy.
+"""
 
 from argparse import BooleanOptionalAction
 from collections.abc import Sequence
@@ -17,21 +21,20 @@ from nearkin.cli.options import (
     SHARDED_TRAINING,
     TESTING,
     THREADS,
+    Argument,
     Group,
-    Option,
     share,
-    whole,
+    whole_number,
 )
 
 
 class Command(NamedTuple):
-    """A command, which the function of its name in `nearkin.cli.<module>` runs."""
+    """A command with its `own` arguments, and the groups of options that it shares with others."""
 
     name: str
-    module: str
     summary: str
     about: str
-    own: Sequence[Option]
+    own: Sequence[Argument]
     shared: Sequence[Group]
     example: str
 
@@ -41,19 +44,18 @@ _TABLE_FILES = "CSV, Excel, Parquet or JSON Lines, by its extension"
 _ALL = [
     Command(
         "demo",
-        "demo",
         "See the whole job on data that comes with nearkin",
         "It needs no download and asks no questions. The dating sample is synthetic; the digits "
         "are those that scikit-learn ships.",
         [
-            Option(
+            Argument(
                 "SAMPLE",
                 "dating (the default) or digits",
                 nargs="?",
                 choices=("dating", "digits"),
                 default="dating",
             ),
-            Option("--save MODEL", "keep the model in this file"),
+            Argument("--save MODEL", "keep the model in this file"),
             THREADS,
         ],
         [],
@@ -61,22 +63,20 @@ _ALL = [
     ),
     Command(
         "inspect",
-        "inspect",
         "Show how a file is read, or what a model holds",
         "It lists the label, the classes, each column with its type and range, and what is set "
         "aside.",
-        [Option("DATA", "a table, pictures or a model file"), JSON],
+        [Argument("DATA", "a table, pictures or a model file"), JSON],
         [READING],
         "inspect people.csv --label liked",
     ),
     Command(
         "evaluate",
-        "evaluate",
         "Measure the error on rows that the model has not seen",
         "Scaling and settings come from the training rows of each split alone.",
         [
             DATA,
-            Option(
+            Argument(
                 "--predictions OUT",
                 f"write each tested row's number, true label and answer: {_TABLE_FILES}",
             ),
@@ -88,15 +88,13 @@ _ALL = [
     ),
     Command(
         "fit",
-        "models",
         "Learn from labelled rows and save a model",
         "The model file holds the training rows, so share it only as you would share them.",
-        [DATA, Option("-o --output MODEL", "the model file to write", required=True)],
+        [DATA, Argument("-o --output MODEL", "the model file to write", required=True)],
         [SETTINGS, READING],
         "fit people.csv -o people.nearkin",
     ),
     Command(
-        "predict",
         "predict",
         "Answer for new rows or pictures",
         "It writes a row for each input, in order: the id or file, the prediction, each class's "
@@ -105,19 +103,19 @@ _ALL = [
         [
             MODEL,
             SEVERAL_DATA,
-            Option("-o --output OUT", f"{_TABLE_FILES} (default: CSV on standard output)"),
-            Option(
+            Argument("-o --output OUT", f"{_TABLE_FILES} (default: CSV on standard output)"),
+            Argument(
                 "--keep COL",
                 "copy this column to the output; for several, repeat it or write A,B",
                 action="append",
                 default=[],
             ),
-            Option(
+            Argument(
                 "--explain",
                 "add the neighbours' ids, labels, distances, shares of the vote and values, and "
                 "the columns that made them near or far",
             ),
-            Option(
+            Argument(
                 "--coverage SHARE",
                 "add a set of classes or an interval that holds the truth this often, such as 0.9",
                 type=share,
@@ -130,7 +128,6 @@ _ALL = [
     ),
     Command(
         "ask",
-        "ask",
         "Type in a row or a picture's path, and see the answer and why",
         "It asks for each column in turn, and goes on until you type quit or the input ends. An "
         "empty answer is a value that is not known.",
@@ -140,13 +137,12 @@ _ALL = [
     ),
     Command(
         "add",
-        "models",
         "Add labelled rows or pictures to a model",
         "They may bring new classes. The model keeps its settings, and its rows keep their ids.",
         [
             MODEL,
             SEVERAL_DATA,
-            Option("--as LABEL", "give every new row this label", dest="given_label"),
+            Argument("--as LABEL", "give every new row this label", dest="given_label"),
             THREADS,
         ],
         [READING_LABELLED],
@@ -154,63 +150,59 @@ _ALL = [
     ),
     Command(
         "remove",
-        "models",
         "Remove rows from a model",
         "An id is the value in the id column, a picture's file name or else the row's number, as "
         "shown by ask and predict --explain. An unknown id removes nothing.",
-        [MODEL, Option("ID", "the ids of the rows", nargs="+"), THREADS],
+        [MODEL, Argument("ID", "the ids of the rows", nargs="+"), THREADS],
         [],
         "remove people.nearkin 17 204",
     ),
     Command(
         "plot",
-        "show",
         "Draw the data, or how a model does on it",
         "Without --kind it draws --x against --y or else all pairs of columns, and for pictures "
         "a gallery.",
         [
             DATA,
-            Option("-o --output FILE", "PNG, SVG or PDF, by its extension", required=True),
-            Option("--kind KIND", "scatter, pairs, regions, k, confusion, weights or mistakes"),
-            Option("--x COL", "the column along the bottom"),
-            Option("--y COL", "the column up the side"),
+            Argument("-o --output FILE", "PNG, SVG or PDF, by its extension", required=True),
+            Argument("--kind KIND", "scatter, pairs, regions, k, confusion, weights or mistakes"),
+            Argument("--x COL", "the column along the bottom"),
+            Argument("--y COL", "the column up the side"),
         ],
         [TESTING, SETTINGS, READING],
         "plot people.csv --x miles --y games -o people.png",
     ),
     Command(
         "report",
-        "show",
         "Write a one-file HTML report on a data set",
         "It shows how the file was read, the data, the settings, the error beside the baseline, "
         "the mistakes with their neighbours, and the labels that look wrong. It works offline.",
         [
             DATA,
-            Option("-o --output FILE", "the HTML file to write", required=True),
-            Option("--title TEXT", "the heading of the report (default: the name of DATA)"),
+            Argument("-o --output FILE", "the HTML file to write", required=True),
+            Argument("--title TEXT", "the heading of the report (default: the name of DATA)"),
         ],
         [TESTING, SETTINGS, READING],
         "report people.csv -o report.html",
     ),
     Command(
         "serve",
-        "show",
         "Serve a page and a JSON API to try a model on",
         'It needs the "web" extra, and never writes the model.',
         [
             MODEL,
-            Option(
+            Argument(
                 "--host HOST",
                 "the address to listen on (default: 127.0.0.1, this machine only)",
                 default="127.0.0.1",
             ),
-            Option(
+            Argument(
                 "--port N",
                 "the port to listen on (default: 8000)",
-                type=lambda text: whole(text, 0, 65535),
+                type=lambda text: whole_number(text, 0, 65535),
                 default=8000,
             ),
-            Option(
+            Argument(
                 "--show-neighbours",
                 "whether to show the neighbours, which are training rows (default: only when "
                 "serving this machine alone)",

@@ -1,0 +1,149 @@
+"""Works out everything that the report says, as plain data for its template."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nearkin.evaluation import diagnose
+from nearkin.model import describe
+from nearkin.model.model import Model
+from nearkin.pictures.thumbnails import data_uri, thumbnail_uri
+from nearkin.plots import charts, galleries, points
+from nearkin.plots.analysis import Analysis, Mistake
+from nearkin.plots.files import render
+from nearkin.plots.hue import Hue
+from nearkin.plots.style import CSS_PIXELS_PER_INCH
+from nearkin.plots.variables import rank_features
+
+# How much of each list the report shows. It says how many are left out.
+MISTAKES, NEIGHBOURS, SUSPECTS, CLASSES, COLUMNS = 12, 6, 100, 60, 200
+PAIRED_COLUMNS, SUSPECT_COLUMNS = 4, 5
+
+
+class EmbeddedFigure(NamedTuple):
+    """A figure that the page holds in itself. `width` is in CSS pixels."""
+
+    uri: str
+    description: str
+    width: int
+
+
+class Row(NamedTuple):
+    """A row of a table with some of its cells, or a picture."""
+
+    id: int | str
+    label: Any
+    cells: list[Any]
+    picture: str | None
+    # A neighbour's share of the vote.
+    share: float = 0.0
+
+
+class MistakeView(NamedTuple):
+    """A wrong answer with the rows that voted for it."""
+
+    row: Row
+    answer: Any
+    chance: float | None
+    unfamiliar: bool
+    columns: list[str]
+    neighbours: list[Row]
+    unlisted: int
+
+
+def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
+    """The variables of templates/report.html, in the order of its sections."""
+    result = analysis.evaluation
+    data, model = analysis.data, analysis.model
+    schema, sizes = data.schema, model.training.unweighted_classes.sizes
+    ranked = [] if schema.pictures else rank_features(data, Hue.of(analysis))
+    if schema.pictures:
+        overview = galleries.gallery(analysis)
+    else:
+        overview = points.pairs(analysis, [schema.features[j] for j in ranked[:PAIRED_COLUMNS]])
+    suspects, shown = diagnose.suspects(model), ranked[:SUSPECT_COLUMNS]
+    largest = np.sort(np.argsort(-sizes, kind="stable")[:CLASSES])
+    by_class = result.scores.get("by_class", [])
+    if len(by_class) > CLASSES:
+        by_class = sorted(by_class, key=lambda entry: entry["recall"])[:CLASSES]
+    return {
+        "title": title or f"Predicting {analysis.label}",
+        "label": analysis.label,
+        "regression": analysis.regression,
+        "pictures": schema.pictures,
+        "rows": len(data),
+        "has_ids": data.ids is not None,
+        "k": model.vote_params.k,
+        "notes": [*data.notes, *model.training.blank_notes()],
+        "ignored": list(schema.ignored),
+        "columns": _columns(model),
+        "column_count": len(schema.columns),
+        "classes": list(zip(model.classes[largest].tolist(), sizes[largest].tolist(), strict=True)),
+        "class_count": len(model.classes),
+        "spread": np.quantile(model.training.targets, [0, 0.5, 1]).tolist(),
+        "overview": _embed(overview, "png"),
+        "settings": describe.settings_in_words(model),
+        "k_curve": _embed(charts.error_by_k(analysis), "svg"),
+        "method": result.method,
+        "scores": result.scores,
+        "by_class": by_class,
+        "test_notes": result.notes,
+        "warnings": result.warnings,
+        "confusion": _embed(charts.confusion(analysis), "svg"),
+        "mistakes": [_mistake_view(mistake) for mistake in analysis.mistakes(MISTAKES)],
+        "suspects": [
+            (_training_row(model, one.row, shown), one.suggested, one.strength)
+            for one in suspects[:SUSPECTS]
+        ],
+        "suspect_count": len(suspects),
+        "suspect_columns": [schema.features[j] for j in shown],
+        "rows_checked": min(len(data), diagnose.SUSPECT_PROBES),
+    }
+
+
+def _embed(figure: Figure, form: str) -> EmbeddedFigure:
+    uri = data_uri(render(figure, form), {"png": "image/png", "svg": "image/svg+xml"}[form])
+    description = ". ".join(" ".join(text.get_text().split()) for text in figure.texts)
+    return EmbeddedFigure(uri, description, round(figure.get_figwidth() * CSS_PIXELS_PER_INCH))
+
+
+def _columns(model: Model) -> list[tuple[describe.ColumnSummary, int, float]]:
+    """Each column's summary, missing cells and weight. Of very many, those that count most."""
+    weights = describe.column_weights(model)
+    kept = set(list(weights)[:COLUMNS])
+    return [
+        (summary, int(np.isnan(model.training.rows[:, j]).sum()), weights[summary.name])
+        for j, summary in enumerate(describe.column_summaries(model))
+        if summary.name in kept
+    ]
+
+
+def _training_row(model: Model, at: int, columns: list[int]) -> Row:
+    training, schema, place = model.training, model.schema, slice(at, at + 1)
+    return Row(
+        training.ids_of(place).item(),
+        training.labels(place).item(),
+        [schema.columns[j].value(training.rows[at, j]) for j in columns],
+        thumbnail_uri(training.rows[at]) if schema.pictures else None,
+    )
+
+
+def _mistake_view(mistake: Mistake) -> MistakeView:
+    explanation, model = mistake.explanation, mistake.model
+    names = explanation.shown_columns()
+    columns = [model.schema.features.index(name) for name in names]
+    picture = thumbnail_uri(mistake.picture) if model.schema.pictures else None
+    voters = mistake.neighbours
+    return MistakeView(
+        Row(mistake.id, mistake.truth, [explanation.values[name] for name in names], picture),
+        explanation.prediction,
+        explanation.probabilities.get(explanation.prediction),
+        explanation.unfamiliar,
+        names,
+        [
+            _training_row(model, one.row, columns)._replace(share=one.share)
+            for one in voters[:NEIGHBOURS]
+        ],
+        len(voters[NEIGHBOURS:]) + explanation.unlisted,
+    )
