@@ -2,11 +2,13 @@
 
 python dev.py demo [dating|digits]    the whole job on built-in data
 python dev.py test [PYTEST OPTIONS]   the tests
+python dev.py test-oldest-numba       the search's tests, on the oldest Numba that is allowed
 python dev.py lint                    ruff and mypy
 python dev.py bench NAME [OPTIONS]    benchmarks/NAME.py, with the peers installed
 """
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -15,7 +17,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-GROUPS = {"demo": [], "test": ["test"], "lint": ["test", "lint"], "bench": ["test", "peers"]}
+GROUPS = {
+    "demo": [],
+    "test": ["test"],
+    "test-oldest-numba": [],
+    "lint": ["test", "lint"],
+    "bench": ["test", "peers"],
+}
+PYTEST = "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"
 
 
 def run(*arguments: str, python: Path | str = PYTHON) -> None:
@@ -36,6 +45,18 @@ def set_up(groups: list[str]) -> None:
     run("-m", "uv", "sync", "--quiet", "--frozen", "--inexact", "--compile-bytecode", *wanted)
 
 
+def test_oldest_numba(*options: str) -> None:
+    """Test the code that uses Numba's internals, in an environment of its own inside `.venv`."""
+    folder = VENV / "oldest-numba"
+    python = folder / PYTHON.relative_to(VENV)
+    (oldest,) = re.findall(r'"numba>=([\d.]+)', (ROOT / "pyproject.toml").read_text("utf-8"))
+    run("-m", "uv", "venv", "--quiet", "--allow-existing", f"--python={PYTHON}", str(folder))
+    wanted = "--editable=.", f"numba=={oldest}", "hypothesis", "pytest", "pytest-xdist"
+    run("-m", "uv", "pip", "install", "--quiet", f"--python={python}", *wanted)
+    os.environ["NUMBA_CACHE_DIR"] = str(folder / "cache")  # Or it would overwrite the usual code.
+    run(*PYTEST, "tests/search", "tests/_util/test_jit.py", *options, python=python)
+
+
 def main(job: str = "", *options: str) -> None:
     if job not in GROUPS or (job == "bench" and not options):
         sys.exit(__doc__)
@@ -45,7 +66,9 @@ def main(job: str = "", *options: str) -> None:
     if job == "demo":
         run("-m", "nearkin", "demo", *options)
     elif job == "test":
-        run("-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *options)
+        run(*PYTEST, *options)
+    elif job == "test-oldest-numba":
+        test_oldest_numba(*options)
     elif job == "lint":
         run("-m", "ruff", "check", ".")
         run("-m", "ruff", "format", "--check", ".")

@@ -17,7 +17,7 @@ from search_cases import MEMORY_CASES, THREAD_CASES, all_cases
 from search_peers import Contender, contenders, nearkin, use_threads
 
 from nearkin._util.threads import thread_count
-from nearkin.search.tiles import TARGET
+from nearkin.search.engines.scan.tiles import TARGET
 
 PILOT = 256  # Queries in a trial run, which are also those whose answers are checked.
 TRIAL_SECONDS = 0.03

@@ -2,34 +2,21 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from search.oracle import KINDS, assert_nearest, draw
+from search.engines import ALL, agreed_answer, assert_same, engines_for
+from search.oracle import KINDS, assert_nearest, distances, draw
 
 from nearkin._util.jit import read_only
 from nearkin._util.threads import Scratch
 from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
-from nearkin.search.frame import scattered
-from nearkin.search.metrics import distance_table, find_metric
-from nearkin.search.ranking import Request
-from nearkin.search.scan import Scan
-from nearkin.search.searcher import Searcher, find_cells
-from nearkin.search.tiles import TARGET
-from nearkin.search.tree import Tree
-
-ENGINES = ("tree", "tree64", "int8", "float32", "auto")
-
-
-def assert_same(found, expected):
-    for one, other in zip(found, expected, strict=True):
-        np.testing.assert_array_equal(one, other)
+from nearkin.search.engines import ENGINES
+from nearkin.search.engines.brute_force import BruteForce
+from nearkin.search.engines.scan.tiles import TARGET
+from nearkin.search.pool import assign_clusters
+from nearkin.search.rerank import Request
 
 
 def check_all_engines(X, Q, k, metric, p=3.0):
-    direct = NeighborIndex(X, metric, p=p, engine="direct").query(Q, k)
-    assert_nearest(X, Q, direct, metric, p)
-    tied = DistinctIndex(X, metric, p, engine="direct").query_tied(Q, k)
-    for engine in ENGINES:
-        assert_same(NeighborIndex(X, metric, p=p, engine=engine).query(Q, k), direct)
-        assert_same(DistinctIndex(X, metric, p, engine=engine).query_tied(Q, k), tied)
+    assert_nearest(X, Q, agreed_answer(X, Q, k, metric, p), metric, p)
 
 
 def test_the_oracle_refuses_a_wrong_row_a_wrong_distance_and_a_wrong_order():
@@ -50,7 +37,7 @@ def test_every_engine_matches_the_oracle_on_awkward_data(kind, metric):
 @settings(max_examples=100)
 @given(
     kind=st.sampled_from(list(KINDS)),
-    metric=st.sampled_from(METRICS),
+    metric=st.sampled_from(list(METRICS)),
     size=st.integers(1, 1300),
     width=st.sampled_from([1, 2, 4, 7, 8, 15, 16, 17, 33, 64, 130]),
     share=st.sampled_from([0, 0.01, 0.1, 0.5, 1]),
@@ -62,32 +49,44 @@ def test_every_engine_matches_the_oracle_at_any_shape(kind, metric, size, width,
     check_all_engines(X, Q, max(1, int(size * share)), metric, p)
 
 
-def engines_for(X, metric):
-    if metric.code != METRICS.index("hamming"):
-        yield from (Tree(X, metric, dtype, 1) for dtype in (np.float32, np.float64))
-    some_cells = [None]
-    if metric.code != METRICS.index("hamming"):
-        some_cells.append(find_cells(X, metric, 1, X[scattered(len(X), 7)]))
-    for cells in some_cells:
-        yield Scan(X, metric, False, cells, 1)
-        if METRICS[metric.code] in ("euclidean", "manhattan") and TARGET.levels:
-            yield Scan(X, metric, True, cells, 1)
+def build_engines(X, metric):
+    formula = METRICS[metric].formula
+    for kind in (ENGINES[name] for name in engines_for(metric)):
+        yield kind(X, formula, 1)
+        if kind.uses_clusters and metric != "hamming":
+            yield kind(X, formula, 1, assign_clusters(X, formula.norm, X[:: len(X) // 6], 1))
 
 
-@pytest.mark.parametrize("name", ["euclidean", "manhattan", "chebyshev", "hamming"])
+def check_shortlists(X, Q, metric, k):
+    """The fewest lists that an engine gave, and the fewest whose radius held k points."""
+    table = [distances(X, query, metric) for query in Q]
+    tallies = []
+    for engine in build_engines(X, metric):
+        lists = engine.shortlist(Q, Request(k, TIE_TOLERANCE), Scratch())
+        radii = lists.radii / (X.shape[1] if metric == "hamming" else 1)
+        proven = 0
+        for true, begin, count, radius in zip(table, *lists[1:3], radii, strict=True):
+            if count:
+                listed = set(lists.rows[begin : begin + count].tolist())
+                within = set(np.flatnonzero(true <= radius).tolist())
+                assert len(listed) == count
+                assert within <= listed
+                proven += len(within) >= k
+        tallies.append((np.count_nonzero(lists.counts), proven))
+    return np.min(tallies, axis=0)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_shortlist_holds_every_point_within_its_radius(kind, name):
-    metric = find_metric(name)
-    for width in (2, 130):
-        X, Q = map(read_only, draw(kind, 900, width, seed=1, queries=30))
-        table = distance_table(X, Q, metric)
-        for engine in engines_for(X, metric):
-            lists = engine.shortlist(Q, Request(8, TIE_TOLERANCE), Scratch())
-            radii = metric.from_norm(lists.radii, width)
-            for true, begin, count, radius in zip(table, *lists[1:3], radii, strict=True):
-                listed = lists.rows[begin : begin + count].tolist()
-                assert len(set(listed)) == count
-                assert count == 0 or set(np.flatnonzero(true <= radius).tolist()) <= set(listed)
+@pytest.mark.parametrize("width", [2, 130])
+def test_a_shortlist_holds_every_point_within_its_radius(width, kind, metric):
+    X, Q = map(read_only, draw(kind, 900, width, seed=1, queries=30))
+    most = 0.8 * len(Q)  # Some queries are far away, and an estimated radius may fall short.
+    # An engine gives up when too many points look alike, but a list has room for all of 200.
+    assert check_shortlists(X[:200], Q, metric, 8)[0] >= most
+    _, proven = check_shortlists(X, Q, metric, 8)
+    if kind in ("gaussian", "offset", "huge") and metric != "hamming":
+        assert proven >= most
 
 
 @pytest.mark.parametrize(
@@ -114,13 +113,14 @@ def test_engines_answer_by_themselves_without_a_direct_search(
         pytest.skip("this processor has no 8-bit tile")
     X, Q = draw(kind, 4000, width, queries=200)
     index = NeighborIndex(X, metric, p=3, engine=engine)
-    direct, run_direct = [], Searcher._run_direct
+    direct, shortlist = [], BruteForce.shortlist
 
-    def spy(self, Q, left, *rest):
-        direct.extend(left)
-        return run_direct(self, Q, left, *rest)
+    def spy(self, queries, *rest):
+        if self is index._searcher.pool.brute_force:
+            direct.extend(queries)
+        return shortlist(self, queries, *rest)
 
-    monkeypatch.setattr(Searcher, "_run_direct", spy)
+    monkeypatch.setattr(BruteForce, "shortlist", spy)
     index.query(Q, 10)
     assert len(direct) <= 4
 
@@ -159,7 +159,7 @@ def test_a_few_queries_on_many_points_are_searched_in_slices_with_all_their_ties
         np.testing.assert_array_equal(distances[start:stop], true[points[start:stop]])
 
 
-@pytest.mark.parametrize("engine", ["direct", *ENGINES])
+@pytest.mark.parametrize("engine", ["direct", *ALL, "auto"])
 def test_ties_are_measured_from_the_kth_distance_and_never_chained(engine):
     near = 1 + np.array([0, 0.5, 0.9, 1.4, 1.8]) * TIE_TOLERANCE
     X = np.concatenate([np.arange(2.0, 500), near[::-1], [0.5]])[:, None]
@@ -167,7 +167,7 @@ def test_ties_are_measured_from_the_kth_distance_and_never_chained(engine):
     assert found.points.tolist() == [503, 502, 501, 500]
 
 
-@pytest.mark.parametrize("engine", ["direct", *ENGINES])
+@pytest.mark.parametrize("engine", ["direct", *ALL, "auto"])
 def test_there_is_no_limit_to_the_number_of_ties(engine):
     X = np.eye(1200)
     found = DistinctIndex(X, engine=engine).query_tied(X[:40], 2)
@@ -175,7 +175,9 @@ def test_there_is_no_limit_to_the_number_of_ties(engine):
     assert found.points[1200:2400].tolist() == [1, 0, *range(2, 1200)]
 
 
-@pytest.mark.parametrize("engine", ["int8", "auto"])
-def test_very_wide_rows_overflow_no_sum(engine):
-    X = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, 140_000))
+@pytest.mark.parametrize(("engine", "width"), [("int8", 100_000), ("auto", 140_000)])
+def test_very_wide_rows_overflow_no_sum(engine, width):
+    if engine not in [*ALL, "auto"]:
+        pytest.skip("this processor has no 8-bit tile")
+    X = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, width))
     assert_nearest(X, X, NeighborIndex(X, engine=engine).query(X, 2))

@@ -4,11 +4,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from search.engines import engines_for
 from search.oracle import assert_nearest, draw
 from sklearn.metrics import pairwise_distances
 
 from nearkin import NearkinError
-from nearkin.search import METRICS, DistinctIndex, NeighborIndex, ranking
+from nearkin.search import METRICS, DistinctIndex, NeighborIndex, rerank
 
 X, Q = draw("gaussian", 300, 6)
 
@@ -50,7 +51,7 @@ def test_any_type_and_layout_gives_the_answer_of_its_float64_values(dtype, layou
     )
 
 
-@pytest.mark.parametrize("engine", ["tree", "int8"])
+@pytest.mark.parametrize("engine", engines_for("euclidean"))
 def test_float32_rows_are_searched_exactly(engine):
     rows, queries = draw("clusters", 2000, 20)
     rows = rows.astype(np.float32)
@@ -86,13 +87,13 @@ def test_a_pickled_index_gives_the_same_answers():
 
 def test_mapped_points_are_neither_copied_nor_compiled_for(tmp_path):
     expected = DistinctIndex(X).query_tied(Q, 3)
-    forms = len(ranking.settle.signatures)
+    forms = len(rerank.rerank.signatures)
     np.save(tmp_path / "points.npy", X)
     mapped = np.load(tmp_path / "points.npy", mmap_mode="r")
     index = DistinctIndex(mapped)
     np.testing.assert_array_equal(index.query_tied(Q, 3).points, expected.points)
     assert np.shares_memory(index._searcher.points, mapped)
-    assert len(ranking.settle.signatures) == forms
+    assert len(rerank.rerank.signatures) == forms
 
 
 def test_an_engine_is_built_only_once_single_queries_have_repaid_it():
@@ -102,7 +103,7 @@ def test_an_engine_is_built_only_once_single_queries_have_repaid_it():
     built = []
     for query in queries:
         index.query_tied([query], 5)
-        built.append(bool(index._searcher.planner._engines))
+        built.append(bool(index._searcher.pool.built))
     assert not built[0]
     assert built[-1]
 
@@ -161,6 +162,10 @@ def test_a_value_that_cannot_be_measured_is_named_with_its_place(value, words, m
         (lambda: NeighborIndex(X, "minkowski", p=0), "power p"),
         (lambda: NeighborIndex(X, n_jobs=0), "n_jobs"),
         (lambda: NeighborIndex(X, engine="ball"), "Unknown engine"),
+        (lambda: NeighborIndex(X, "hamming", engine="tree"), "hamming.*auto, direct, float32"),
+        (lambda: NeighborIndex(X, "chebyshev", engine="int8"), "'int8' cannot search"),
+        (lambda: DistinctIndex(X, "minkowski", 3, engine="float32"), "'float32' cannot search"),
+        (lambda: NeighborIndex(np.ones((2, 100_001)), engine="int8"), "100,001 columns"),
     ],
 )
 def test_a_mistake_gets_a_clear_error(mistake, words):

@@ -9,19 +9,20 @@ from pathlib import Path
 import pytest
 from llvmlite import binding, ir
 
-from nearkin.search.simd import I32, I64, features
-from nearkin.search.tiles import (
-    BYTES,
+from nearkin._util.numba_internals import features
+from nearkin.search.engines.scan.tiles import (
+    DOT_F32,
+    DOT_I8,
     EIGHT_BIT,
     F32,
     KINDS,
-    LESSER_BYTES,
-    PRODUCTS,
+    MIN_I8,
     TARGET,
     TARGETS,
     Strip,
     emit_strip,
 )
+from nearkin.search.simd.vector import I32, I64
 
 BY_NAME = {target.name: target for target in TARGETS}
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -59,16 +60,16 @@ def assembly(name, triple, kind):
 @pytest.mark.parametrize(
     ("name", "triple", "kind", "instruction", "register"),
     [
-        ("avx512-vnni", X86, BYTES, "vpdpbusd", "zmm"),
-        ("avx512", X86, BYTES, "vpmaddubsw", "zmm"),
-        ("avx-vnni", X86, BYTES, "vpdpbusd", "ymm"),
-        ("avx2", X86, BYTES, "vpmaddubsw", "ymm"),
-        ("avx2", X86, PRODUCTS, "vfmadd", "ymm"),
-        ("arm-dotprod", ARM, BYTES, "sdot", ".16b"),
-        ("arm-dotprod", ARM, LESSER_BYTES, "smin", ".16b"),
-        ("avx-vnni", X86, LESSER_BYTES, "vpminub", "ymm"),
-        ("arm-dotprod", ARM, PRODUCTS, "fmla", ".4s"),
-        ("portable", X86, PRODUCTS, "mulps", "xmm"),
+        ("avx512-vnni", X86, DOT_I8, "vpdpbusd", "zmm"),
+        ("avx512", X86, DOT_I8, "vpmaddubsw", "zmm"),
+        ("avx-vnni", X86, DOT_I8, "vpdpbusd", "ymm"),
+        ("avx2", X86, DOT_I8, "vpmaddubsw", "ymm"),
+        ("avx2", X86, DOT_F32, "vfmadd", "ymm"),
+        ("arm-dotprod", ARM, DOT_I8, "sdot", ".16b"),
+        ("arm-dotprod", ARM, MIN_I8, "smin", ".16b"),
+        ("avx-vnni", X86, MIN_I8, "vpminub", "ymm"),
+        ("arm-dotprod", ARM, DOT_F32, "fmla", ".4s"),
+        ("portable", X86, DOT_F32, "mulps", "xmm"),
     ],
 )
 def test_a_tile_compiles_to_its_instruction(name, triple, kind, instruction, register):

@@ -1,31 +1,22 @@
-"""The one way in which nearkin compiles a function, and the disk cache behind it."""
+"""The one way in which nearkin compiles a function, and when its cached code is stale."""
 
 import contextlib
 import functools
 import hashlib
-import os
-import pickle
 import re
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import binding
-from numba.core import caching, compiler_lock, serialize
 from numpy.typing import NDArray
+
+from nearkin._util.numba_internals import cache_on_disk, compile_function, compile_inline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _IMPORT = re.compile(rb"^\s*from nearkin([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
-
-if hasattr(os, "register_at_fork"):  # A child must not inherit a compile that never ends.
-    _lock: Any = compiler_lock.global_compiler_lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 @functools.cache
@@ -53,70 +44,11 @@ def _source_stamp(path: Path) -> bytes:
     return hashlib.sha256(numba.__version__.encode() + digests).digest()
 
 
-@functools.cache
-def _expose_runtime() -> None:
-    """Let loaded code find Numba's allocator, which is all that it needs of the compiler."""
-    for name, address in import_module("numba.core.runtime._nrt_python").c_helpers.items():
-        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
-
-
-class _Cache(caching.FunctionCache):
-    """Numba's cache, with a file for each compiled form, so that processes share no index.
-
-    It notices edits to imported files, and loads code without first importing the whole compiler.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
-        self._stamp = _source_stamp(Path(function.__code__.co_filename))
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        form = repr(self._index_key(signature, codegen))  # type: ignore[no-untyped-call]
-        name = f"{self._impl.filename_base}.{hashlib.sha256(form.encode()).hexdigest()[:16]}.nbc"
-        return Path(self.cache_path, name)
-
-    @functools.cached_property
-    def is_stocked(self) -> bool:
-        """Whether some up-to-date form was on disk when this was first asked."""
-        with contextlib.suppress(OSError):
-            for path in Path(self.cache_path).glob(f"{self._impl.filename_base}.*.nbc"):
-                with path.open("rb") as file:
-                    if file.read(len(self._stamp)) == self._stamp:
-                        return True
-        return False
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            with self._path(sig, target_context.codegen()).open("rb") as file:
-                if file.read(len(self._stamp)) != self._stamp:
-                    return None
-                payload = pickle.load(file)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        _expose_runtime()
-        return self._impl.rebuild(target_context, payload)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        if not self._impl.check_cachable(data):
-            return
-        payload = serialize.dumps(self._impl.reduce(data))  # type: ignore[no-untyped-call]
-        path = self._path(sig, data.codegen)
-        draft = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
-        with contextlib.suppress(OSError):  # A full disk only costs the next run a compile.
-            try:
-                draft.write_bytes(self._stamp + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-
-
-def _compile(function: F, *, cache: bool = True, **options: Any) -> F:
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    compiled: Any = numba.njit(**options)(function)
-    if cache:
-        # When no folder is writable or there is no source, each process compiles for itself.
-        with contextlib.suppress(RuntimeError, OSError):
-            compiled._cache = _Cache(function)
+def _compile(function: F, **options: Any) -> F:
+    compiled = compile_function(function, **options)
+    # When no folder is writable or there is no source, each process compiles for itself.
+    with contextlib.suppress(RuntimeError, OSError):
+        cache_on_disk(compiled, _source_stamp(Path(function.__code__.co_filename)))
     return cast(F, compiled)
 
 
@@ -129,26 +61,19 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def readiness(function: Any) -> Literal["loaded", "on disk", "absent"]:
-    """Where a kernel's machine code is, which tells what its first call will cost."""
-    if function.overloads:
-        return "loaded"
-    return "on disk" if getattr(function._cache, "is_stocked", False) else "absent"
-
-
 def kernel(function: F) -> F:
     """Compile a serial function that releases the GIL and keeps the order of its arithmetic."""
-    return _compile(function, _nrt=True)
+    return _compile(function, allocates=True)
 
 
 def fastmath_kernel(function: F) -> F:
     """Like `kernel`, but sums may be reordered into vector lanes. Never for the exact distance."""
-    return _compile(function, _nrt=True, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, allocates=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 def noalloc_kernel(function: F) -> F:
     """A `kernel` that allocates no array, and so need not count references to any."""
-    return _compile(function, _nrt=False)
+    return _compile(function, allocates=False)
 
 
 def inline(function: F) -> F:
@@ -156,13 +81,4 @@ def inline(function: F) -> F:
 
     It takes every signed integer as an int64, or Numba would compile it anew for each constant.
     """
-    compiled: Any = _compile(
-        function, cache=False, _nrt=False, no_cpython_wrapper=True, forceinline=True
-    )
-    find_form = compiled.get_call_template
-
-    def widen(kind: Any) -> Any:
-        return numba.int64 if getattr(kind, "signed", False) else kind
-
-    compiled.get_call_template = lambda kinds, named: find_form(tuple(map(widen, kinds)), named)
-    return cast(F, compiled)
+    return cast(F, compile_inline(function))

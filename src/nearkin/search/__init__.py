@@ -2,9 +2,9 @@
 
 from nearkin.metrics import METRICS
 from nearkin.search.answers import Neighbourhoods
+from nearkin.search.distance import TIE_TOLERANCE
 from nearkin.search.distinct import DistinctIndex
 from nearkin.search.index import NeighborIndex
-from nearkin.search.metrics import TIE_TOLERANCE
 from nearkin.search.rows import check_rows, distinct_rows, row_hashes
 
 __all__ = [

@@ -1,20 +1,20 @@
-"""Collects the answers to a batch of queries, which threads and engines settle in any order."""
+"""Collects the answers to a batch of queries, from threads and engines in any order."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.data import Array, Floats, Ints
-from nearkin.search.metrics import Metric
-from nearkin.search.ranking import PADDING, UNSETTLED, Request, Shortlists, settle
+from nearkin.metrics import Formula
+from nearkin.search.rerank import PADDING, UNANSWERED, Request, Shortlists, rerank
 
-DIRECT_TIES = 1 << 15  # Ties that one call of a direct search holds; later queries wait their turn.
+BRUTE_FORCE_TIES = 1 << 15  # Ties that one call holds; later queries wait for the next.
 FIRST_PLACE = np.zeros(1, np.int64)
 NO_ROWS = np.empty(0, np.int32)
 
 
 class Neighbourhoods(NamedTuple):
-    """Query i's neighbours are at `starts[i]:starts[i + 1]`, by distance and then point number."""
+    """CSR form: query i's neighbours are at `starts[i]:starts[i + 1]`, by distance, then number."""
 
     starts: Ints
     distances: Floats
@@ -22,55 +22,63 @@ class Neighbourhoods(NamedTuple):
 
 
 class Answers:
-    """Each query's k nearest points, and in `spills` the further ones that tie with the k-th."""
+    """Each query's k nearest points, and in `ties` the further ones that tie with the k-th."""
 
-    def __init__(self, searched: Array, metric: Metric, count: int, width: int) -> None:
-        self._searched, self._metric = searched, metric[:]
+    def __init__(self, searched: Array, formula: Formula, count: int, width: int) -> None:
+        self._searched, self._formula = searched, formula.kernel_args
         self.distances, self.points = np.empty((count, width)), np.empty((count, width), np.int64)
-        self.spills: list[tuple[Ints, Ints, Floats, Array]] = []
+        self.ties: list[tuple[Ints, Ints, Floats, Array]] = []
 
-    def settle(self, queries: Floats, places: Ints, request: Request, lists: Shortlists) -> Ints:
-        """Measure the shortlists of the queries that belong in `places`. Returns the unanswered."""
+    def add(self, queries: Floats, places: Ints, request: Request, lists: Shortlists) -> Ints:
+        """Rerank the shortlists of the queries numbered `places`. Returns the unanswered ones."""
         room = int(lists.counts.max())
         if request.tolerance:
             further = int(np.maximum(lists.counts - request.k, 0).sum())
-            room += further if len(lists.rows) else min(further, DIRECT_TIES)
-        return places.compress(self._settle(queries, places, request, lists, room) == UNSETTLED)
+            room += further if len(lists.rows) else min(further, BRUTE_FORCE_TIES)
+        return places.compress(self._rerank(queries, places, request, lists, room) == UNANSWERED)
 
-    def settle_one(self, query: Floats, request: Request, everything: Shortlists) -> None:
+    def add_one(self, query: Floats, request: Request, everything: Shortlists) -> None:
         """Answer a lone query from a shortlist of every point."""
-        self._settle(query, FIRST_PLACE, request, everything, len(self._searched))
+        self._rerank(query, FIRST_PLACE, request, everything, len(self._searched))
 
-    def _settle(
+    def _rerank(
         self, queries: Floats, places: Ints, request: Request, lists: Shortlists, room: int
     ) -> Ints:
         scratch = np.empty((4, room + PADDING)), np.empty((4, room + PADDING), np.int32)
-        ties = np.empty(len(queries), np.int64)
+        tie_counts = np.empty(len(queries), np.int64)
         out = self.distances, self.points
-        spilled = settle(
-            self._searched, queries, self._metric, request[:2], lists[:], places, out, scratch, ties
+        total = rerank(
+            self._searched,
+            queries,
+            self._formula,
+            request[:2],
+            lists[:],
+            places,
+            out,
+            scratch,
+            tie_counts,
         )
-        if spilled:
-            tied = ties > 0
-            distances, rows = scratch[0][3, :spilled].copy(), scratch[1][3, :spilled].copy()
-            self.spills.append((places[tied], ties[tied], distances, rows))
-        return ties
+        if total:
+            tied = tie_counts > 0
+            distances, rows = scratch[0][3, :total].copy(), scratch[1][3, :total].copy()
+            self.ties.append((places[tied], tie_counts[tied], distances, rows))
+        return tie_counts
 
     def neighbourhoods(self) -> Neighbourhoods:
         """The answers with their ties."""
         count, k = self.distances.shape
         starts = np.arange(0, (count + 1) * k, k)
-        if not self.spills:
+        if not self.ties:
             return Neighbourhoods(starts, self.distances.ravel(), self.points.ravel())
         if count == 1:
-            _, _, distances, points = self.spills[0]
+            _, _, distances, points = self.ties[0]
             starts[1] += len(points)
             return Neighbourhoods(
                 starts,
                 np.concatenate((self.distances[0], distances)),
                 np.concatenate((self.points[0], points)),
             )
-        places, counts, distances, points = map(np.concatenate, zip(*self.spills, strict=True))
+        places, counts, distances, points = map(np.concatenate, zip(*self.ties, strict=True))
         extra = np.zeros(count + 1, np.int64)
         extra[places + 1] = counts
         starts += np.cumsum(extra)

@@ -7,13 +7,19 @@ import numpy as np
 
 from nearkin.data import Floats
 from nearkin.search.answers import Neighbourhoods
-from nearkin.search.metrics import COSINE, TIE_TOLERANCE, find_metric
-from nearkin.search.ranking import Request
-from nearkin.search.searcher import Searcher, check_queries, check_settings, prepare_copy
+from nearkin.search.distance import TIE_TOLERANCE
+from nearkin.search.rerank import Request
+from nearkin.search.searcher import (
+    Searcher,
+    check_queries,
+    check_settings,
+    find_metric,
+    prepare_copy,
+)
 
-# Nanoseconds of direct search before an engine is compiled for the first time: about as long as
-# the compile, so that a first small model is never kept waiting for one.
-PATIENCE = 3e9
+# The brute force that an index does before it waits for a first compile. A compile takes about
+# three seconds and a fit searches several indexes, so a small model is never kept waiting for one.
+COMPILE_AFTER_NS = 5e8
 
 
 class DistinctIndex:
@@ -32,8 +38,7 @@ class DistinctIndex:
         *,
         engine: str = "auto",
     ) -> None:
-        self._metric = find_metric(metric, p)
-        check_settings(len(points), points.shape[1], threads, engine)
+        check_settings(points.shape, find_metric(metric), p, threads, engine)
         self.points, self.metric, self.p, self.threads = points, metric, p, threads
         self.engine = engine
 
@@ -42,15 +47,15 @@ class DistinctIndex:
 
     @cached_property
     def _searcher(self) -> Searcher:
-        if self._metric.code == COSINE:
-            points = prepare_copy(self.points, self._metric, self.threads)
+        if (metric := find_metric(self.metric)).changes_rows:
+            points = prepare_copy(self.points, metric, self.threads)
         else:
             points = np.ascontiguousarray(self.points, np.float64)
-        return Searcher(points, self._metric, self.threads, self.engine, PATIENCE)
+        return Searcher(points, self.metric, self.p, self.threads, self.engine, COMPILE_AFTER_NS)
 
     def warm(self, k: int = 10) -> None:
         """Build the engine that suits many queries for `k` points, and load its code."""
-        self._searcher.planner.expect_many()
+        self._searcher.pool.expect_many()
         for count in (1, 2):
             self.query_tied(self.points[:count], k)
 
@@ -62,4 +67,8 @@ class DistinctIndex:
         """
         rows = check_queries(Q, self.points.shape[1], k)
         k = min(int(k), len(self.points))
-        return self._searcher.search(rows, Request(k, TIE_TOLERANCE), k).neighbourhoods()
+        searcher = self._searcher
+        starts, values, points = searcher.search(
+            rows, Request(k, TIE_TOLERANCE), k
+        ).neighbourhoods()
+        return Neighbourhoods(starts, searcher.to_distances(values), points)

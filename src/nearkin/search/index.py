@@ -9,18 +9,24 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.search.metrics import find_metric
-from nearkin.search.ranking import Request
+from nearkin.search.rerank import Request
 from nearkin.search.rows import as_rows, distinct_rows, row_hashes
-from nearkin.search.searcher import Searcher, check_queries, check_settings, prepare_copy
+from nearkin.search.searcher import (
+    Searcher,
+    check_queries,
+    check_settings,
+    find_metric,
+    prepare_copy,
+)
 
 # A sample of 8 √n rows has 32 repeats for each further copy that the average row has.
 SAMPLE_ROOTS = 8
 REPEATS_TO_MERGE = 24
-PATIENCE = 5e7  # Nanoseconds of direct search before an engine is compiled for the first time.
+COMPILE_AFTER_NS = 5e7  # The brute force that an index does before it waits for a first compile.
 
 
 def _repeats_often(points: Array) -> bool:
+    """Whether a sample shows so many repeated rows that each is better stored once."""
     size = len(points)
     count = min(size, SAMPLE_ROOTS * math.isqrt(size))
     draws = row_hashes(np.arange(count, dtype=np.float64)[:, None]) % np.uint64(size)
@@ -76,7 +82,8 @@ class NeighborIndex:
     """Exact nearest neighbours among the rows of `X`, shape (n, d). The index keeps its own copy.
 
     `metric` is one of METRICS, and `p` is Minkowski's power. `n_jobs` is the number of threads, by
-    default one for each core. `engine` is for tests and benchmarks: it changes no answer.
+    default one for each core. `engine` is for tests and benchmarks: it changes no answer,
+    and one that cannot serve the metric is an error.
     """
 
     def __init__(
@@ -88,10 +95,10 @@ class NeighborIndex:
         n_jobs: int | None = None,
         engine: str = "auto",
     ) -> None:
-        known = find_metric(metric, p)
+        known = find_metric(metric)
         rows = as_rows(X, "X")
-        self.shape = size, width = rows.shape
-        check_settings(size, width, n_jobs, engine)
+        self.shape = rows.shape
+        check_settings(rows.shape, known, p, n_jobs, engine)
         self.metric, self.p, self.n_jobs = metric, p, n_jobs
         points = prepare_copy(rows, known, n_jobs)
         self._copies: tuple[Ints, Array] | None = None
@@ -99,9 +106,9 @@ class NeighborIndex:
             first, inverse = distinct_rows(points)
             points = points.take(first, axis=0)
             starts = np.cumsum(np.bincount(inverse, minlength=len(first) + 1))
-            self._copies = starts, np.empty(size, np.int32)
+            self._copies = starts, np.empty(len(rows), np.int32)
             _list_copies(inverse, *self._copies)
-        self._searcher = Searcher(points, known, n_jobs, engine, PATIENCE)
+        self._searcher = Searcher(points, metric, p, n_jobs, engine, COMPILE_AFTER_NS)
 
     def query(self, Q: Any, k: int = 10) -> tuple[Floats, Ints]:
         """The distances to each query's k nearest rows, and their numbers: shapes (len(Q), k).
@@ -123,4 +130,4 @@ class NeighborIndex:
                 _expand(distances[start:stop], found[start:stop], starts, copies, nearest)
 
             map_chunks(expand, len(rows), 1 + (1 << 16) // int(k), self.n_jobs)
-        return distances, found
+        return self._searcher.to_distances(distances), found

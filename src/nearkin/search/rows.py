@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Array, Ints
 from nearkin.errors import NearkinError
-from nearkin.search.memory import prefetch
+from nearkin.search.simd.memory import prefetch
 
 LARGEST = 1e150  # Squares of differences, summed over ten million columns, still fit a float64.
 GOLDEN, MIX_A, MIX_B = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))

@@ -1,4 +1,4 @@
-"""Builds the tree: splits points into ever smaller boxes, up to FAN in a node."""
+"""Builds the k-d tree: binary splits at a sample's mean, grouped into nodes of FANOUT children."""
 
 from typing import NamedTuple
 
@@ -7,34 +7,34 @@ import numpy as np
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Ints
-from nearkin.search.frame import Frame
-from nearkin.search.memory import get, load, pack
-from nearkin.search.simd import (
+from nearkin.search.engines.rescaling import Rescaling
+from nearkin.search.simd.memory import compress_store, get, load
+from nearkin.search.simd.vector import (
     LANES,
-    bit_count,
-    counting,
     first_lanes,
-    largest,
+    iota,
     maximum,
     minimum,
-    smallest,
-    total,
+    popcount,
+    reduce_add,
+    reduce_max,
+    reduce_min,
     where,
 )
 
-FAN = LANES  # One vector holds the distances to all the children of a node.
-LEAF = 64  # The most points in a leaf: a bit for each fits an integer.
+FANOUT = LANES  # One vector holds the distances to all the children of a node.
+LEAF_SIZE = 64  # The most points in a leaf: a bit for each fits an integer.
 GROWTH = 10  # Pieces average 0.7 of their limit, so limits this far apart nearly fill a node.
 SWAP_BLOCK = 1024  # Misplaced points to list at a time: the lists stay in the first-level cache.
 CHUNK_VALUES = 1 << 16  # Values that repay handing nodes to a thread.
 
-Work = tuple[Array, Array]  # Room for a sample, and for two lists of misplaced points.
+Buffers = tuple[Array, Array]  # Room for a sample, and for two lists of misplaced points.
 
 
 class Nodes(NamedTuple):
     """A tree in flat arrays. Node 0 is the root.
 
-    `columns` (width, points + padding) holds the framed points, which are the `rows` of the input.
+    `columns` (width, points + padding) holds the rescaled points, and `rows` their row numbers.
     Child c of node i covers `cuts[i, c]:cuts[i, c + 1]` of them. It is node `children[i, c]`, or a
     leaf if that is 0. `boxes[i, column, :, c]` are its least and greatest values.
     """
@@ -47,13 +47,14 @@ class Nodes(NamedTuple):
 
 
 @noalloc_kernel
-def _transpose(points: Array, frame: Frame, start: int, stop: int, columns: Array) -> None:
-    for block in range(start, stop, LEAF):
+def _transpose(points: Array, rescaling: Rescaling, start: int, stop: int, columns: Array) -> None:
+    """Write the rescaled points from `start` to `stop` into `columns`, a row for each column."""
+    for block in range(start, stop, LEAF_SIZE):
         for column in range(points.shape[1]):
-            origin = frame.origins[0, column]
-            for row in range(block, minimum(block + LEAF, stop)):
-                value = (points[row, column] - origin) * frame.scale
-                columns[column, row] = minimum(maximum(value, -frame.edge), frame.edge)
+            origin = rescaling.origins[0, column]
+            for row in range(block, minimum(block + LEAF_SIZE, stop)):
+                value = (points[row, column] - origin) * rescaling.scale
+                columns[column, row] = minimum(maximum(value, -rescaling.limit), rescaling.limit)
 
 
 @inline
@@ -64,12 +65,13 @@ def _swap(line: Array, these: Array, those: Array, pairs: int) -> None:
 
 
 @inline
-def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> int:
-    """Move the points below a sample's mean in its widest column to the front; say where they end.
+def _split(columns: Array, rows: Array, start: int, stop: int, buffers: Buffers) -> int:
+    """Partition the points about a sample's mean in its widest column; return the boundary.
 
-    If that parts next to nothing, the points are halved as they lie. Their boxes stay true.
+    If that separates next to nothing, the points are halved as they lie. Boxes are computed from
+    the points afterwards, so they still hold.
     """
-    sample, misplaced = work
+    sample, misplaced = buffers
     stride = (stop - start) // LANES
     widest, spread, pivot = 0, -1.0, 0.0
     for column in range(len(columns)):
@@ -79,14 +81,14 @@ def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> in
             values = load(sample, 0, LANES)
         else:
             values = load(columns[column], (start + stop - LANES) // 2, LANES)
-        mean = total(values) / LANES
-        variance = total((values - mean) * (values - mean))
+        mean = reduce_add(values) / LANES
+        variance = reduce_add((values - mean) * (values - mean))
         if variance > spread:
             widest, spread, pivot = column, variance, mean
     keys = columns[widest]
     middle = start
     for at in range(start, stop, LANES):
-        middle += bit_count((load(keys, at, LANES) < pivot) & first_lanes(stop - at))
+        middle += popcount((load(keys, at, LANES) < pivot) & first_lanes(stop - at))
     if minimum(middle - start, stop - middle) <= (stop - start) >> 7:
         return (start + stop) // 2
 
@@ -95,13 +97,13 @@ def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> in
     while True:
         while high < SWAP_BLOCK and left < middle:
             wrong = ~(load(keys, left, LANES) < pivot) & first_lanes(minimum(middle - left, LANES))
-            pack(misplaced[0], high, counting(left), wrong)
-            high += bit_count(wrong)
+            compress_store(misplaced[0], high, iota(left), wrong)
+            high += popcount(wrong)
             left += LANES
         while low < SWAP_BLOCK and right < stop:
             wrong = (load(keys, right, LANES) < pivot) & first_lanes(stop - right)
-            pack(misplaced[1], low, counting(right), wrong)
-            low += bit_count(wrong)
+            compress_store(misplaced[1], low, iota(right), wrong)
+            low += popcount(wrong)
             right += LANES
         pairs = minimum(high, low)
         if pairs == 0:
@@ -113,17 +115,17 @@ def _split(columns: Array, rows: Array, start: int, stop: int, work: Work) -> in
 
 
 @noalloc_kernel
-def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, work: Work) -> None:
+def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, buffers: Buffers) -> None:
     """Split each node's points into children, largest piece first, and box the leaves.
 
     On entry a node's first cut is its start, and all the others are its stop.
     """
     for node in range(len(cuts)):
         edges = cuts[node]
-        limit = LEAF
-        while limit * GROWTH < edges[FAN] - edges[0]:
+        limit = LEAF_SIZE
+        while limit * GROWTH < edges[FANOUT] - edges[0]:
             limit *= GROWTH
-        for pieces in range(1, FAN):
+        for pieces in range(1, FANOUT):
             piece = 0
             for other in range(1, pieces):
                 if edges[other + 1] - edges[other] > edges[piece + 1] - edges[piece]:
@@ -132,49 +134,57 @@ def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, work: Work) 
                 break
             for other in range(pieces - 1, piece, -1):
                 edges[other + 1] = edges[other]
-            stop = edges[piece + 2 if piece + 2 <= pieces else FAN]
-            edges[piece + 1] = _split(columns, rows, edges[piece], stop, work)
-        for child in range(FAN):
+            stop = edges[piece + 2 if piece + 2 <= pieces else FANOUT]
+            edges[piece + 1] = _split(columns, rows, edges[piece], stop, buffers)
+        for child in range(FANOUT):
             size = edges[child + 1] - edges[child]
-            present = first_lanes(size) if 0 < size <= LEAF else 0
+            present = first_lanes(size) if 0 < size <= LEAF_SIZE else 0
             for column in range(len(columns)):
-                values = load(columns[column], edges[child], LEAF)
-                boxes[node, column, 0, child] = smallest(where(present, values, np.inf))
-                boxes[node, column, 1, child] = largest(where(present, values, -np.inf))
+                values = load(columns[column], edges[child], LEAF_SIZE)
+                boxes[node, column, 0, child] = reduce_min(where(present, values, np.inf))
+                boxes[node, column, 1, child] = reduce_max(where(present, values, -np.inf))
 
 
-def grow(points: Array, frame: Frame, dtype: type, threads: int | None) -> tuple[Nodes, int]:
+def build_tree(
+    points: Array, rescaling: Rescaling, dtype: type, threads: int | None
+) -> tuple[Nodes, int]:
     """The tree of `points`, built a level at a time, and its number of levels."""
     size, width = points.shape
     # An odd number of cache lines from column to column keeps them from evicting each other.
-    columns = np.zeros((width, ((size + LEAF) // LANES + 1 | 1) * LANES), dtype)
+    columns = np.zeros((width, ((size + LEAF_SIZE) // LANES + 1 | 1) * LANES), dtype)
     rows = np.arange(columns.shape[1], dtype=np.int32)
-    chunk = max(LEAF, 4 * CHUNK_VALUES // width)
+    chunk = max(LEAF_SIZE, 4 * CHUNK_VALUES // width)
     map_chunks(
-        lambda start, stop: _transpose(points, frame, start, stop, columns), size, chunk, threads
+        lambda start, stop: _transpose(points, rescaling, start, stop, columns),
+        size,
+        chunk,
+        threads,
     )
 
     def divide(starts: Ints, stops: Ints) -> tuple[Array, Array]:
-        cuts = np.repeat(stops[:, None], FAN + 1, axis=1)
+        cuts = np.repeat(stops[:, None], FANOUT + 1, axis=1)
         cuts[:, 0] = starts
-        boxes: Array = np.empty((len(cuts), width, 2, FAN), dtype)
+        boxes: Array = np.empty((len(cuts), width, 2, FANOUT), dtype)
 
         def run(start: int, stop: int) -> None:
-            work: Work = np.empty(LANES, dtype), np.empty((2, SWAP_BLOCK + 2 * LANES), np.uint32)
-            _divide(columns, rows, cuts[start:stop], boxes[start:stop], work)
+            buffers: Buffers = (
+                np.empty(LANES, dtype),
+                np.empty((2, SWAP_BLOCK + 2 * LANES), np.uint32),
+            )
+            _divide(columns, rows, cuts[start:stop], boxes[start:stop], buffers)
 
         chunk = len(cuts) * CHUNK_VALUES // (int((stops - starts).sum()) * width)
         map_chunks(run, len(cuts), max(1, chunk), threads)
         return cuts, boxes
 
     levels = [divide(np.zeros(1, np.int32), np.full(1, size, np.int32))]
-    while (inner := np.diff(cuts := levels[-1][0]) > LEAF).any():
+    while (inner := np.diff(cuts := levels[-1][0]) > LEAF_SIZE).any():
         levels.append(divide(cuts[:, :-1][inner], cuts[:, 1:][inner]))
     for (cuts, boxes), (_, below) in zip(levels[-2::-1], levels[:0:-1], strict=True):
-        node, child = np.nonzero(np.diff(cuts) > LEAF)
+        node, child = np.nonzero(np.diff(cuts) > LEAF_SIZE)
         boxes[node, :, 0, child] = below[:, :, 0].min(axis=2)
         boxes[node, :, 1, child] = below[:, :, 1].max(axis=2)
     cuts, boxes = (np.concatenate(parts) for parts in zip(*levels, strict=True))
-    inner = np.diff(cuts) > LEAF
+    inner = np.diff(cuts) > LEAF_SIZE
     children = np.cumsum(inner, dtype=np.int32).reshape(inner.shape) * inner
     return Nodes(columns, rows, cuts, children, boxes), len(levels)

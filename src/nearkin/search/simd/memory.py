@@ -1,24 +1,24 @@
-"""Moves vectors and numbers between arrays and registers.
+"""Loads and stores: moves vectors and numbers between arrays and registers.
 
-A place counts elements from the start of a C-ordered array, whatever its shape. It is not checked,
-so a buffer that takes whole vectors ends in padding.
+A `place` is a flat offset, in elements, into a C-ordered array of any shape. It is not checked, so
+a buffer that takes whole vectors ends in padding.
 """
 
 from typing import Any
 
 from llvmlite import ir
 
-from nearkin.search.simd import (
+from nearkin._util.numba_internals import features
+from nearkin.search.simd.vector import (
     I8,
     I32,
     I64,
     LANES,
     Vector,
+    broadcast,
     call,
-    features,
     intrinsic,
     lane_mask,
-    repeat,
     shuffle,
     type_name,
     types,
@@ -45,7 +45,7 @@ def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def load_some(_: Any, array: Any, place: Any, bits: Any) -> Any:
+def masked_load(_: Any, array: Any, place: Any, bits: Any) -> Any:
     """Like `load` of LANES elements, but a lane whose bit is clear is not read and holds 0."""
     vector = Vector(array.dtype, LANES)
 
@@ -67,9 +67,9 @@ def gather(_: Any, array: Any, place: Any, offsets: Any, bits: Any) -> Any:
         kind = context.get_value_type(vector)
         address = _address(context, builder, signature, arguments)
         addresses = builder.add(
-            repeat(builder, builder.ptrtoint(address, I64), vector.lanes),
+            broadcast(builder, builder.ptrtoint(address, I64), vector.lanes),
             builder.mul(
-                arguments[2], repeat(builder, I64(array.dtype.bitwidth // 8), vector.lanes)
+                arguments[2], broadcast(builder, I64(array.dtype.bitwidth // 8), vector.lanes)
             ),
         )
         addresses = builder.inttoptr(addresses, ir.VectorType(address.type, vector.lanes))
@@ -81,7 +81,7 @@ def gather(_: Any, array: Any, place: Any, offsets: Any, bits: Any) -> Any:
     return vector(array, place, offsets, types.int64), lower
 
 
-def write(builder: Any, value: Any, address: Any) -> None:
+def emit_store(builder: Any, value: Any, address: Any) -> None:
     """Emit a store of any value at an address of any alignment."""
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
 
@@ -91,13 +91,13 @@ def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     """Write a vector's bytes from `place` on."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        write(builder, arguments[2], _address(context, builder, signature, arguments))
+        emit_store(builder, arguments[2], _address(context, builder, signature, arguments))
 
     return types.none(array, place, vector), lower
 
 
 @intrinsic
-def store_some(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
+def masked_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
     """Like `store`, but only of the lanes whose bit is set."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -130,8 +130,8 @@ def put(_: Any, array: Any, place: Any, value: Any) -> Any:
 
 
 @intrinsic
-def pack(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
-    """Write the lanes whose bit is set side by side. It may spoil the rest of a vector's room."""
+def compress_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
+    """Write the lanes whose bit is set side by side. It may overwrite a whole vector's room."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
@@ -146,7 +146,7 @@ def pack(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
                     lane_mask(builder, chosen, size),
                 )
                 part = call(builder, name, part.type, part, mask, part.type(ir.Undefined))
-            write(builder, part, address)
+            emit_store(builder, part, address)
             address = builder.gep(address, [builder.ctpop(chosen)])
 
     return types.none(array, place, vector, types.int64), lower

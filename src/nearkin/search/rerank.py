@@ -1,4 +1,4 @@
-"""Turns shortlists into answers: measures them, sorts them, and proves that nothing was missed."""
+"""Reranks shortlists by exact distance, and checks that no nearer point can have been missed."""
 
 from typing import Any, NamedTuple
 
@@ -7,47 +7,49 @@ import numpy as np
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats, Ints
-from nearkin.search.memory import get, load, pack, prefetch, put, store, store_some
-from nearkin.search.metrics import measure
-from nearkin.search.networks import merge_lowest
-from nearkin.search.simd import (
+from nearkin.search.distance import measure
+from nearkin.search.simd.memory import compress_store, get, load, masked_store, prefetch, put, store
+from nearkin.search.simd.networks import merge_lowest
+from nearkin.search.simd.vector import (
     LANES,
-    bit_count,
     convert,
-    counting,
+    extract_lane,
     first_lanes,
     full,
-    lane_of,
-    largest,
+    iota,
     maximum,
     minimum,
+    popcount,
+    reduce_max,
+    reduce_min,
     reinterpret,
-    smallest,
     where,
 )
 
 RUN = 256  # Counting ranks takes quadratic time; merging is faster beyond this many.
 PADDING = 2 * LANES  # Room after the last element of a buffer, for whole vectors.
-UNSETTLED = -1
+UNANSWERED = -1
 CACHED_VALUES = 1 << 16  # So few points stay in cache by themselves.
 
 
 class Request(NamedTuple):
-    """What is wanted: k points, and those within a tolerance of the k-th if that is not 0.
+    """What a search wants: k points, and those within a relative `tolerance` of the k-th.
 
-    A careful engine makes no bold guess, and keeps much longer shortlists.
+    `conservative` marks an engine's second pass over the queries that its first left unanswered: it
+    assumes the worst about rounding, and keeps much longer shortlists.
     """
 
     k: int
     tolerance: float
-    careful: bool = False
+    conservative: bool = False
 
 
 class Shortlists(NamedTuple):
-    """An engine's promise: every point within `radii[i]` of query i is among its rows.
+    """An engine's candidates, with a guarantee: they hold every point within `radii[i]` of query i.
 
-    Those are `rows[begins[i]:begins[i] + counts[i]]`, int32. A count of 0 promises nothing.
-    `rows` ends in PADDING.
+    Query i's are `rows[begins[i]:begins[i] + counts[i]]`, int32. A count of 0 means that the engine
+    gave the query up. `rows` ends in PADDING. If it is empty, they are the points `begins[i]` to
+    `begins[i] + counts[i]` themselves.
     """
 
     rows: Array
@@ -72,7 +74,7 @@ def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
         for at in range(0, count, LANES):
             more = where(first_lanes(count - at), load(values, start + at, LANES), np.inf)
             low = minimum(low, more) if k == 1 else merge_lowest(low, more)
-        return smallest(low) if k == 1 else lane_of(low, k - 1)
+        return reduce_min(low) if k == 1 else extract_lane(low, k - 1)
     # Close in from both sides. At least k values are always at or below `top`.
     nothing = low
     high = nothing * -1
@@ -80,7 +82,7 @@ def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
         more, present = load(values, start + at, LANES), first_lanes(count - at)
         low = minimum(low, where(present, more, np.inf))
         high = maximum(high, where(present, more, -np.inf))
-    bottom, top, below, within = smallest(low), largest(high), 0, count
+    bottom, top, below, within = reduce_min(low), reduce_max(high), 0, count
     while within > k + k // 8 and bottom < top:
         share = minimum(maximum((k + k // 16 - below) / (within - below), 0.1), 0.9)
         middle = values.dtype.type(bottom + (top - bottom) * share)
@@ -89,13 +91,13 @@ def kth_bound(values: Array, start: int, count: int, k: int) -> Any:
         for at in range(0, count, LANES):
             more = where(first_lanes(count - at), load(values, start + at, LANES), np.inf)
             inside = more <= middle
-            found += bit_count(inside)
+            found += popcount(inside)
             high = where(inside, maximum(high, more), high)
             low = where(inside, low, minimum(low, more))
         if found >= k:
-            top, within = largest(high), found
+            top, within = reduce_max(high), found
         else:
-            bottom, below = smallest(low), found
+            bottom, below = reduce_min(low), found
     return top
 
 
@@ -106,9 +108,9 @@ def keep_within(values: Array, rows: Array, first_row: int, count: int, limit: f
     for at in range(0, count, LANES):
         more, numbers = load(values, at, LANES), load(rows, first_row + at, LANES)
         inside = (more <= limit) & first_lanes(count - at)
-        pack(values, kept, more, inside)
-        pack(rows, first_row + kept, numbers, inside)
-        kept += bit_count(inside)
+        compress_store(values, kept, more, inside)
+        compress_store(rows, first_row + kept, numbers, inside)
+        kept += popcount(inside)
     return kept
 
 
@@ -165,10 +167,10 @@ def _sort(values: Floats, rows: Array, count: int, row_bits: int) -> int:
 
 
 @noalloc_kernel
-def settle(
+def rerank(
     points: Array,
     queries: Floats,
-    metric: tuple[int, float],
+    formula: tuple[int, float],
     wanted: tuple[int, float],
     lists: tuple[Array, Ints, Ints, Floats],
     places: Ints,
@@ -179,7 +181,7 @@ def settle(
     """Write the k nearest points of query i to row `places[i]` of `out`, if its shortlist has them.
 
     It has them if the k-th distance, with its tolerance, is within the shortlist's radius. `wanted`
-    is k and the tolerance. Shortlists without any `rows` stand for runs of consecutive points.
+    is k and the tolerance, and `lists` are the fields of `Shortlists`.
 
     With a tolerance, the `ties[i]` further points that are tied with the k-th go to the last of the
     four layers of `scratch`, and their total is returned. An unanswered query is UNSETTLED.
@@ -192,16 +194,14 @@ def settle(
         row_bits += 1
     groups = (2 * k + LANES - 1) // LANES * LANES
     room, uncached = values.shape[1], points.size > CACHED_VALUES
-    spilled = 0
+    tied = 0
     for query in range(len(queries)):
         begin, count = get(begins, query), get(counts, query)
-        put(ties, query, UNSETTLED)
-        if count < k or spilled + count > room:
+        put(ties, query, UNANSWERED)
+        if count < k or tied + count > room:
             continue
         for at in range(0, count, LANES):
-            listed = (
-                load(listed_rows, begin + at, LANES) if len(listed_rows) else counting(begin + at)
-            )
+            listed = load(listed_rows, begin + at, LANES) if len(listed_rows) else iota(begin + at)
             store(rows, at, listed)
         if uncached and len(listed_rows) and query + 2 < len(queries):  # Fetch for a later query.
             later, place = get(begins, query + 2), get(places, query + 2) * out[0].shape[1]
@@ -210,7 +210,7 @@ def settle(
             for at in range(place, place + minimum(k, 2 * LANES) + 7, 8):
                 prefetch(out[0], at)
                 prefetch(out[1], at)
-        measure(points, rows, count, queries, query, metric, values)
+        measure(points, rows, count, queries, query, formula, values)
 
         # Thin a long list by the minima of groups: k of those are k of the values.
         coarse = count >= 3 * groups
@@ -232,13 +232,13 @@ def settle(
             continue
         for at in range(0, k, LANES):
             place, lanes = get(places, query) * out[0].shape[1] + at, first_lanes(k - at)
-            store_some(out[0], place, load(values, start + at, LANES), lanes)
-            store_some(out[1], place, convert(load(rows, start + at, LANES), np.int64), lanes)
+            masked_store(out[0], place, load(values, start + at, LANES), lanes)
+            masked_store(out[1], place, convert(load(rows, start + at, LANES), np.int64), lanes)
         at = k
         while tolerance > 0 and at < count and get(values, start + at) <= limit:
-            put(values, 3 * room + spilled, get(values, start + at))
-            put(rows, 3 * room + spilled, get(rows, start + at))
-            spilled += 1
+            put(values, 3 * room + tied, get(values, start + at))
+            put(rows, 3 * room + tied, get(rows, start + at))
+            tied += 1
             at += 1
         put(ties, query, at - k)
-    return spilled
+    return tied

@@ -10,13 +10,12 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import extending
-from numba.core import cgutils as _cgutils
-from numba.core import registry
-from numba.core import types as _types
+from numba import types as _types
+
+from nearkin._util.numba_internals import cgutils
 
 # Numba's extension interface has no annotations.
 api: Any = extending
-cgutils: Any = _cgutils
 types: Any = _types
 intrinsic: Callable[[Callable[..., Any]], Any] = api.intrinsic(prefer_literal=True)
 
@@ -40,12 +39,6 @@ class _VectorModel(api.models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
 
-def features() -> set[str]:
-    """The processor's features that Numba compiles for, which NUMBA_CPU_FEATURES can set."""
-    listed = registry.cpu_target.target_context.codegen().magic_tuple()[2]
-    return {name[1:] for name in listed.split(",") if name.startswith("+")}
-
-
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     """Emit a call of an LLVM intrinsic. `{}` in its name stands for the type of the result."""
     if "{}" in name:
@@ -67,7 +60,7 @@ def shuffle(builder: Any, first: Any, lanes: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(first, first if second is None else second, picks)
 
 
-def repeat(builder: Any, value: Any, lanes: int) -> Any:
+def broadcast(builder: Any, value: Any, lanes: int) -> Any:
     """Emit a vector with `value` in every lane."""
     empty = ir.Constant(ir.VectorType(value.type, lanes), None)
     return shuffle(builder, builder.insert_element(empty, value, I32(0)), [0] * lanes)
@@ -81,12 +74,12 @@ def _compare(builder: Any, sign: str, a: Any, b: Any) -> Any:
     return (builder.fcmp_ordered if _is_float(a) else builder.icmp_signed)(sign, a, b)
 
 
-def lesser(builder: Any, a: Any, b: Any) -> Any:
+def emit_min(builder: Any, a: Any, b: Any) -> Any:
     """Emit the minimum of each lane."""
     return builder.select(_compare(builder, "<", a, b), a, b)
 
 
-def greater(builder: Any, a: Any, b: Any) -> Any:
+def emit_max(builder: Any, a: Any, b: Any) -> Any:
     """Emit the maximum of each lane."""
     return builder.select(_compare(builder, ">", a, b), a, b)
 
@@ -113,7 +106,7 @@ def _comparison(sign: str) -> Callable[..., Any]:
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
-    return repeat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
+    return broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
 
 
 def lane_mask(builder: Any, bits: Any, lanes: int) -> Any:
@@ -193,9 +186,13 @@ def _unary(name: str) -> Any:
 
 
 # These two also serve for numbers, where they compile far sooner than `min` and `max`.
-minimum, maximum = _lanewise(lesser), _lanewise(greater)
-total, smallest, largest = _reduction(_arithmetic("add")), _reduction(lesser), _reduction(greater)
-magnitude, rounded, root, bit_count = map(_unary, ["fabs", "rint", "sqrt", "ctpop"])
+minimum, maximum = _lanewise(emit_min), _lanewise(emit_max)
+reduce_add, reduce_min, reduce_max = (
+    _reduction(_arithmetic("add")),
+    _reduction(emit_min),
+    _reduction(emit_max),
+)
+abs, rint, sqrt, popcount = map(_unary, ["fabs", "rint", "sqrt", "ctpop"])
 
 
 @intrinsic
@@ -210,7 +207,7 @@ def add_square(_: Any, sums: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
+def trailing_zeros(_: Any, bits: Any) -> Any:
     """The number of the lowest bit that is set."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -224,7 +221,7 @@ def first_lanes(_: Any, count: Any) -> Any:
     """The bits of the first `count` lanes, for any count from 1 up."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.lshr(I64(-1), greater(builder, builder.sub(I64(64), arguments[0]), I64(0)))
+        return builder.lshr(I64(-1), emit_max(builder, builder.sub(I64(64), arguments[0]), I64(0)))
 
     return types.int64(types.int64), lower
 
@@ -235,13 +232,13 @@ def full(_: Any, value: Any, lanes: Any) -> Any:
     vector = Vector(types.unliteral(value), lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return repeat(builder, arguments[0], vector.lanes)
+        return broadcast(builder, arguments[0], vector.lanes)
 
     return vector(value, lanes), lower
 
 
 @intrinsic
-def lane_of(_: Any, vector: Any, lane: Any) -> Any:
+def extract_lane(_: Any, vector: Any, lane: Any) -> Any:
     """The number in one lane."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -251,12 +248,12 @@ def lane_of(_: Any, vector: Any, lane: Any) -> Any:
 
 
 @intrinsic
-def counting(_: Any, start: Any) -> Any:
+def iota(_: Any, start: Any) -> Any:
     """The LANES int32 numbers from `start` up."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         steps = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
-        return builder.add(repeat(builder, arguments[0], LANES), steps)
+        return builder.add(broadcast(builder, arguments[0], LANES), steps)
 
     return Vector(types.int32, LANES)(types.int32), lower
 

@@ -1,26 +1,26 @@
-"""Generates the scan's inner loop, which scores a few queries against a panel of points.
+"""Generates the scan's inner loop: a register-blocked microkernel, as in a matrix product.
 
 Points and queries are lists of 32-bit words: a float32, four 8-bit codes, or a value's hash. A
-panel holds word 0 of PANEL points, then their word 1, and so on. One step takes a word of a query
-into the sums of a whole register of points, and a tile keeps all its sums in registers.
+*panel* is PANEL points stored word by word: all their words 0, then all their words 1, and so on. A
+*tile* is the block of sums, TILE_QUERIES queries by a few registers of points, that stays in
+registers while the words go by. A *strip* is the run of panels that one call scores.
 """
 
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from nearkin.search.memory import write
-from nearkin.search.simd import (
+from nearkin._util.numba_internals import cgutils, features
+from nearkin.search.simd.memory import emit_store
+from nearkin.search.simd.vector import (
     I8,
     I32,
     I64,
+    broadcast,
     call,
-    cgutils,
-    features,
-    greater,
+    emit_max,
+    emit_min,
     intrinsic,
-    lesser,
-    repeat,
     shuffle,
     types,
 )
@@ -28,9 +28,10 @@ from nearkin.search.simd import (
 PANEL = 64  # Points in a panel: a bit for each fits an integer.
 TILE_QUERIES = 6
 STRIP = 512  # The most points in one call.
-# What a step adds to a sum: products of bytes or of floats, the lesser value, and so on.
-BYTES, PRODUCTS, LESSER_BYTES, LESSER, GAP, UNEQUAL = KINDS = range(6)
-EIGHT_BIT = BYTES, LESSER_BYTES
+# What a step adds to a sum: a product (Euclidean), the minimum (Manhattan), and so on. Kernels test
+# `kind <= DOT_F32` for the products, and `kind <= MIN_F32` for those and the minima.
+DOT_I8, DOT_F32, MIN_I8, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(6)
+EIGHT_BIT = DOT_I8, MIN_I8
 # The float32 terms of a point, and of a query. See `emit_strip`.
 BIAS, STEP, ERROR = range(3)
 FACTOR, WEIGHT, LIMIT = range(3)
@@ -85,23 +86,23 @@ def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _step(builder: Any, target: Target, kind: int, sums: Any, points: Any, query: Any) -> Any:
-    if kind == BYTES:
+    if kind == DOT_I8:
         return _add_byte_products(builder, target, sums, points, query)
-    if kind == LESSER_BYTES:  # Codes with an offset are unsigned. Products with 1 add them up.
+    if kind == MIN_I8:  # Codes with an offset are unsigned. Products with 1 add them up.
         a, b = (builder.bitcast(v, ir.VectorType(I8, 4 * target.lanes)) for v in (points, query))
         compare = builder.icmp_unsigned if target.offset else builder.icmp_signed
         least = builder.bitcast(builder.select(compare("<", a, b), a, b), sums.type)
         return _add_byte_products(
             builder, target, sums, least, sums.type([0x01010101] * target.lanes)
         )
-    if kind == UNEQUAL:
+    if kind == NOT_EQUAL:
         return builder.add(sums, builder.zext(builder.icmp_signed("!=", points, query), sums.type))
-    if kind == PRODUCTS:
+    if kind == DOT_F32:
         return _fused(builder, points, query, sums)
-    if kind == LESSER:
-        return builder.fadd(sums, lesser(builder, points, query))
+    if kind == MIN_F32:
+        return builder.fadd(sums, emit_min(builder, points, query))
     gaps = call(builder, "llvm.fabs.{}", sums.type, builder.fsub(points, query))
-    return greater(builder, sums, gaps)
+    return emit_max(builder, sums, gaps)
 
 
 class Strip(NamedTuple):
@@ -124,7 +125,7 @@ def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
     `score + WEIGHT * ERROR <= LIMIT`.
     """
     lanes, tile = target.lanes, target.lanes * target.registers
-    element = I32 if kind in (*EIGHT_BIT, UNEQUAL) else F32
+    element = I32 if kind in (*EIGHT_BIT, NOT_EQUAL) else F32
     vector, floats = ir.VectorType(element, lanes), ir.VectorType(F32, lanes)
 
     def at(base: Any, *offsets: Any) -> Any:
@@ -136,7 +137,7 @@ def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
         return builder.load(builder.bitcast(at(*place), kind.as_pointer()), align=4)
 
     def spread(kind: Any, *place: Any) -> Any:
-        return repeat(builder, read(kind, *place), lanes)
+        return broadcast(builder, read(kind, *place), lanes)
 
     starts = range(0, tile, lanes)
     sums = [[cgutils.alloca_once(builder, vector) for _ in starts] for _ in range(TILE_QUERIES)]
@@ -170,10 +171,10 @@ def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
                 value = builder.load(slot)
                 if element is I32:
                     value = builder.sitofp(value, floats)
-                if kind == BYTES:
+                if kind == DOT_I8:
                     value = builder.fmul(value, read(floats, terms, STEP * PANEL + start))
                 score = _fused(builder, value, factor, read(floats, terms, BIAS * PANEL + start))
-                write(builder, score, at(strip.scores, first, query * STRIP + start))
+                emit_store(builder, score, at(strip.scores, first, query * STRIP + start))
                 least = _fused(builder, weight, read(floats, terms, ERROR * PANEL + start), score)
                 masks.append(builder.fcmp_ordered("<=", least, limit))
             while masks[0].type.count < 8:  # The least that can be stored is a byte.
@@ -183,7 +184,7 @@ def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
             hits = at(builder.bitcast(strip.hits, I8.as_pointer()), builder.udiv(first, I64(8)))
             for number, mask in enumerate(masks):
                 bits = builder.bitcast(mask, ir.IntType(mask.type.count))
-                write(builder, bits, at(hits, (query * STRIP + number * mask.type.count) // 8))
+                emit_store(builder, bits, at(hits, (query * STRIP + number * mask.type.count) // 8))
 
 
 @intrinsic

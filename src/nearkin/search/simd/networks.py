@@ -1,4 +1,4 @@
-"""Fixed networks of shuffles within a vector, which find the least lane, sort, and rotate.
+"""Shuffle networks within a vector: argmin, a bitonic merge and the Hadamard transform.
 
 Floats are compared as the integers that have their bits, which takes a quarter of the time.
 """
@@ -7,13 +7,13 @@ from typing import Any
 
 from llvmlite import ir
 
-from nearkin.search.simd import (
+from nearkin.search.simd.vector import (
     I64,
-    greater,
+    broadcast,
+    emit_max,
+    emit_min,
     intrinsic,
-    lesser,
     reduce_lanes,
-    repeat,
     shuffle,
     types,
 )
@@ -24,7 +24,7 @@ def _as_integers(builder: Any, value: Any, width: int) -> Any:
 
 
 @intrinsic
-def least_lane(_: Any, vector: Any) -> Any:
+def min_and_lane(_: Any, vector: Any) -> Any:
     """The least of a vector of floats that are not negative, and its lane.
 
     Lane numbers take the place of the last bits, so the value is rounded down, never up.
@@ -34,9 +34,9 @@ def least_lane(_: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = _as_integers(builder, arguments[0], vector.dtype.bitwidth)
         high = bits.type.element(-vector.lanes)
-        bits = builder.and_(bits, repeat(builder, high, vector.lanes))
+        bits = builder.and_(bits, broadcast(builder, high, vector.lanes))
         least = reduce_lanes(
-            builder, lesser, builder.or_(bits, bits.type(list(range(vector.lanes))))
+            builder, emit_min, builder.or_(bits, bits.type(list(range(vector.lanes))))
         )
         value = builder.bitcast(builder.and_(least, high), arguments[0].type.element)
         lane = builder.zext(builder.and_(least, builder.not_(high)), I64)
@@ -61,7 +61,7 @@ def merge_lowest(_: Any, lowest: Any, more: Any) -> Any:
             high = [bool(lane & step) ^ bool(lane & run) ^ downwards for lane in lanes]
             picks = [lane + len(lanes) * high[lane] for lane in lanes]
             value = shuffle(
-                builder, lesser(builder, value, partner), picks, greater(builder, value, partner)
+                builder, emit_min(builder, value, partner), picks, emit_max(builder, value, partner)
             )
         return value
 
@@ -77,7 +77,7 @@ def merge_lowest(_: Any, lowest: Any, more: Any) -> Any:
         )
         for level in range(1, len(lanes).bit_length()):
             value = stage(builder, value, 1 << level, downwards=True)
-        value = stage(builder, lesser(builder, low, value), len(lanes), downwards=False)
+        value = stage(builder, emit_min(builder, low, value), len(lanes), downwards=False)
         return builder.bitcast(flip(builder, value), arguments[0].type)
 
     return lowest(lowest, more), lower

@@ -1,0 +1,10 @@
+"""The engines, which shortlist candidates for `rerank`. A new one is listed in ENGINES."""
+
+from nearkin.search.engines.base import Engine
+from nearkin.search.engines.brute_force import BruteForce
+from nearkin.search.engines.kdtree.engine import KDTree, KDTree64
+from nearkin.search.engines.scan.engine import Float32Scan, Int8Scan
+
+ENGINES: dict[str, type[Engine]] = {
+    engine.name: engine for engine in (BruteForce, KDTree, KDTree64, Int8Scan, Float32Scan)
+}

@@ -1,0 +1,78 @@
+import math
+
+import numpy as np
+import pytest
+from search.engines import ALL, built
+from search.oracle import draw
+
+from nearkin.metrics import METRICS
+from nearkin.search import DistinctIndex, NeighborIndex, distinct, pool
+from nearkin.search.clusters import ClusterEstimate
+from nearkin.search.engines import ENGINES
+from nearkin.search.engines.base import Choice, Job
+from nearkin.search.planner import plan
+
+SCAN = "int8" if "int8" in ALL else "float32"
+SHAPELESS = ClusterEstimate(0.9)
+
+
+def job(width, metric="euclidean", size=100_000, k=10, queries=10_000, **known):
+    formula = METRICS[metric].formula_for(3)
+    engines = {name: kind for name, kind in ENGINES.items() if kind.supports(formula, width)}
+    return Job(size, width, formula, k, queries, engines, **known)
+
+
+@pytest.mark.parametrize(
+    ("given", "first"),
+    [
+        (job(3), [Choice("tree")]),
+        (job(3, built={Choice("tree64")}), [Choice("tree64")]),
+        (job(3, size=70), []),
+        (job(3, "hamming"), [Choice("float32")]),
+        (job(12, "minkowski"), [Choice("tree")]),
+        (job(40, "minkowski"), []),
+        (job(64, estimate=SHAPELESS), [Choice(SCAN)]),
+        (job(64, "chebyshev", estimate=SHAPELESS), [Choice("float32")]),
+        (job(1024, size=2000, k=100), [Choice("float32")]),
+        (job(64, estimate=ClusterEstimate(0.1, np.zeros((20, 64)), 0.05)), [Choice(SCAN, True)]),
+        (job(20, estimate=ClusterEstimate(0.1), trials={"tree": 500}), [Choice("tree")]),
+        (job(20, estimate=ClusterEstimate(0.1), trials={"tree": math.inf}), [Choice(SCAN)]),
+    ],
+)
+def test_the_first_engine_follows_from_what_is_known(given, first):
+    assert list(plan(given).choices[:1]) == first
+
+
+def test_only_a_large_job_pays_for_a_sample_and_only_a_promising_one_for_a_trial():
+    assert plan(job(20)).wants_estimate
+    assert not plan(job(20, size=1000, queries=10)).wants_estimate
+    assert plan(job(20, estimate=ClusterEstimate(0.1))).wants_trial == "tree"
+    assert plan(job(20, estimate=SHAPELESS)).wants_trial is None
+
+
+@pytest.mark.parametrize("width", [3, 64])
+def test_a_small_model_never_waits_for_a_compile_but_a_large_one_does(width):
+    cold = {"uncompiled": set(ALL), "compile_after_ns": distinct.COMPILE_AFTER_NS}
+    assert plan(job(width, size=3000, queries=3000, **cold)) == plan(job(width, size=1))
+    assert plan(job(width, **cold)).choices
+
+
+def test_an_index_plans_alike_whatever_other_indexes_have_done(monkeypatch):
+    monkeypatch.setattr(pool, "is_compiled", lambda kernel: False)
+    monkeypatch.setattr(distinct, "COMPILE_AFTER_NS", 1e7)
+    X, Q = draw("gaussian", 2000, 3, queries=500)  # Each batch is 4e6 of brute force.
+    for _ in range(4):
+        index = DistinctIndex(X)
+        index.query_tied(Q, 3)
+        assert not built(index)
+    for _ in range(2):
+        index.query_tied(Q, 3)
+    assert built(index) == ["tree"]
+
+
+def test_a_small_index_gets_an_engine_whose_code_is_at_hand():
+    X, Q = draw("gaussian", 1000, 3, queries=200)
+    NeighborIndex(X, engine="tree").query(Q)
+    index = DistinctIndex(X)
+    index.query_tied(Q, 3)
+    assert built(index) == ["tree"]
