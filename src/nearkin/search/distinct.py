@@ -18,8 +18,8 @@ from nearkin.search.searcher import (
 )
 
 # The brute force that an index does before it waits for a first compile. A compile takes about
-# three seconds and a fit searches several indexes, so a small model is never kept waiting for one.
-COMPILE_AFTER_NS = 5e8
+# three seconds, and a fit's largest index does roughly half of its searching.
+COMPILE_AFTER_NS = 1.5e9
 
 
 class DistinctIndex:
@@ -67,8 +67,6 @@ class DistinctIndex:
         """
         rows = check_queries(Q, self.points.shape[1], k)
         k = min(int(k), len(self.points))
-        searcher = self._searcher
-        starts, values, points = searcher.search(
-            rows, Request(k, TIE_TOLERANCE), k
-        ).neighbourhoods()
-        return Neighbourhoods(starts, searcher.to_distances(values), points)
+        found = self._searcher.search(rows, Request(k, TIE_TOLERANCE), k).neighbourhoods()
+        to_distance = self._searcher.metric.to_distance
+        return found._replace(distances=to_distance(found.distances)) if to_distance else found

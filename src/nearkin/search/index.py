@@ -130,4 +130,5 @@ class NeighborIndex:
                 _expand(distances[start:stop], found[start:stop], starts, copies, nearest)
 
             map_chunks(expand, len(rows), 1 + (1 << 16) // int(k), self.n_jobs)
-        return self._searcher.to_distances(distances), found
+        to_distance = self._searcher.metric.to_distance
+        return to_distance(distances) if to_distance else distances, found

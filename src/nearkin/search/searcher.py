@@ -11,7 +11,7 @@ from nearkin.data import Array, Floats
 from nearkin.errors import NearkinError
 from nearkin.metrics import ALIASES, METRICS, Metric
 from nearkin.search.answers import Answers, every_point
-from nearkin.search.batch import batches
+from nearkin.search.batch import Prepare, batches
 from nearkin.search.distance import unit_rows
 from nearkin.search.engines import ENGINES
 from nearkin.search.pool import EnginePool
@@ -79,7 +79,9 @@ class Searcher:
         self.points, self.metric, self.threads = read_only(points), find_metric(metric), threads
         self.formula = self.metric.formula_for(p)
         self.pool = EnginePool(self.points, self.formula, threads, engine, compile_after_ns)
-        self._prepare = functools.partial(prepare, self.metric)
+        self._prepare: Prepare = (
+            functools.partial(prepare, self.metric) if self.metric.changes_rows else read_only
+        )
         self._few_points = engine == "auto" and self.pool.brute_force.cost_ns < ENGINE_CALL_NS
         self._all = every_point(1, 0, len(points))
 
@@ -90,7 +92,7 @@ class Searcher:
     def search(self, Q: Array, request: Request, width: int) -> Answers:
         """The answers to the rows `Q`, in the first `request.k` of `width` columns.
 
-        They hold the formula's values, which `to_distances` turns into the metric's.
+        They hold the formula's values, before any `Metric.to_distance`.
         """
         answers = Answers(self.points, self.formula, len(Q), width)
         if len(Q) == 1 and self._few_points:  # The shortest way through Python.
@@ -104,10 +106,6 @@ class Searcher:
         for batch in batches(Q, self._prepare, request, answers):
             batch.answer(self.pool.engines_for(batch), self.pool.brute_force)
         return answers
-
-    def to_distances(self, values: Floats) -> Floats:
-        """The metric's distances, from the values of its formula."""
-        return self.metric.to_distance(values) if self.metric.to_distance else values
 
 
 def find_metric(name: str) -> Metric:
