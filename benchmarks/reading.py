@@ -19,7 +19,7 @@ REPEATS = 5
 # Runs in a process of its own, so that the peak belongs to one file.
 STREAM = """
 import sys, time, polars as pl, psutil, threading
-from nearkin.io import read, read_batches
+from nearkin.reading import read, read_batches
 from nearkin.io.write import table_writer
 
 peak, process = 0, psutil.Process()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,9 +23,6 @@ Bools: TypeAlias = NDArray[np.bool_]
 Pixels: TypeAlias = NDArray[np.uint8]
 
 Task: TypeAlias = Literal["classification", "regression"]
-
-EPOCH = datetime(1970, 1, 1)
-MILLISECONDS_A_DAY = 86_400_000
 
 
 def fold(text: str) -> str:

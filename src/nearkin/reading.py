@@ -11,13 +11,17 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Array, Dataset, Schema
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
+from nearkin.io.cells import key
+from nearkin.io.header import Expected
 from nearkin.io.opening import open_table
 from nearkin.io.options import Col, ReadOptions, Source
 from nearkin.pictures.read.sources import is_pictures, read_pictures
 from nearkin.tables.coding import code_categories
 from nearkin.tables.labels import match_labels
+from nearkin.tables.matching import fits_columns
 from nearkin.tables.new_rows import NewRows
+from nearkin.tables.roles import LABEL_NAMES
 from nearkin.tables.training import training_rows
 
 BATCH_ROWS = 65_536
@@ -34,7 +38,7 @@ def read(source: Source, **options: Any) -> Dataset:
     chosen = ReadOptions(**options)
     if _holds_pictures(source):
         return read_pictures(source, labelled=True)
-    with open_table(source, chosen) as table:
+    with open_table(source, chosen, _expected(chosen)) as table:
         return training_rows(table, chosen)
 
 
@@ -54,7 +58,7 @@ def read_rows(
     """
     if _pictures_wanted(source, schema):
         return _new_pictures(source, keep, labelled, classes)
-    with open_table(source, options, schema) as table:
+    with open_table(source, options, _expected(options, schema)) as table:
         rows = NewRows(table, schema, options, keep, labelled, classes)
         return concatenate([data for data, _ in rows.datasets(None)])
 
@@ -78,13 +82,29 @@ def read_batches(
     if _pictures_wanted(source, schema):
         yield _new_pictures(source, keep, labelled, classes)
         return
-    with open_table(source, options, schema, streamed=True) as table:
+    with open_table(source, options, _expected(options, schema), streamed=True) as table:
         for data, done in NewRows(table, schema, options, keep, labelled, classes).datasets(
             batch_rows
         ):
             yield data
             if progress is not None and done is not None:
                 progress(done)
+
+
+def _expected(options: ReadOptions, schema: Schema | None = None) -> Expected:
+    """What the options and a model's schema say that the table's first rows may hold."""
+    given = options.names or [str(column) for column in (options.label, options.id) if column]
+    words = {*LABEL_NAMES, "id", *map(key, given)}
+    if schema is None:
+        return Expected(words)
+    return Expected(
+        words,
+        schema.features,
+        schema.named,
+        optional=schema.label,
+        cell_words={key(text) for column in schema.columns for text in column.categories},
+        is_row=lambda row: fits_columns(row, schema),
+    )
 
 
 def _holds_pictures(source: Source) -> bool:
@@ -110,7 +130,7 @@ def _new_pictures(
     source: Source, keep: Sequence[Col], labelled: bool, classes: Sequence[Any] | Array
 ) -> Dataset:
     if keep:
-        raise NearkinError("Pictures have no columns to keep.\nLeave out --keep.")
+        raise NearkinError("Pictures have no columns to keep.\nLeave out ", Option("keep"), ".")
     data = read_pictures(source, labelled=labelled)
     if data.y is None or not len(classes):
         return data

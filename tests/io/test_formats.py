@@ -17,7 +17,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nearkin import NearkinError, read
-from nearkin.io import stream
 
 NAMES = ["miles", "games", "city", "liked"]
 ROWS = [
@@ -119,7 +118,7 @@ def test_columns_without_a_header_are_numbered_or_named_by_option(saved, start, 
 
 def test_given_names_replace_a_header_and_must_fit(saved):
     assert_clean(read(saved(text()), names=list("abcd")), list("abcd"))
-    with pytest.raises(NearkinError, match="--names gives 2 names"):
+    with pytest.raises(NearkinError, match="`names` gives 2 names"):
         read(saved(text()), names="a,b")
 
 
@@ -147,7 +146,7 @@ def test_the_header_is_told_from_the_rows(saved, content, features, rows):
 
 def test_a_first_row_that_may_be_either_names_the_option(saved):
     path = saved("name,2019,2020,2021\n1,5,6,1\n2,7,8,2\n")
-    with pytest.raises(NearkinError, match=r"(?s)line 1.*--header"):
+    with pytest.raises(NearkinError, match=r"(?s)line 1.*`header=True`"):
         read(path)
     assert read(path, header=True).schema.features == ["name", "2019", "2020"]
 
@@ -170,7 +169,7 @@ def test_text_beyond_ascii_late_in_a_long_file_is_never_misread(saved, small_blo
     content = "x,y\n" + "1.5,a\n" * 2000 + "2.5,café\n"
     assert read(saved(content)).y[-1] == "café"
     path = saved(content.encode("cp1252"))
-    with pytest.raises(NearkinError, match=r"(?s)line 2002.*--encoding"):
+    with pytest.raises(NearkinError, match=r"(?s)line 2002.*`encoding`"):
         read(path)
     assert read(path, encoding="cp1252").y[-1] == "café"
 
@@ -198,8 +197,8 @@ def test_text_beyond_ascii_late_in_a_long_file_is_never_misread(saved, small_blo
         (text().replace("Leeds", '"Leeds'), "line 3: a quotation mark"),
         (text().replace("York", '"York'), "line 2: a quotation mark"),
         (text(";").replace("7.25", "7,25"), "line 3.*one decimal mark"),
-        ("x;y\n1.234;a\n2.345;b\n", "line 2.*--decimal"),
-        ("x\ty\n1,234\ta\n2,345\tb\n", "line 2.*--decimal"),
+        ("x;y\n1.234;a\n2.345;b\n", "line 2.*`decimal="),
+        ("x\ty\n1,234\ta\n2,345\tb\n", "line 2.*`decimal="),
         ('{"a": 1, "b": 2}\n{"a": \n', "line 2.*JSON"),
         ('{"a": 1, "b": 2}\n[1, 2]\n', "line 2.*JSON object"),
         (FORMS["arff"].replace(", never", ""), "line 10: this row has 3 cells"),
@@ -315,7 +314,7 @@ def test_sparse_formats_fill_with_zeros(saved):
 
 
 def test_a_gzip_bomb_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(stream, "ALWAYS_ALLOWED_BYTES", 2**20)
+    monkeypatch.setattr("nearkin.io.archive.ALWAYS_ALLOWED_BYTES", 2**20)
     with pytest.raises(NearkinError, match="expands"):
         read(saved(gzip.compress(b"0,0,0\n" * 2**20)))
 
@@ -357,18 +356,22 @@ def test_a_short_file_with_terminal_codes_is_text(saved, encoding):
     assert column.categories == ("\x1b[31mred\x1b[0m", "bl\aue")
 
 
-def test_damage_inside_a_parquet_page_prints_no_trace(saved, capfd):
+def test_damage_inside_a_parquet_page_is_explained_and_standard_error_is_left_alone(
+    saved, monkeypatch
+):
     file = io.BytesIO()
     pl.DataFrame({"x": np.arange(300.0), "class": [0, 1] * 150}).write_parquet(
         file, compression="uncompressed"
     )
-    messages = []
+    messages, redirected = [], []
     for at in range(40, 70):
         content = bytearray(file.getvalue())
         content[at] ^= 0xFF
         try:
-            read(saved(content))
+            with monkeypatch.context() as patch:
+                patch.setattr("os.dup2", lambda *files: redirected.append(files))
+                read(saved(content))
         except NearkinError as error:
             messages.append(str(error))
     assert any("its content is inconsistent" in message for message in messages)
-    assert not capfd.readouterr().err
+    assert not redirected

@@ -90,7 +90,7 @@ def test_percentages_that_come_as_fractions_are_refused(saved, workbook):
 def test_a_point_between_semicolons_in_new_rows_is_never_guessed(saved):
     plain = read(saved("miles,games,class\n41250,3.5,a\n1200,0.25,b\n")).schema
     path = saved("miles;games\n41.250;3\n")
-    with pytest.raises(NearkinError, match="--decimal"):
+    with pytest.raises(NearkinError, match="`decimal="):
         read_rows(path, plain)
     assert read_rows(path, read(saved(GERMAN)).schema).rows.tolist() == [[41250, 3]]
     assert read_rows(saved("miles;games\n41.250;3.5\n"), plain).rows.tolist() == [[41.25, 3.5]]
@@ -99,9 +99,12 @@ def test_a_point_between_semicolons_in_new_rows_is_never_guessed(saved):
     assert 'Read with a decimal comma: "miles", "games".' in new.notes
 
 
-def test_a_typed_point_is_never_taken_for_thousands(saved):
+def test_a_typed_point_is_never_guessed_and_a_json_number_is_itself(saved):
     schema = read(saved(GERMAN)).schema
-    assert from_records([{"miles": "900", "games": "3.125"}], schema).rows[0, 1] == 3.125
+    mixed = [{"miles": "900", "games": games} for games in (3.125, "3,125", "3.5")]
+    assert from_records(mixed, schema).rows[:, 1].tolist() == [3.125, 3.125, 3.5]
+    with pytest.raises(NearkinError, match=r'(?s)Row 4.*"3,125" or "3125"'):
+        from_records([*mixed, {"miles": "900", "games": "3.125"}], schema)
     assert parse_cell(schema.columns[1], "3,125") == 3.125
     with pytest.raises(NearkinError, match='"3,125" or "3125"'):
         parse_cell(schema.columns[1], "3.125")
@@ -123,7 +126,7 @@ def test_columns_may_be_listed_with_commas(saved):
 def test_a_doubtful_number_far_down_new_rows_is_never_guessed(saved, separator, cell):
     schema = read(saved("miles,games,class\n41250,3.5,a\n1200,0.25,b\n")).schema
     path = saved(("miles|games\n" + "900|3\n" * 300 + f"{cell}|3\n").replace("|", separator))
-    with pytest.raises(NearkinError, match=r"(?s)line 302.*--decimal"):
+    with pytest.raises(NearkinError, match=r"(?s)line 302.*`decimal="):
         read_rows(path, schema)
     assert (
         read_rows(path, schema, ReadOptions(decimal="." if "," in cell else ",")).rows[-1, 0]

@@ -16,6 +16,7 @@ def labels_of(folder, text, name="labels.csv"):
     [
         ("labels.csv", ",filename,number\n0,a_1.png,7\n1,é_2.png,4\n"),
         ("labels.csv", "img,y\na_1.png,7\né_2.png,4\n"),
+        ("labels.csv", "sep=;\nfile;label;note\na_1.png;7;faint\né_2.png;4\n"),
         ("Labels.CSV", "file,label\na_1.png,7\né_2.png,4\n"),
     ],
 )

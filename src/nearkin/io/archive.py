@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nearkin.errors import NearkinError
 
@@ -22,9 +23,11 @@ GZIP_MAGIC = b"\x1f\x8b"
 DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
 
 
-def check_expansion(packed: int, expanded: int, name: str) -> None:
+def check_expansion(packed: int, expanded: int, name: str, *, streamed: bool = False) -> None:
     """Refuse a file of `packed` bytes that expands to `expanded` bytes, if that is too much."""
-    limit = min(max(ALWAYS_ALLOWED_BYTES, MAX_RATIO * packed), MAX_EXPANDED_BYTES)
+    limit = max(ALWAYS_ALLOWED_BYTES, MAX_RATIO * packed)
+    if not streamed:
+        limit = min(limit, MAX_EXPANDED_BYTES)
     if expanded > limit:
         raise NearkinError(
             f"{name}: expands past {limit // MIB:,} MiB, the limit for a packed file of its size.\n"
@@ -32,21 +35,35 @@ def check_expansion(packed: int, expanded: int, name: str) -> None:
         )
 
 
+def gunzip_blocks(file: Any, name: str, block_bytes: int, *, streamed: bool) -> Iterator[bytes]:
+    """The content of a gzip file, within the limit for the part of it that has been read.
+
+    Blocks are held back while the file looks like a bomb, so that none of one is parsed.
+    """
+    held: list[bytes] = []
+    size = 0
+    with explained(name), gzip.GzipFile(fileobj=file) as unpacked:
+        while block := unpacked.read(block_bytes):
+            held.append(block)
+            check_expansion(file.tell(), size := size + len(block), name, streamed=streamed)
+            if size <= MAX_RATIO * file.tell():
+                yield from held
+                held.clear()
+    yield from held
+
+
 def gunzip(data: bytes, name: str) -> bytes:
     """The bytes, unpacked within the limit if they are gzip."""
     if not data.startswith(GZIP_MAGIC):
         return data
     unpacked = io.BytesIO()
-    with _explained(name), gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-        while block := stream.read(16 * MIB):
-            check_expansion(len(data), unpacked.tell() + len(block), name)
-            unpacked.write(block)
+    unpacked.writelines(gunzip_blocks(io.BytesIO(data), name, 16 * MIB, streamed=False))
     return unpacked.getvalue()
 
 
 def open_zip(source: Path | bytes, name: str) -> zipfile.ZipFile:
     """A zip whose listed sizes are within the limit. No member is read past its listed size."""
-    with _explained(name):
+    with explained(name):
         packed = len(source) if isinstance(source, bytes) else source.stat().st_size
         archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
     try:
@@ -66,7 +83,7 @@ def open_zip(source: Path | bytes, name: str) -> zipfile.ZipFile:
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, size: int) -> bytes:
     """The first `size` bytes of a file in a zip, or all of it for -1."""
-    with _explained(name), archive.open(member) as stream:
+    with explained(name), archive.open(member) as stream:
         return stream.read(member.file_size if size < 0 else size)
 
 
@@ -109,7 +126,7 @@ class Folder:
         """A file's bytes, or the first `size` of them."""
         if self.archive is not None and self.members is not None:
             return read_member(self.archive, self.members[name], self.where(name), size)
-        with _explained(self.where(name)), (self.path / name).open("rb") as stream:
+        with explained(self.where(name)), (self.path / name).open("rb") as stream:
             return stream.read(size)
 
 
@@ -166,7 +183,8 @@ def _refuse(error: OSError) -> None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to read or unpack a file into one plain message."""
     try:
         yield
     except (*DAMAGE, UnicodeDecodeError) as error:

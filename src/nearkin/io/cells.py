@@ -1,4 +1,4 @@
-"""What the text of one cell means: nothing, a number, a date or a category."""
+"""The syntax of one cell: missing values, numbers, dates, and spellings that count as one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import re
 import unicodedata
 from datetime import UTC, date, datetime, timedelta
 
-from nearkin.data import EPOCH, MILLISECONDS_A_DAY, fold
+from nearkin.data import fold
+
+EPOCH = datetime(1970, 1, 1)
+MILLISECONDS_A_DAY = 86_400_000
 
 # Always a missing value.
 BLANKS = frozenset({"", "?"})
@@ -15,8 +18,6 @@ BLANKS = frozenset({"", "?"})
 MARKERS = frozenset({"na", "n/a", "#n/a", "<na>", "n.a", "n.a.", "nan", "nat", "null", "\\n"})
 MISSING = BLANKS | MARKERS | {"none", "-", "--", "—", "–", ".", "-nan"}
 
-# The notation of a column that had no values in training, and so takes any cell in new rows.
-NEVER_FILLED = "?"
 # 1.234 or 1,234: three digits after one mark, which may as well separate thousands.
 EITHER_WAY = r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$"
 

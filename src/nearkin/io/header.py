@@ -4,24 +4,37 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from nearkin._util.text import pluralize, quote
-from nearkin.data import Schema
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import is_missing, is_value, key, split_unit
-from nearkin.io.options import ReadOptions, layouts, match_names, positions
+from nearkin.io.options import ReadOptions, match_names, positions
 from nearkin.io.table import check_size, unique_names
-from nearkin.tables.coding import find_categories
 
 Row = Sequence[str]
 
-LABEL_NAMES = ("label", "class", "target")
 _MAX_TITLE_ROWS = 50
 # Rows from which a column is judged to hold numbers or words.
 _PROFILE_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the caller knows about a table before it is opened."""
+
+    # Words that make the row that has them a header, in the form of `key`.
+    header_words: Collection[str] = ()
+    # For new rows: the columns that they need, and whether those are names and not positions.
+    columns: Sequence[str] = ()
+    named: bool = False
+    # A further column that they may have.
+    optional: str | None = None
+    # The words that their cells may be, in the form of `key`, and a test for a row of such cells.
+    cell_words: Collection[str] = ()
+    is_row: Callable[[Row], bool] = lambda _: False
 
 
 @dataclass(frozen=True)
@@ -38,41 +51,45 @@ class Header:
 
 
 def find_header(
-    rows: list[Row], lines: Sequence[int], where: str, options: ReadOptions, schema: Schema | None
+    rows: list[Row], lines: Sequence[int], where: str, options: ReadOptions, expected: Expected
 ) -> Header:
-    """Judge the first rows of a table, none of which is blank. `schema` is given for new rows."""
+    """Judge the first rows of a table, none of which is blank."""
     widths = Counter(len(row) for row in rows if not row[0].startswith("#")) or Counter([1])
     width = max(widths, key=lambda width: (widths[width], width))
     check_size(where, 1, width)
     full = [row for row in rows if len(row) >= width]
     valued = _valued_columns(full[len(full) // 2 :][-_PROFILE_ROWS:], width)
-    titles = next((at for at, row in enumerate(rows) if not _is_title(row, width, schema)), 0)
-    top = _row_of_features(rows, schema)
+    titles = next((at for at, row in enumerate(rows) if not _is_title(row, width, expected)), 0)
+    top = _row_of_names(rows, expected)
     if top is None:
         top = _likeliest_header(rows, titles, width, valued)
     first, body = rows[top], rows[top + 1 :]
     named = options.header
     if named is None:
-        named = _names_columns(first, body, width, options, schema)
+        named = _names_columns(first, body, width, options, expected)
     if named is None:
         word = first[max(range(len(first)), key=lambda at: (_is_word(first[at]), at in valued))]
         raise NearkinError(
             f"{where}, line {lines[top]}: this has both numbers and the word {quote(word)} above "
             "columns of numbers, so it may be a header or a row.\n"
-            "Pass --header, or correct the cell."
+            "Pass ",
+            Option("header", True),
+            ", or correct the cell.",
         )
-    notes = []
+    notes: list[str] = []
     if above := top if named else titles:
         text = " ".join(cell for cell in rows[0] if cell)
         notes.append(f"Skipped {pluralize(above, 'line')} above the table, starting {quote(text)}.")
     if not named:
         if options.header is None and not options.names:
-            notes.append("Found no header. If the first row is one, pass --header.")
+            advice = Message("If the first row is one, pass ", Option("header", True), ".")
+            notes.append(Message("Found no header. ", advice))
         if widths[len(rows[titles])] == widths[width]:
             width = len(rows[titles])
         return Header(positions(width), False, titles, width, notes)
-    if options.header is None and schema is None and not valued:
-        notes.append("Took the first row as the header. If it is data, pass --no-header.")
+    if options.header is None and not expected.columns and not valued:
+        advice = Message("If it is data, pass ", Option("header", False), ".")
+        notes.append(Message("Took the first row as the header. ", advice))
     written = _written_names(first, body, width)
     required = max((at + 1 for at, name in enumerate(written) if name.strip()), default=1)
     ruled = bool(valued and body) and not "".join(body[0]).strip("-=+ ")
@@ -110,19 +127,19 @@ def _valued_columns(rows: list[Row], width: int) -> set[int]:
     return valued
 
 
-def _is_title(row: Row, width: int, schema: Schema | None) -> bool:
+def _is_title(row: Row, width: int, expected: Expected) -> bool:
     if row[0].startswith(("#", "```")) and len(row) != width:
         return True
     lone = width > 1 and _filled(row) == 1 and _is_word(row[0])
     # Among new rows, one that has every separator is a row with a single known value.
-    return lone and (len(row) < width or schema is None)
+    return lone and (len(row) < width or not expected.columns)
 
 
-def _row_of_features(rows: list[Row], schema: Schema | None) -> int | None:
-    """The first row that has the name of each of a model's features."""
-    if schema is not None and schema.named and any(map(_is_word, schema.features)):
+def _row_of_names(rows: list[Row], expected: Expected) -> int | None:
+    """The first row that has the name of each expected column."""
+    if expected.named and any(map(_is_word, expected.columns)):
         for at, row in enumerate(rows[:_PROFILE_ROWS]):
-            if len(match_names(schema.features, row)) == len(schema.columns):
+            if len(match_names(expected.columns, row)) == len(expected.columns):
                 return at
     return None
 
@@ -133,7 +150,7 @@ def _likeliest_header(rows: list[Row], titles: int, width: int, valued: set[int]
     for at in range(titles, min(len(rows), titles + _MAX_TITLE_ROWS)):
         row = rows[at]
         filled = _filled(row)
-        if 2 * filled <= width or len(row) < width - 1 or _is_title(row, width, None):
+        if 2 * filled <= width or len(row) < width - 1 or _is_title(row, width, Expected()):
             continue
         under = [cell for j, cell in enumerate(row) if j in valued]
         words = sum(map(_is_word, under))
@@ -150,11 +167,11 @@ def _likeliest_header(rows: list[Row], titles: int, width: int, valued: set[int]
 
 
 def _names_columns(
-    first: Row, body: list[Row], width: int, options: ReadOptions, schema: Schema | None
+    first: Row, body: list[Row], width: int, options: ReadOptions, expected: Expected
 ) -> bool | None:
     """Whether `first` is a header, or None if it could be either."""
     cells = [cell.strip() for cell in first]
-    if schema is not None and (verdict := _names_features(cells, schema)) is not None:
+    if expected.named and (verdict := _names_expected(cells, expected)) is not None:
         return verdict
     valued = _valued_columns(body[:_PROFILE_ROWS], len(cells))
     # "100m" is a name unless the cells below it have a unit too.
@@ -174,10 +191,8 @@ def _names_columns(
         if at not in valued and not is_missing(cell)
     }
     recurring = {at for at in below if key(cells[at]) in below[at]}
-    expected = {*LABEL_NAMES, "id", *map(key, options.names)}
-    expected |= {key(str(c)) for c in (options.label, options.id) if c and not options.names}
     if any(
-        key(cell) in expected and _is_word(cell) and at not in recurring
+        key(cell) in expected.header_words and _is_word(cell) and at not in recurring
         for at, cell in enumerate(cells)
     ) or _counts_columns(cells, body, words):
         return True
@@ -190,30 +205,16 @@ def _names_columns(
     present = [key(cells[at]) for at in below]
     if 2 * len(recurring) >= max(1, len(present)) or len(set(present)) <= len(present) / 2:
         return False
-    return not options.names and (schema is None or not _fits_categories(cells, schema))
+    is_row = expected.columns and (expected.is_row(cells) or all(map(is_missing, cells)))
+    return not options.names and not is_row
 
 
-def _names_features(cells: list[str], schema: Schema) -> bool | None:
-    """Whether the cells are a model's column names, where those names can tell."""
-    if not schema.named:
-        return None
-    found = match_names([*schema.features, *filter(None, [schema.label])], cells)
-    if all(name in found for name in schema.features):
+def _names_expected(cells: list[str], expected: Expected) -> bool | None:
+    """Whether the cells are the expected column names, where those names can tell."""
+    found = match_names([*expected.columns, *filter(None, [expected.optional])], cells)
+    if all(name in found for name in expected.columns):
         return True
-    known = {key(text) for column in schema.columns for text in column.categories}
-    return any(_is_word(name) and key(name) not in known for name in found) or None
-
-
-def _fits_categories(cells: list[str], schema: Schema) -> bool:
-    """Whether the cells, placed in some order that the model knows, hold a known category."""
-    for layout in layouts(schema):
-        if len(layout) == len(cells):
-            placed = dict(zip(layout, cells, strict=True))
-            if any(
-                find_categories(c.categories, [placed[c.name]]) != [None] for c in schema.columns
-            ):
-                return True
-    return all(map(is_missing, cells))
+    return any(_is_word(name) and key(name) not in expected.cell_words for name in found) or None
 
 
 def _counts_columns(cells: list[str], body: list[Row], words: int) -> bool:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from nearkin._util.text import format_list, quote
-from nearkin.data import Schema, Task
-from nearkin.errors import NearkinError
+from nearkin.data import Task
+from nearkin.errors import NearkinError, Option
 from nearkin.io.cells import key
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -58,14 +58,16 @@ class ReadOptions:
         names = self.names.split(",") if isinstance(self.names, str) else several(self.names)
         object.__setattr__(self, "names", tuple(str(name).strip() for name in names))
         if self.task not in (None, "classification", "regression"):
-            raise NearkinError(f'--task is "classification" or "regression", not "{self.task}".')
+            raise NearkinError(
+                Option("task"), f' is "classification" or "regression", not "{self.task}".'
+            )
         if self.decimal not in (None, ".", ","):
-            raise NearkinError(f'--decimal is "." or ",", not "{self.decimal}".')
+            raise NearkinError(Option("decimal"), f' is "." or ",", not "{self.decimal}".')
         if self.delimiter is not None:
             delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
             if len(delimiter) != 1 or delimiter in '"\r\n':
                 raise NearkinError(
-                    f"--delimiter is one character, tab or space, not {quote(delimiter)}."
+                    Option("delimiter"), f" is one character, tab or space, not {quote(delimiter)}."
                 )
             object.__setattr__(self, "delimiter", delimiter)
         if self.encoding is not None:
@@ -74,8 +76,9 @@ class ReadOptions:
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, UnicodeError):
                 raise NearkinError(
-                    f"{quote(self.encoding)} is not a text encoding.\n"
-                    "Pass --encoding with a name such as utf-8, utf-16, gbk or cp1252."
+                    f"{quote(self.encoding)} is not a text encoding.\nPass ",
+                    Option("encoding"),
+                    " with a name such as utf-8, utf-16, gbk or cp1252.",
                 ) from None
 
 
@@ -116,22 +119,23 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def find_column(column: Col, names: Sequence[str], where: str, option: str) -> str:
+def find_column(column: Col, names: Sequence[str], where: str, option: Option | str) -> str:
     """The name of the column that `option` was given."""
     text = str(column)
     if isinstance(column, str) and (found := match_names([text], names)):
         return found[text]
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return names[int(text) - 1]
-    thing = "sheet" if option == "--sheet" else "column"
+    thing = "sheet" if option == Option("sheet") else "column"
     raise NearkinError(
-        f"{where} has no {thing} {quote(text)}. Its {thing}s are {format_list(names, 30)}.\n"
-        f"Give {option} one of these names, or a position from 1 to {len(names)}."
+        f"{where} has no {thing} {quote(text)}. Its {thing}s are {format_list(names, 30)}.\nGive ",
+        option,
+        f" one of these names, or a position from 1 to {len(names)}.",
     )
 
 
 def find_columns(
-    columns: Iterable[Col], names: Sequence[str], where: str, option: str
+    columns: Iterable[Col], names: Sequence[str], where: str, option: Option | str
 ) -> list[str]:
     """As `find_column`, each once. "a,b" is two columns, unless one has that name."""
     found = []
@@ -140,27 +144,3 @@ def find_columns(
         parts = [part.strip() for part in str(column).split(",")] if is_list else [column]
         found += [find_column(part, names, where, option) for part in parts]
     return list(dict.fromkeys(found))
-
-
-def layouts(schema: Schema) -> list[list[str]]:
-    """The orders in which a model's columns may come without names, the likeliest first."""
-    features = schema.features
-    whole = list(schema.layout) or features
-    label = [] if schema.label is None else [schema.label]
-    if label and schema.label not in whole:
-        whole = whole + label
-    orders = [features, whole, [name for name in whole if name != schema.label]]
-    for extra in ([schema.id], label, [schema.id, *label]):
-        used = {*features, *extra}
-        orders.append([name for name in whole if name in used])
-    return [list(order) for order in dict.fromkeys(map(tuple, orders))]
-
-
-def require_features(schema: Schema, found: dict[str, str], where: str, hint: str = "") -> None:
-    """Stop unless `found` has every feature of the model."""
-    if absent := [name for name in schema.features if name not in found]:
-        many = len(absent) > 1
-        raise NearkinError(
-            f"{where} lacks the column{'s' * many} {format_list(absent)}, which the model needs.\n"
-            f"Add {'them' if many else 'it'}, with empty cells where a value is not known.{hint}"
-        )

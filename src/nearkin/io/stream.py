@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import io
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from nearkin.errors import NearkinError
-from nearkin.io.archive import ALWAYS_ALLOWED_BYTES, GZIP_MAGIC, MAX_RATIO
+from nearkin.errors import Message, NearkinError, Option
+from nearkin.io.archive import GZIP_MAGIC, explained, gunzip_blocks
 
 # Blocks of 2 to 16 MB read a 1,000,000 x 20 CSV equally fast; the small ones keep memory flat.
 BLOCK_BYTES = 4 * 2**20
@@ -42,42 +40,20 @@ class Stream(io.RawIOBase):
         self.position += len(data)
         return data
 
+    def tell(self) -> int:
+        return self.position
+
     @property
     def done(self) -> float | None:
         return min(1.0, self.position / self.size) if self.size else None
 
     def pieces(self) -> Iterator[bytes]:
         """The content, unpacked if it is gzip."""
-        try:
-            if self.start.startswith(GZIP_MAGIC):
-                yield from self._unpacked()
-            else:
+        if self.start.startswith(GZIP_MAGIC):
+            yield from gunzip_blocks(self, self.where, BLOCK_BYTES, streamed=True)
+        else:
+            with explained(self.where):
                 yield from iter(lambda: self.read(BLOCK_BYTES), b"")
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise NearkinError(
-                f"{self.where} is a damaged or unfinished gzip file.\nCopy or pack it again."
-            ) from None
-        except OSError as error:
-            raise NearkinError(f"Cannot read {self.where}: {error.strerror or error}.") from None
-
-    def _unpacked(self) -> Iterator[bytes]:
-        """Pieces are held back while the file looks like a bomb, so that none of one is parsed."""
-        held: list[bytes] = []
-        size = 0
-        with gzip.GzipFile(fileobj=self) as file:
-            while piece := file.read(BLOCK_BYTES):
-                held.append(piece)
-                size += len(piece)
-                if size <= MAX_RATIO * self.position:
-                    yield from held
-                    held.clear()
-                elif size > ALWAYS_ALLOWED_BYTES:
-                    raise NearkinError(
-                        f"{self.where} expands to over {ALWAYS_ALLOWED_BYTES >> 20} MiB and over "
-                        f"{MAX_RATIO} times its size, which is the limit.\n"
-                        "If you trust it, unpack it first."
-                    )
-        yield from held
 
 
 def text_blocks(stream: Stream, encoding: str | None, notes: list[str]) -> Iterator[bytes]:
@@ -92,12 +68,15 @@ def text_blocks(stream: Stream, encoding: str | None, notes: list[str]) -> Itera
         if found["encoding"] is None:
             raise NearkinError(
                 f"{stream.where} is not text, Parquet or an Excel workbook.\n"
-                "Save the table in one of these forms. If it is text, pass --encoding."
+                "Save the table in one of these forms. If it is text, pass ",
+                Option("encoding"),
+                ".",
             )
         # Later blocks may hold more than ASCII, of which UTF-8 is the usual extension.
         encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
         if not encoding.lower().startswith("utf-8"):
-            notes.append(f"Read the text as {encoding}. If that is wrong, pass --encoding.")
+            start = f"Read the text as {encoding}. If that is wrong, pass "
+            notes.append(Message(start, Option("encoding"), "."))
     return _whole_lines(_recoded(chain([first], pieces), encoding or "utf-8"), stream.where)
 
 
@@ -155,16 +134,18 @@ def _line_feeds(piece: bytes) -> bytes:
 
 def undecodable(where: str, line: int, error: Undecodable) -> NearkinError:
     return NearkinError(
-        f"{where}, line {line}: these bytes are not {error.args[0]} text.\n"
-        "Pass --encoding with the file's encoding, such as cp1252, gbk or utf-16."
+        f"{where}, line {line}: these bytes are not {error.args[0]} text.\nPass ",
+        Option("encoding"),
+        " with the file's encoding, such as cp1252, gbk or utf-16.",
     )
 
 
-def whole_text(blocks: Iterable[bytes], where: str) -> str:
+def joined(blocks: Iterable[bytes], where: str) -> bytes:
+    """The blocks as one, or an error that gives the line of any undecodable bytes."""
     held: list[bytes] = []
     try:
         for block in blocks:
             held.append(block)
     except Undecodable as error:
         raise undecodable(where, sum(b.count(b"\n") for b in held) + 1, error) from None
-    return b"".join(held).decode()
+    return b"".join(held)

@@ -1,9 +1,9 @@
-"""A table as a format hands it over: names, and chunks of cells that nobody has judged yet."""
+"""A table as a format hands it over: names, and chunks of cells whose kinds are not yet known."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,8 +11,8 @@ import polars as pl
 
 from nearkin._util.text import format_list, pluralize
 from nearkin.data import Bools, Ints
-from nearkin.errors import NearkinError
-from nearkin.io.cells import tidy
+from nearkin.errors import NearkinError, Option
+from nearkin.io.cells import as_text, tidy
 from nearkin.io.options import ReadOptions, positions
 
 # A table that is read whole takes 8 bytes a cell, so this many fill 8 GB.
@@ -82,6 +82,35 @@ class Table:
         chunk = Chunk(frame, lines, 1.0)
         return cls(where, frame.columns, frame.head(HEAD_ROWS), lambda _: iter([chunk]), unit=unit)
 
+    def plainly_numeric(self, names: Iterable[str]) -> list[str]:
+        """Those of the columns whose first cells are all plain numbers, written as text."""
+        return [
+            name
+            for name in names
+            if (text := self.head[name]).dtype == pl.String
+            and text.cast(pl.Float64, strict=False).null_count() == text.null_count() < len(text)
+        ]
+
+    def collect(self, numeric: list[str]) -> Chunk:
+        """Every row that is not blank, in one chunk."""
+        chunks, count = [], 0
+        for chunk in self.chunks(numeric):
+            if len(chunk := chunk.without_blank_rows()):
+                chunks.append(chunk)
+                check_size(self.where, count := count + len(chunk), len(self.names))
+        if not chunks:
+            raise self.no_rows()
+        frames = [chunk.frame for chunk in chunks]
+        schemas = [frame.schema for frame in frames]
+        for name in self.names if len(frames) > 1 else ():
+            types = {schema[name] for schema in schemas}
+            if len(types) > 1:
+                numbers = all(dtype.is_numeric() or dtype == pl.Null for dtype in types)
+                for at, frame in enumerate(frames):
+                    series = frame[name].cast(pl.Float64) if numbers else as_strings(frame[name])
+                    frames[at] = frame.with_columns(series)
+        return Chunk(pl.concat(frames, rechunk=False), np.concatenate([c.lines for c in chunks]))
+
     def renamed(self, names: list[str]) -> Table:
         new, old = (
             dict(zip(self.names, names, strict=True)),
@@ -103,8 +132,9 @@ class Table:
         spare = self.head.get_columns()[len(given) :]
         if len(given) > len(self.names) or any(s.null_count() < len(s) for s in spare):
             raise NearkinError(
-                f"--names gives {pluralize(len(given), 'name')}, but {self.where} has "
-                f"{pluralize(len(self.names), 'column')}.\nGive one name for each column."
+                Option("names"),
+                f" gives {pluralize(len(given), 'name')}, but {self.where} has "
+                f"{pluralize(len(self.names), 'column')}.\nGive one name for each column.",
             )
         names = unique_names(given + [""] * len(spare), self.notes)
         return replace(self.renamed(names), named=True)
@@ -114,8 +144,9 @@ class Table:
 
     def no_rows(self) -> NearkinError:
         return NearkinError(
-            f"{self.where} has column names but no rows.\n"
-            "Add rows, or pass --no-header if its first line is one."
+            f"{self.where} has column names but no rows.\nAdd rows, or pass ",
+            Option("header", False),
+            " if its first line is one.",
         )
 
 
@@ -153,6 +184,18 @@ def check_size(where: str, rows: int, columns: int) -> None:
             f"{where} holds more than {MAX_CELLS:,} cells, the limit for a table in memory.\n"
             "Use a part of it."
         )
+
+
+def as_strings(series: pl.Series) -> pl.Series:
+    """Any column as text. 3.0 is "3", and a date has no time if that is midnight."""
+    dtype = series.dtype
+    if dtype == pl.String:
+        return series
+    if dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Datetime, pl.Object):
+        return pl.Series(series.name, [as_text(v) or None for v in series.to_list()], pl.String)
+    return series.cast(pl.String)
 
 
 def text_frame(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pl.DataFrame:

@@ -20,7 +20,7 @@ import polars as pl
 from nearkin._util.text import printable
 from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
-from nearkin.tables.series import as_strings
+from nearkin.io.table import as_strings
 
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384

@@ -1,44 +1,125 @@
-"""Rows that come from a caller: data frames, arrays and lists of rows."""
+"""Rows that come from a caller: data frames, arrays, and lists of rows or of dicts."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from datetime import date
-from decimal import Decimal
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin._util.text import format_list, pluralize, quote
-from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Dataset, Floats, Schema
+from nearkin._util.text import format_list
+from nearkin.data import Array, Column, Dataset, Floats, Schema
 from nearkin.errors import NearkinError
-from nearkin.io import cells
 from nearkin.io.cells import as_text
-from nearkin.io.options import layouts, match_names, positions, require_features
-from nearkin.tables.coding import BadCell, Texts, category_column, encode, encode_numbers, spellings
-from nearkin.tables.kinds import DATE, KINDS, NUMBER
+from nearkin.io.options import positions
+from nearkin.tables.infer import (
+    fit_column,
+    infer_column,
+    kind_notes,
+    parse_columns,
+    set_aside,
+    with_categories,
+)
+from nearkin.tables.kinds import NUMBER
+from nearkin.tables.matching import feature_positions
+from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
+from nearkin.tables.stats import Context
 
 _NUMERIC = "fiub"
+# Up to this many rows, a loop finds the distinct cells sooner than pandas starts to.
 _FEW_ROWS = 50
 
 
-class _Given(NamedTuple):
-    """A caller's column: the kind that its type implies, and its cells."""
+class _Frame(NamedTuple):
+    """A caller's table, of whichever type."""
 
-    kind: str
-    cells: Floats | Texts
+    names: tuple[str, ...] | None
+    width: int
+    # The column at a position, under a name.
+    column: Callable[[int, str], RawColumn]
+    # The columns at some positions as one array, if they all hold numbers.
+    block: Callable[[list[int]], Array | None] = lambda _: None
 
 
 def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
-    """The rows of a data frame, a 2-D array or a list of rows, without labels.
+    """The rows of a data frame, a 2-D array, or a list of rows or of dicts, without labels.
 
-    Without `schema`, each column's kind comes from its type. With it, columns are matched by name
-    if both sides have names, and otherwise by position. A C-ordered float64 array is not copied.
+    Without `schema`, a column's dtype decides its kind, and text is inferred as in a file. Where
+    the columns have names, ids and free text are set aside, and `layout` still lists them.
+    With `schema`, columns are matched by name if both sides have names, and otherwise by position.
+    A C-ordered float64 array is not copied.
     """
+    frame = _open(X)
+    if schema is None:
+        return _training_rows(frame)
+    order = feature_positions(frame.names, frame.width, schema)
+    numbers = all([column.kind == NUMBER for column in schema.columns])  # noqa: C419 (quicker)
+    if numbers and (rows := _finite_block(frame, order)) is not None:
+        return Dataset(schema, rows)
+    raws = map(frame.column, order, schema.features)
+    columns, values = parse_columns(schema.columns, raws, Context(_place))
+    return Dataset(with_categories(schema, columns), _stacked(values))
+
+
+def _training_rows(frame: _Frame) -> Dataset:
+    if frame.width == 0:
+        raise NearkinError("X has no columns, and a model needs at least one.")
+    numbered = _number_schema(frame.width)
+    layout = frame.names or numbered.layout
+    named = layout != numbered.layout
+    if not named and (rows := _finite_block(frame, list(range(frame.width)))) is not None:
+        return Dataset(numbered, rows)
+    context = Context(_place)
+    with context.located():
+        stats = [infer_column(frame.column(at, name), at) for at, name in enumerate(layout)]
+    context.columns = stats
+    # An id may come as text or as integers. Any other dtype says that the column is meant.
+    wanted = {s.name for s in stats if not named or s.raw.dtype not in ("text", "integer")}
+    aside = set_aside(stats, wanted, "X", context)
+    kept = [s for s in stats if s.name not in aside]
+    features, values = zip(*(fit_column(s, context) for s in kept), strict=True)
+    rows = _finite_block(frame, [s.position for s in kept]) if named else None
+    return Dataset(
+        Schema(features, ignored=tuple(aside), layout=layout, named=named),
+        _stacked(values) if rows is None else rows,
+        notes=(*context.notes, *kind_notes(features, stats)),
+    )
+
+
+def _place(row: int) -> str:
+    return f"X, row {row} (counted from 0)"
+
+
+@lru_cache(maxsize=16)
+def _number_schema(width: int) -> Schema:
+    layout = tuple(positions(width))
+    return Schema(tuple(Column(name, NUMBER) for name in layout), layout=layout, named=False)
+
+
+def _finite_block(frame: _Frame, picked: list[int]) -> Floats | None:
+    """The fast path for plain numbers. Parsing column by column is left to explain an infinity."""
+    if (block := frame.block(picked)) is None:
+        return None
+    rows = np.ascontiguousarray(block, dtype=np.float64)
+    return None if block.dtype.kind == "f" and np.isinf(rows).any() else rows
+
+
+def _stacked(columns: Sequence[Values]) -> Floats:
+    rows = np.empty((len(columns[0]), len(columns)))
+    for at, values in enumerate(columns):
+        rows[:, at] = values
+    return rows
+
+
+def _open(X: Any) -> _Frame:
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        keys = list(dict.fromkeys(key for row in X for key in row))
+        return _Frame(
+            tuple(map(str, keys)),
+            len(keys),
+            lambda at, name: object_column(name, [row.get(keys[at]) for row in X]),
+        )
     if not isinstance(X, np.ndarray | list | tuple):
         import narwhals as nw
 
@@ -47,15 +128,21 @@ def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
         if isinstance(frame, nw.LazyFrame):
             frame = frame.collect()
         if isinstance(frame, nw.DataFrame):
-            return _from_data_frame(frame, schema)
+            labels: list[Any] = frame.columns
+            return _Frame(
+                tuple(map(str, labels)) if any(isinstance(name, str) for name in labels) else None,
+                len(labels),
+                lambda at, name: _series_column(name, frame.get_column(labels[at])),
+                lambda picked: _numeric_block(frame, picked),
+            )
     array = _as_array(X)
-    schema, order = _place(None, array.shape[1], schema), _order(None, array.shape[1], schema)
-    fitted = order is not None
-    if array.dtype.kind in _NUMERIC and _all_numbers(schema):
-        whole = order is None or len(order) == array.shape[1]
-        return _numbers(array if whole else array[:, order], schema)
-    picked = range(array.shape[1]) if order is None else order
-    return _columns(lambda at: _array_column(array[:, at]), picked, len(array), schema, fitted)
+
+    def block(picked: list[int]) -> Array | None:
+        if array.dtype.kind not in _NUMERIC:
+            return None
+        return array if len(picked) == array.shape[1] else array[:, picked]
+
+    return _Frame(None, array.shape[1], lambda at, name: array_column(name, array[:, at]), block)
 
 
 def _refuse_repeated_names(X: Any) -> None:
@@ -71,8 +158,8 @@ def _as_array(X: Any) -> Array:
     if hasattr(X, "toarray"):
         raise NearkinError("X is a sparse matrix, which is not supported.\nPass X.toarray().")
     if isinstance(X, np.ma.MaskedArray):
-        gap = np.array(np.nan if X.dtype.kind in _NUMERIC else None)
-        X = np.where(np.ma.getmaskarray(X), gap, X.data)
+        blank = np.array(np.nan if X.dtype.kind in _NUMERIC else None)
+        X = np.where(np.ma.getmaskarray(X), blank, X.data)
     try:
         array = np.asarray(X)
     except ValueError:
@@ -89,177 +176,38 @@ def _as_array(X: Any) -> Array:
     return array
 
 
-@lru_cache(maxsize=16)
-def _number_schema(width: int, names: tuple[str, ...] | None) -> Schema:
-    numbered = tuple(positions(width))
-    layout = names or numbered
-    return Schema(
-        tuple(Column(name, NUMBER) for name in layout), layout=layout, named=layout != numbered
-    )
-
-
-def _place(names: tuple[str, ...] | None, width: int, schema: Schema | None) -> Schema:
-    """`schema`, or a new one whose columns are numbers until their cells say otherwise."""
-    if schema is None and width == 0:
-        raise NearkinError("X has no columns, and a model needs at least one.")
-    return _number_schema(width, names) if schema is None else schema
-
-
-def _order(names: tuple[str, ...] | None, width: int, schema: Schema | None) -> list[int] | None:
-    """The position in X of each of the model's features."""
-    if schema is None:
-        return None
-    if names is None and width == len(schema.columns):
-        return list(range(width))
-    features = schema.features
-    if names is not None:
-        found = match_names(features, names)
-        if schema.named or len(found) == len(features):
-            require_features(schema, found, "X")
-            at = {name: position for position, name in enumerate(names)}
-            return [at[found[name]] for name in features]
-    # Only the features alone or the whole training file: any other width is too likely a slip.
-    for layout in layouts(schema)[:3]:
-        if len(layout) == width:
-            at = {name: position for position, name in enumerate(layout)}
-            return [at[name] for name in features]
-    raise NearkinError(
-        f"X has {pluralize(width, 'column')}, but the model needs {len(features):,}.\n"
-        f"Give it {format_list(features)}, in that order."
-    )
-
-
-def _all_numbers(schema: Schema) -> bool:
-    return all([column.kind == NUMBER for column in schema.columns])  # noqa: C419 (quicker)
-
-
-def _numbers(array: Array, schema: Schema) -> Dataset:
-    rows = np.ascontiguousarray(array, dtype=np.float64)
-    if array.dtype.kind == "f" and np.isinf(rows).any():
-        width = range(rows.shape[1])
-        return _columns(lambda at: _Given("number", rows[:, at]), width, len(rows), schema, True)
-    return Dataset(schema, rows)
-
-
-def _columns(
-    given: Callable[[int], _Given], order: Sequence[int], count: int, schema: Schema, fitted: bool
-) -> Dataset:
-    """Encode column by column. Unless `fitted`, each column takes the kind of its cells."""
-    rows = np.empty((count, len(schema.columns)))
-    columns = []
-    for j, (column, at) in enumerate(zip(schema.columns, order, strict=True)):
-        try:
-            kind, values = given(at)
-            if not fitted and kind != "number":
-                column = Column(column.name, KINDS[kind])
-                if isinstance(values, Texts) and kind == "category":
-                    column = category_column(column.name, spellings(values))
-            column, rows[:, j] = _encode(column, kind, values)
-        except BadCell as bad:
-            problem = bad.problem.replace("{column}", quote(column.name))
-            raise NearkinError(f"X, row {bad.row} (counted from 0): {problem}.") from None
-        columns.append(column)
-    return Dataset(replace(schema, columns=tuple(columns)), rows)
-
-
-def _encode(column: Column, kind: str, values: Floats | Texts) -> tuple[Column, Floats]:
-    if isinstance(values, Texts):
-        if column.kind == NUMBER and {*values.distinct} <= {"true", "false", ""}:
-            amounts = {"true": 1.0, "false": 0.0, "": math.nan}
-            return column, np.array([amounts[text] for text in values.distinct])[values.codes]
-        return encode(column, values)
-    if kind == "number":
-        return encode_numbers(column, values)
-    if column.kind.temporal:
-        return column, values
-    dates = Column(column.name, DATE)
-    return encode(column, Texts.of(as_text(dates.value(day)) for day in values.tolist()))
-
-
-def _array_column(values: Array) -> _Given:
-    if values.dtype.kind in _NUMERIC:
-        return _Given("number", values.astype(np.float64))
-    if values.dtype.kind == "M":
-        moments = values.astype("datetime64[ms]")
-        days = moments.astype(np.int64) / MILLISECONDS_A_DAY
-        return _Given("date", np.where(np.isnat(moments), np.nan, days))
-    return _objects(values.tolist())
-
-
-def _objects(values: list[Any]) -> _Given:
-    """A column of Python objects, whose kind only its values can tell."""
-    types = set(map(type, values))
-    for kind in types:
-        if issubclass(kind, dict | list | tuple | set | np.ndarray | complex):
-            row = [type(value) for value in values].index(kind)
-            raise BadCell(row, f"column {{column}} holds a {kind.__name__}, not a number or text")
-    if not types <= {str, float, int, bool, type(None)}:
-        values = [_python_value(value) for value in values]
-        types = set(map(type, values))
-    if types <= {float, int, type(None)}:
-        return _Given("number", np.array(values, dtype=np.float64))
-    texts = Texts.of(map(as_text, values))
-    present = [text for text in texts.distinct if not cells.is_missing(text)]
-    if any(issubclass(kind, date) for kind in types):
-        return _Given("date", texts)
-    numeric = all(
-        cells.number(text, ".") is not None or text in ("inf", "-inf") for text in present
-    )
-    return _Given("number" if numeric and present else "category", texts)
-
-
-def _python_value(value: Any) -> Any:
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(value, np.datetime64):
-        return value.astype("datetime64[ms]").item()
-    if isinstance(value, np.generic):
-        return value.item()
-    return (
-        float(value) if isinstance(value, Real | Decimal) and not isinstance(value, int) else value
-    )
-
-
-def _from_data_frame(frame: Any, schema: Schema | None) -> Dataset:
+def _series_column(name: str, series: Any) -> RawColumn:
+    """A column of any frame that Narwhals knows."""
     import narwhals as nw
 
-    labels = frame.columns
-    width = len(labels)
-    names = tuple(map(str, labels)) if any(isinstance(name, str) for name in labels) else None
-    schema, order = _place(names, width, schema), _order(names, width, schema)
-    picked = list(range(width)) if order is None else order
-    if _all_numbers(schema) and (array := _numeric_block(frame, picked)) is not None:
-        return _numbers(array, schema)
-    # A whole number past 2**53 keeps its digits only as text.
-    categories = {at for at, c in zip(picked, schema.columns, strict=True) if c.kind.categorical}
+    dtype = series.dtype
+    categorical = dtype in (nw.Categorical, nw.Enum)
+    if series.implementation.is_polars() and not dtype.is_nested() and dtype != nw.Object:
+        from nearkin.tables.series import SeriesColumn
 
-    def given(at: int) -> _Given:
-        series = frame.get_column(labels[at])
-        dtype = series.dtype
-        if dtype.is_numeric() and not (at in categories and dtype.is_integer()):
-            return _Given("number", np.asarray(series.cast(nw.Float64).to_numpy(), np.float64))
-        if dtype == nw.Datetime and dtype.time_zone:
+        raw = SeriesColumn(series.to_native().alias(name))
+        raw.dtype = "category" if categorical else raw.dtype
+        return raw
+    if dtype.is_numeric():
+        values = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+        integer = dtype.is_integer()
+        return RawColumn(name, "integer" if integer else "float", lambda: _texts(series), values)
+    if dtype == nw.Datetime:
+        if dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        if dtype == nw.Datetime:
-            return _array_column(series.to_numpy())
-        if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean) or dtype.is_integer():
-            return _Given("category", _categories(series))
-        return _objects(series.to_list())
-
-    return _columns(given, picked, len(frame), schema, order is not None)
+        return array_column(name, series.to_numpy())
+    if categorical or dtype == nw.String:
+        return RawColumn(name, "category" if categorical else "text", lambda: _texts(series))
+    return object_column(name, series.to_list())
 
 
-def _categories(series: Any) -> Texts:
-    """pandas and Polars number a long column's values themselves, ten times as fast as a loop."""
-    if len(series) > _FEW_ROWS and series.implementation.is_polars():
-        from nearkin.tables.series import texts_of
-
-        return texts_of(series.to_native())
+def _texts(series: Any) -> Texts:
+    """pandas factorizes a long column itself, ten times as fast as a loop."""
     if len(series) > _FEW_ROWS and series.implementation.is_pandas():
         codes, values = series.to_native().factorize(use_na_sentinel=False)
-        distinct = Texts.of(as_text(_python_value(value)) for value in values.tolist())
+        distinct = Texts.of(as_text(python_value(value)) for value in values.tolist())
         return Texts(distinct.distinct, distinct.codes[codes])
-    return Texts.of(as_text(_python_value(value)) for value in series.to_list())
+    return Texts.of(as_text(python_value(value)) for value in series.to_list())
 
 
 def _numeric_block(frame: Any, picked: list[int]) -> Array | None:

@@ -1,63 +1,42 @@
-"""New rows that come as mappings, from a JSON request or a prompt."""
+"""New rows that a person typed or a program sent: a form, a JSON request or a prompt."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 
 from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Schema
 from nearkin.errors import NearkinError
-from nearkin.io.cells import as_text, reads_either_way
 from nearkin.io.options import match_names
-from nearkin.tables.coding import BadCell, code_categories, complaint, read_value
-from nearkin.tables.kinds import NUMBER
+from nearkin.tables.infer import parse_columns, with_categories
+from nearkin.tables.raw import BadCell, RawColumn, object_column
+from nearkin.tables.stats import Context
 
 
 def from_records(records: Sequence[Mapping[str, object]], schema: Schema) -> Dataset:
     """Rows for a model, from JSON values or text as typed. None and "" are missing values."""
     features = schema.features
     table = [_fields(record, features, row) for row, record in enumerate(records)]
-    columns, values = [], []
-    for at, column in enumerate(schema.columns):
-        try:
-            extended, cells = _encode(column, [fields[at] for fields in table])
-        except BadCell as bad:
-            raise NearkinError(f"Row {bad.row + 1}: {bad.problem}.") from None
-        columns.append(extended)
-        values.append(cells)
-    if any(new is not old for new, old in zip(columns, schema.columns, strict=True)):
-        schema = replace(schema, columns=tuple(columns))
+    raws = (_checked(name, [row[at] for row in table]) for at, name in enumerate(features))
+    context = Context(lambda row: f"Row {row + 1}", typed=True)
+    columns, values = parse_columns(schema.columns, raws, context)
     rows = np.array(values, dtype=np.float64).reshape(len(columns), len(table))
-    return Dataset(schema, np.ascontiguousarray(rows.T))
+    return Dataset(with_categories(schema, columns), np.ascontiguousarray(rows.T))
 
 
 def parse_cell(column: Column, text: str) -> float:
     """The value of one typed cell, NaN if it is left empty. A category must be a known one."""
-    if _point_in_doubt(column, text):
-        raise NearkinError(
-            f"The point in {quote(text)} may start decimals or separate thousands.\n"
-            f"Write {quote(text.replace('.', ','))} or {quote(text.replace('.', ''))}."
-        )
-    try:
-        extended, (value,) = _encode(column, [text])
-    except BadCell as bad:
-        raise NearkinError(f"C{bad.problem[1:]}.") from None
+    raws = (_checked(column.name, [cell]) for cell in [text])
+    (extended,), (values,) = parse_columns([column], raws, Context(lambda _: "", typed=True))
     if extended is not column:
         raise NearkinError(
             f"Column {quote(column.name)} has no category {quote(text)}.\n"
             f"Choose one of {format_list(column.categories, 20)}."
         )
-    return value
-
-
-def _point_in_doubt(column: Column, text: str) -> bool:
-    """Whether the cell is such as 1.234, in a column that was learned with decimal commas."""
-    return column.notation[:1] == "," and "." in text and reads_either_way(text)
+    return float(values[0])
 
 
 def _fields(record: object, features: list[str], row: int) -> list[object]:
@@ -75,34 +54,11 @@ def _fields(record: object, features: list[str], row: int) -> list[object]:
     return [record[found[name]] for name in features]
 
 
-def _encode(column: Column, values: list[object]) -> tuple[Column, list[float]]:
-    if not column.kind.categorical:
-        return column, [_value(column, value, row) for row, value in enumerate(values)]
-    return code_categories(column, [_text(column, value, row) for row, value in enumerate(values)])
-
-
-def _text(column: Column, value: object, row: int) -> str:
-    if isinstance(value, str):
-        if not value.isascii() and value.encode(errors="ignore").decode() != value:
-            raise BadCell(row, f"column {quote(column.name)} has a cell that is not valid Unicode")
-    elif isinstance(value, Mapping | list | tuple):
-        raise BadCell(row, f"column {quote(column.name)} takes one value, not a list or an object")
-    elif isinstance(value, float) and not math.isfinite(value):
-        raise BadCell(row, f"column {quote(column.name)} cannot hold {value}, which is not finite")
-    return as_text(value)
-
-
-def _value(column: Column, value: object, row: int) -> float:
-    if column.kind == NUMBER and isinstance(value, float | int | Real):
-        try:
-            if math.isfinite(amount := float(value)):
-                return amount
-        except OverflowError:
-            raise BadCell(row, f"column {quote(column.name)} has too large a number") from None
-    text = _text(column, value, row)
-    if _point_in_doubt(column, text):
-        # JSON, and the page that sends it, write every number with a decimal point.
-        column = replace(column, notation="." + column.notation[1:])
-    if (read := read_value(column, text)) is None:
-        raise BadCell(row, complaint(column, text))
-    return read
+def _checked(name: str, cells: Sequence[object]) -> RawColumn:
+    """The column, if it has none of what a lenient JSON parser lets through."""
+    for row, cell in enumerate(cells):
+        if isinstance(cell, float) and not math.isfinite(cell):
+            raise BadCell(row, f"column {quote(name)} cannot hold {cell}, which is not finite")
+        if isinstance(cell, str) and cell.encode(errors="ignore").decode() != cell:
+            raise BadCell(row, f"column {quote(name)} has a cell that is not valid Unicode")
+    return object_column(name, cells)

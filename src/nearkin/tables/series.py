@@ -1,17 +1,17 @@
-"""Columns of a table as numbers or text, with Polars doing the work that is done for every row."""
+"""A raw column that Polars holds, with Polars doing the work that is done for every row."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from nearkin.data import MILLISECONDS_A_DAY, Array, Column, Floats, Ints
-from nearkin.io.cells import as_text
-from nearkin.tables.coding import BadCell, Texts, encode, encode_numbers
-from nearkin.tables.kinds import NUMBER
+from nearkin.data import Array, Bools, Floats
+from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY
+from nearkin.io.table import as_strings as as_strings
+from nearkin.tables.raw import SAMPLE_SIZE, DType, Plain, RawColumn, Texts, Values
 
 # Up to this many cells, Python finds the distinct ones sooner than Polars starts to.
 _FEW_CELLS = 2_000
@@ -19,21 +19,95 @@ _FEW_CELLS = 2_000
 _WIDEST_STRING = 200
 
 
-def as_strings(series: pl.Series) -> pl.Series:
-    """Any column as text. 3.0 is "3", and a date has no time if that is midnight."""
-    dtype = series.dtype
-    if dtype == pl.String:
-        return series
-    if dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Datetime, pl.Object):
-        return pl.Series(series.name, [as_text(v) or None for v in series.to_list()], pl.String)
-    return series.cast(pl.String)
+class SeriesColumn(RawColumn):
+    def __init__(self, series: pl.Series) -> None:
+        dtype: DType = "text"
+        values = None
+        if series.dtype.is_numeric():
+            dtype = "integer" if series.dtype.is_integer() else "float"
+            values = series.cast(pl.Float64)
+        elif series.dtype == pl.Boolean:
+            dtype, values = "boolean", series.cast(pl.Float64)
+        elif series.dtype in (pl.Date, pl.Datetime):
+            dtype = "date"
+            values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
+        super().__init__(series.name, dtype, lambda: _factorize(series), values)
+        self.series = series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @cached_property
+    def _strings(self) -> pl.Series:
+        return as_strings(self.series)
+
+    @cached_property
+    def _sample(self) -> pl.Series:
+        return as_strings(self.series.gather_every(max(1, len(self) // SAMPLE_SIZE)))
+
+    @cached_property
+    def _repetitive(self) -> bool:
+        """Whether it is quicker to look at each distinct cell than at each cell."""
+        return len(self) > _FEW_CELLS and 5 * self._sample.n_unique() < len(self._sample)
+
+    def cell(self, row: int) -> str:
+        return self._strings[row] or ""
+
+    def matches(self, pattern: str) -> Bools:
+        return self._strings.str.contains(pattern).fill_null(False).to_numpy()
+
+    def is_null(self) -> bool:
+        return self.series.null_count() == len(self)
+
+    def has_infinity(self) -> bool:
+        return not math.isfinite(self.values.sum()) and super().has_infinity()
+
+    def count(self) -> tuple[int, int]:
+        if self.series.dtype.is_numeric():
+            present = self.series.drop_nulls().drop_nans()
+        elif self._repetitive:
+            return super().count()
+        else:
+            present = self._strings.str.strip_chars().drop_nulls()
+            present = present.filter(~present.is_in(list(BLANKS)))
+        return len(present), present.n_unique()
+
+    def sample_of_many(self) -> list[str]:
+        if len(self) <= _FEW_CELLS or self._repetitive:
+            return []
+        distinct = self._strings.drop_nulls().unique()
+        if len(distinct) <= 4 * SAMPLE_SIZE:
+            return []
+        return distinct.sort().gather_every(len(distinct) // SAMPLE_SIZE).to_list()
+
+    def _split(self, mark: str) -> Plain:
+        if self._repetitive and np.isnan(_cast(self._sample, mark)).all():
+            return super()._split(mark)
+        values = _cast(self._strings, mark)
+        others = ~np.isfinite(values)
+        if others.all():
+            return Plain(np.full(len(self), np.nan), np.arange(len(self)), self)
+        if self._strings.null_count():
+            others &= self._strings.is_not_null().to_numpy()
+        rows = np.flatnonzero(others)
+        if not len(rows):
+            return Plain(values, rows, RawColumn(self.name, "text", lambda: Texts.of(())))
+        return Plain(np.where(others, np.nan, values), rows, SeriesColumn(self._strings[rows]))
 
 
-def texts_of(series: pl.Series) -> Texts:
+def _cast(text: pl.Series, mark: str) -> Floats:
+    if mark == ",":
+        # Swapped, a point stops the cast and a comma passes it.
+        text = text.str.replace_many([".", ","], [",", "."]).str.replace(r"\.$", ",")
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
+    return numbers.to_numpy()
+
+
+def _factorize(series: pl.Series) -> Texts:
     if series.dtype.is_float():
-        return Texts.of_numbers(series.cast(pl.Float64).to_numpy())
+        return Texts.of_array(series.cast(pl.Float64).to_numpy())
     text = as_strings(series)
     if text.null_count():
         text = text.fill_null("")
@@ -67,62 +141,7 @@ def _all_whole(values: Floats) -> bool:
     return bool(((values == np.trunc(values)) & (np.abs(values) < 2**53)).all())
 
 
-class Plain(NamedTuple):
-    """A column's plainly written numbers, and the cells that need a closer look."""
-
-    # NaN for an empty cell and for each of the others.
-    values: Floats
-    other_rows: Ints
-    others: pl.Series
-
-
-def plain_numbers(series: pl.Series, mark: str = ".") -> Plain:
-    """Split a column of text. The cells taken here mean the same to `cells.number`."""
-    text = series
-    if mark == ",":
-        # Swapped, a point stops the cast and a comma passes it.
-        text = text.str.replace_many([".", ","], [",", "."]).str.replace(r"\.$", ",")
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
-    values = numbers.to_numpy()
-    doubtful = ~np.isfinite(values)
-    if series.null_count():
-        doubtful &= series.is_not_null().to_numpy()
-    rows = np.flatnonzero(doubtful)
-    if len(rows):
-        values = np.where(doubtful, np.nan, values)
-    return Plain(values, rows, series.gather(rows))
-
-
-def is_date(series: pl.Series) -> bool:
-    return series.dtype in (pl.Date, pl.Datetime)
-
-
-def encode_series(
-    column: Column, series: pl.Series, plain: Plain | None = None
-) -> tuple[Column, pl.Series]:
-    """The float64 values of a table's column, and the column with any unseen categories added."""
-    if column.kind.temporal and is_date(series):
-        values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
-    elif column.kind != NUMBER:
-        column, values = encode(column, texts_of(series))
-    elif series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        numbers = series.cast(pl.Float64)
-        if not math.isfinite(numbers.sum()):
-            encode_numbers(column, numbers.to_numpy())
-        return column, numbers
-    else:
-        values, rows, others = plain or plain_numbers(as_strings(series), column.notation[:1])
-        try:
-            if len(rows):
-                values[rows] = encode(column, texts_of(others))[1]
-        except BadCell as bad:
-            raise BadCell(int(rows[bad.row]), bad.problem) from None
-    return column, pl.Series(values)
-
-
-def side_by_side(columns: list[pl.Series]) -> Floats:
+def column_stack(columns: list[Values]) -> Floats:
     """Columns of float64 as one C-ordered array, with NaN for null."""
-    frame = pl.DataFrame({str(at): series for at, series in enumerate(columns)})
+    frame = pl.DataFrame({str(at): values for at, values in enumerate(columns)})
     return frame.to_numpy(order="c", writable=True)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -19,13 +19,13 @@ import numpy as np
 import polars as pl
 
 from nearkin._util.text import pluralize, quote
-from nearkin.data import Schema
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import is_missing, is_value
-from nearkin.io.formats.dialect import SEPARATOR_NAMES, find_separator, spaces_to_tabs
+from nearkin.io.dialect import SEPARATOR_NAMES, SEPARATORS, find_separator, spaces_to_tabs, tokenize
 from nearkin.io.header import Header, find_header
-from nearkin.io.options import SPACES, ReadOptions
-from nearkin.io.stream import Stream, Undecodable, undecodable
+from nearkin.io.input import Input
+from nearkin.io.options import SPACES
+from nearkin.io.stream import Stream, Undecodable, joined, undecodable
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, text_frame
 
 _HEAD_BYTES = 2**20
@@ -38,34 +38,52 @@ class _OpenQuote(Exception):
     """The text ends inside the quoted cell of the row that starts on this line."""
 
 
-def read_delimited(
-    stream: Stream, blocks: Iterator[bytes], options: ReadOptions, schema: Schema | None
-) -> Table:
-    """Open a table whose first block is not blank."""
-    where, first, line = stream.where, next(blocks), 1
-    separator = options.delimiter
+def recognizes(file: Input) -> bool:
+    """Any text that no other format has claimed."""
+    return True
+
+
+def _open(file: Input, candidates: Sequence[str]) -> tuple[_Splitter, str, Iterator[bytes], int]:
+    """The splitter, the separator in the file, the blocks to split, and their first line."""
+    blocks, separator = file.blocks(), file.options.delimiter
+    first, line = next(blocks), 1
     if told := _SEPARATOR_LINE.match(first):
         separator = separator or told[1].decode(errors="replace")
         first, line = first[told.end() :], 2
     if first.startswith(b"```"):
         first = _CLOSING_FENCE.sub(b"\n", first)
     end = first.find(b"\n", _HEAD_BYTES) + 1 or len(first)
-    separator = separator or find_separator(first[:end].decode())
+    separator = separator or find_separator(first[:end].decode(), candidates)
     name = SEPARATOR_NAMES.get(separator, quote(separator))
     blocks = chain([first], blocks)
     if aligned := separator == SPACES:
         blocks = (spaces_to_tabs(block.decode()).encode() for block in blocks)
-    first = next(blocks)
-    splitter = _Splitter(where, "\t" if aligned else separator, name)
+    return _Splitter(file.where, "\t" if aligned else separator, name), separator, blocks, line
 
+
+def read_ragged(file: Input, separators: Sequence[str]) -> list[tuple[int, list[str]]]:
+    """The line and cells of each row that is not blank. Rows may differ in length."""
+    splitter, _, blocks, line = _open(file, separators)
+    try:
+        records = splitter.records(joined(blocks, file.where), line)
+        return [(start, row) for start, _, row in records if "".join(row).strip()]
+    except _OpenQuote as quote:
+        raise splitter.unclosed(quote.args[0]) from None
+
+
+def read(file: Input) -> Table:
+    where, options, stream = file.where, file.options, file.stream
+    splitter, separator, blocks, line = _open(file, SEPARATORS)
+    first = next(blocks)
     head = splitter.head(first, line)
     if not head:
         raise NearkinError(f"{where} has no rows.\nCheck that the export or download finished.")
     starts, rows = [start for start, _, _ in head], [row for _, _, row in head]
-    header = find_header(list(rows), starts, where, options, schema)
+    header = find_header(list(rows), starts, where, options, file.expected)
     notes = header.notes
     if options.delimiter is None and separator not in ",\t":
-        notes.append(f"The cells are separated by {name}. If not, pass --delimiter.")
+        said = f"The cells are separated by {splitter.separator_name}. If not, pass "
+        notes.append(Message(said, Option("delimiter"), "."))
     body_line = head[header.start - 1][1] + 1 if header.start else line
     body = first.split(b"\n", body_line - line)[-1]
     sample = [splitter.fitted(row, start, header) for start, _, row in head[header.start :]]
@@ -94,7 +112,7 @@ class _Splitter:
                 yield text
 
         try:
-            for row in csv.reader(remembered(), delimiter=self.separator, skipinitialspace=True):
+            for row in tokenize(remembered(), self.separator):
                 if pending[-1] is _END:
                     if len(pending) > 1:
                         raise _OpenQuote(line)
@@ -109,7 +127,9 @@ class _Splitter:
                 raise self.unclosed(line) from None
             raise NearkinError(
                 f"{self.where}, line {line}: a cell is longer than {csv.field_size_limit():,} "
-                "characters, which is the limit.\nShorten it, or pass the right --delimiter."
+                "characters, which is the limit.\nShorten it, or pass the right ",
+                Option("delimiter"),
+                ".",
             ) from None
 
     def swallows_rows(self, lines: list[str], row: list[str]) -> bool:
@@ -118,7 +138,7 @@ class _Splitter:
         Either the quoting is then malformed, or each line has its numbers where the row has them.
         """
         try:
-            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+            next(tokenize(lines, self.separator, strict=True))
         except csv.Error:
             return True
         split = [text.split(self.separator) for text in lines]
@@ -161,7 +181,9 @@ class _Splitter:
         raise NearkinError(
             f"{self.where}, line {line}: this row has {pluralize(len(row), 'cell')}, but {others} "
             f"{header.required}. It starts {quote(row[0])}.\n"
-            f"{advice}. If cells are not separated by {self.separator_name}, pass --delimiter."
+            f"{advice}. If cells are not separated by {self.separator_name}, pass ",
+            Option("delimiter"),
+            ".",
         )
 
     def chunks(

@@ -5,20 +5,23 @@ from __future__ import annotations
 import re
 import zipfile
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import fastexcel
 import numpy as np
 import polars as pl
 
 from nearkin._util.text import format_list, quote
-from nearkin.data import Schema
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.archive import DAMAGE, open_zip
 from nearkin.io.cells import EITHER_WAY
 from nearkin.io.header import Row, find_header
+from nearkin.io.input import Input
 from nearkin.io.options import ReadOptions, find_column
 from nearkin.io.stream import BLOCK_BYTES
 from nearkin.io.table import HEAD_ROWS, Chunk, Table
+
+if TYPE_CHECKING:
+    import fastexcel
 
 # A sheet is held as a full rectangle, 32 bytes a cell, however few of its cells are filled.
 MAX_SHEET_CELLS = 200_000_000
@@ -26,7 +29,14 @@ _WIDE_CELL = re.compile(rb" r=[\"']([A-Z]{2,3})\d")
 _ROW = re.compile(rb"row r=[\"'](\d+)")
 
 
-def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | None) -> Table:
+def recognizes(file: Input) -> bool:
+    return file.stream.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read(file: Input) -> Table:
+    import fastexcel
+
+    data, where, options = file.stream.read(), file.where, file.options
     if data.startswith(b"PK"):
         _check_workbook(data, where)
     try:
@@ -37,17 +47,18 @@ def read_excel(data: bytes, where: str, options: ReadOptions, schema: Schema | N
             f"{where} is not a workbook that can be read: it is damaged, protected by a password "
             "or another kind of file.\nSave it again as .xlsx or .csv."
         ) from None
-    notes = []
+    notes: list[str] = []
     if len(book.sheet_names) > 1:
         where = f"{where}, sheet {quote(sheet)}"
         if options.sheet is None:
             others = format_list(name for name in book.sheet_names if name != sheet)
-            notes.append(f"Read the sheet {quote(sheet)}. To read {others}, pass --sheet.")
+            start = f"Read the sheet {quote(sheet)}. To read {others}, pass "
+            notes.append(Message(start, Option("sheet"), "."))
     chunk = Chunk(frame, np.arange(1, frame.height + 1)).without_blank_rows()
     if not len(chunk):
-        raise NearkinError(f"{where} is empty.\nPut a table in it, or pass --sheet.")
+        raise NearkinError(f"{where} is empty.\nPut a table in it, or pass ", Option("sheet"), ".")
     rows: list[Row] = [[cell or "" for cell in row] for row in chunk.frame.head(HEAD_ROWS).rows()]
-    header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, schema)
+    header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, file.expected)
     body = chunk.frame[header.start :]
     body.columns = header.names
     body = pl.DataFrame([_without_midnight(series) for series in body.iter_columns()])
@@ -66,7 +77,7 @@ def _sheet(
     """The chosen sheet, or the first visible one that holds a table, with every cell as text."""
     names = book.sheet_names
     if options.sheet is not None:
-        names = [find_column(options.sheet, names, where, "--sheet")]
+        names = [find_column(options.sheet, names, where, Option("sheet"))]
     sheets = []
     for name in names:
         sheets.append(_load(book, name, "string"))

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-import tempfile
-import threading
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,10 +15,19 @@ import polars as pl
 from nearkin._util.text import format_list
 from nearkin.errors import NearkinError
 from nearkin.io.archive import natural_order
+from nearkin.io.input import Input
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
 
 # Each slice is a scan of its own, so that no memory map outlives it.
 SLICE_CELLS = 2_000_000
+
+
+def recognizes(file: Input) -> bool:
+    return file.stream.start.startswith(b"PAR1\x15")
+
+
+def read(file: Input) -> Table:
+    return read_parquet(file.path or file.stream.read(), file.where, streamed=file.streamed)
 
 
 def parquet_files(folder: Path) -> list[Path]:
@@ -40,8 +47,7 @@ def parquet_files(folder: Path) -> list[Path]:
 def explained(where: object) -> Iterator[None]:
     """Turn a failure to read Parquet into one plain message."""
     try:
-        with _panic_unprinted():
-            yield
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         panic = isinstance(error, pl.exceptions.PanicException)
         reason = "its content is inconsistent" if panic else str(error).partition("\n")[0]
@@ -49,33 +55,6 @@ def explained(where: object) -> Iterator[None]:
             f"Cannot read {where} as Parquet: {reason}.\n"
             "If it is damaged or unfinished, copy or write it again."
         ) from None
-
-
-@contextmanager
-def _panic_unprinted() -> Iterator[None]:
-    """Hold standard error back, and drop it if Polars panics, which prints a trace and then raises.
-
-    All threads share that stream, so only the main one diverts it.
-    """
-    with ExitStack() as stack:
-        real = None
-        if threading.current_thread() is threading.main_thread():
-            with suppress(OSError):
-                held = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-                real = stack.enter_context(os.fdopen(os.dup(2), "wb"))
-        if real is None:
-            yield
-            return
-        try:
-            os.dup2(held.fileno(), 2)
-            yield
-        except pl.exceptions.PanicException:
-            held.truncate(0)
-            raise
-        finally:
-            os.dup2(real.fileno(), 2)
-            held.seek(0)
-            real.write(held.read())
 
 
 def read_parquet(source: Path | bytes, where: str, *, streamed: bool) -> Table:

@@ -1,6 +1,5 @@
 """Finds the label of each picture in a folder: from labels.csv, its subfolder or its name."""
 
-import csv
 import io
 import posixpath
 import re
@@ -10,7 +9,7 @@ from itertools import product
 from nearkin.data import Array, fold
 from nearkin.errors import NearkinError
 from nearkin.io.archive import Folder
-from nearkin.io.stream import Stream, text_blocks, whole_text
+from nearkin.io.stream import Stream
 
 LIST_NAME = "labels.csv"
 LIST_SPELLINGS = (LIST_NAME, "Labels.csv", "LABELS.csv", "labels.CSV", "Labels.CSV", "LABELS.CSV")
@@ -134,17 +133,19 @@ def _loose(path: str) -> str:
 
 def _list_rows(folder: Folder, listing: str) -> list[tuple[int, str, str]]:
     """The line number, file and label of each row."""
-    where = folder.where(listing)
-    stream = Stream(io.BytesIO(folder.read(listing)), where, None)
-    text = whole_text(text_blocks(stream, None, []), where)
-    first = text.lstrip().partition("\n")[0]
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count))
+    from nearkin.io.formats.delimited import read_ragged
+    from nearkin.io.input import Input
+
+    where, data = folder.where(listing), folder.read(listing)
     try:
-        rows = [
-            (reader.line_num, [c.strip() for c in row]) for row in reader if "".join(row).strip()
-        ]
-    except csv.Error as error:
-        raise NearkinError(f"{where}, line {reader.line_num}: {error}.\nCorrect it.") from None
+        file = Input(Stream(io.BytesIO(data), where, None))
+        found = read_ragged(file, ",;\t") if data.strip() else []
+    except NearkinError as error:
+        if not error.options:
+            raise
+        # The options for reading a table do not reach this list.
+        raise NearkinError(str(error).partition("\n")[0], "\nSave it as CSV in UTF-8.") from None
+    rows = [(line, [cell.strip() for cell in row]) for line, row in found]
     if not rows:
         return []
     file_at, label_at, headed = _list_columns(rows[0][1], where)

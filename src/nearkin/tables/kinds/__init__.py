@@ -1,9 +1,11 @@
 """The kinds of column. To add one, write its module and list it in `KINDS`."""
 
+from nearkin.tables.kinds.base import ColumnKind
 from nearkin.tables.kinds.category import CATEGORY
 from nearkin.tables.kinds.date import DATE
 from nearkin.tables.kinds.number import NUMBER
 
-__all__ = ["CATEGORY", "DATE", "KINDS", "NUMBER"]
+__all__ = ["CATEGORY", "DATE", "KINDS", "NUMBER", "ColumnKind"]
 
-KINDS = {kind.name: kind for kind in (DATE, NUMBER, CATEGORY)}
+# A column gets the first kind that detects it. Any column can be read as categories.
+KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (DATE, NUMBER, CATEGORY)}

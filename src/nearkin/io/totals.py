@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from nearkin._util.text import quote
-from nearkin.data import Column
 from nearkin.io.cells import is_missing, is_value, key
 from nearkin.io.table import Chunk, Table
-from nearkin.tables.coding import find_categories
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|итого):?")
 
 
 def without_totals(
-    chunk: Chunk, table: Table, notes: list[str], known: Sequence[Column] = (), before: int = 0
+    chunk: Chunk,
+    table: Table,
+    notes: list[str],
+    is_category: Callable[[str], bool] | None = None,
+    before: int = 0,
 ) -> Chunk:
     """The last chunk of a table, without closing rows such as "Total" and "Average".
 
-    A category of the `known` columns heads no such row. `before` rows came in earlier chunks.
+    A word that `is_category` heads no such row. `before` rows came in earlier chunks.
     """
     while len(chunk) and before + len(chunk) > 2 and (word := _heading(chunk)):
-        if any(find_categories(column.categories, [word]) != [None] for column in known):
+        if is_category and is_category(word):
             break
         notes.append(f"Left out {table.unit} {chunk.lines[-1]}, which is headed {quote(word)}.")
         chunk = chunk.slice(0, len(chunk) - 1)

@@ -198,7 +198,7 @@ def test_a_model_from_a_frame_reads_the_csv_that_the_frame_writes(saved, library
     frame = pd.DataFrame(columns) if library == "pandas" else pl.DataFrame(columns)
     data = from_frame(frame)
     kinds = [column.kind.name for column in data.schema.columns]
-    assert kinds == ["number", "category", "category", "category", "date"]
+    assert kinds == ["number", "category", "number", "category", "date"]
     path = saved(frame.to_csv() if library == "pandas" else frame.write_csv())
     np.testing.assert_array_equal(read_rows(path, data.schema).rows, data.rows)
 
@@ -294,7 +294,7 @@ def test_a_decimal_point_stays_one_in_a_workbook_or_a_comma_separated_file(saved
 
 def test_a_doubtful_comma_that_nothing_settles_names_the_option(saved):
     schema = read(saved("x,z,y\n1.5,1,a\n2.5,1,b\n")).schema
-    with pytest.raises(NearkinError, match="--decimal"):
+    with pytest.raises(NearkinError, match="`decimal="):
         read_rows(saved("x;z\n1,234;1\n"), schema)
 
 

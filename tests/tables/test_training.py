@@ -25,7 +25,7 @@ def table(saved):
 def test_the_label_is_the_named_column_or_else_the_last(table):
     named = read(table(Class=CLASSES, x=MEASURED))
     assert named.schema.label == "Class"
-    assert '"Class"' in named.notes[0] and "--label" in named.notes[0]
+    assert '"Class"' in named.notes[0] and "`label`" in named.notes[0]
     assert read(table(label=CLASSES, target=CLASSES, y=CLASSES)).schema.label == "y"
 
 
@@ -39,9 +39,9 @@ def test_a_column_is_given_by_name_or_position(table, label):
     [
         ({"label": "z"}, 'no column "z".*"x", "y"'),
         ({"ignore": [3]}, "position from 1 to 2"),
-        ({"label": "y", "ignore": "y"}, "both --label and --ignore"),
+        ({"label": "y", "ignore": "y"}, "both `label` and `ignore`"),
         ({"ignore": "x"}, "at least one feature"),
-        ({"task": "regression"}, "line 2.*--task classification"),
+        ({"task": "regression"}, "line 2.*`task=.classification.`"),
         ({"numeric": "y"}, "line 2"),
         ({"encoding": "rot13"}, "not a text encoding"),
         ({"delimiter": "ab"}, "one character"),
@@ -57,7 +57,7 @@ def test_a_wrong_option_is_explained(table, options, message):
     [range(1, COUNT + 1), [f"note number {at}" for at in range(COUNT)], ["S", "C", "", "S"]],
 )
 def test_a_poor_last_column_stops_with_the_candidates(table, last):
-    with pytest.raises(NearkinError, match=r"(?s)poor label.*--label survived"):
+    with pytest.raises(NearkinError, match=r"(?s)poor label.*`label=.survived.`"):
         read(table(survived=[0, 1], x=MEASURED, last=last))
 
 
@@ -149,7 +149,7 @@ def test_words_among_a_few_numbers_are_categories_but_a_slip_is_not(table):
     data = read(table(doors=[2, 3, 4, "5more"], y=CLASSES))
     assert data.schema.columns[0].categories == ("2", "3", "4", "5more")
     for values in ([1, 2] * 29 + [1, "tow"], [*MEASURED[:30], *["unknown"] * 30]):
-        with pytest.raises(NearkinError, match=r"(?s)line (61|32).*--categorical x"):
+        with pytest.raises(NearkinError, match=r"(?s)line (61|32).*`categorical=.x.`"):
             read(table(x=values, y=CLASSES))
 
 
@@ -221,7 +221,7 @@ def test_public_files_read_as_published(data_dir, name, options, rows, features,
 
 
 def test_titanic_asks_for_its_label(data_dir):
-    with pytest.raises(NearkinError, match=r'(?s)"Embarked".*--label Survived'):
+    with pytest.raises(NearkinError, match=r'(?s)"Embarked".*`label=.Survived.`'):
         read(data_dir / "wild" / "titanic_train.csv")
 
 

@@ -1,10 +1,11 @@
-"""Finds the separator of a text table."""
+"""Cuts delimited text into cells, and finds the separator that does so best."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from nearkin.io.options import SPACES
 
@@ -24,11 +25,16 @@ def spaces_to_tabs(text: str) -> str:
     return "\n".join(["\t".join(split(line)) for line in text.split("\n")])
 
 
+def tokenize(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    """The cells of each row. A quoted cell may span lines. Raises `csv.Error`."""
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
     if separator == SPACES:
-        return [_WORD.findall(line) for line in lines]
+        lines, separator = list(map(spaces_to_tabs, lines)), "\t"
     try:
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return list(tokenize(lines, separator))
     except csv.Error:
         return [line.split(separator) for line in lines]
 
@@ -42,7 +48,7 @@ def _agreement(rows: list[list[str]]) -> tuple[float, int]:
     return count / len(rows), width
 
 
-def find_separator(text: str) -> str:
+def find_separator(text: str, candidates: Sequence[str] = SEPARATORS) -> str:
     """The separator that cuts the first lines into equally many, cleanly cut cells."""
     lines: list[str] = []
     size = 0
@@ -53,7 +59,7 @@ def find_separator(text: str) -> str:
         if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(lines) > 5):
             break
     scores, shapes = {}, {}
-    for separator in SEPARATORS:
+    for separator in candidates:
         rows = _rows(lines, separator)
         share, _ = shapes[separator] = _agreement(rows)
         if share > (0.5 if separator == SPACES else 0.3):
@@ -63,6 +69,6 @@ def find_separator(text: str) -> str:
             scores[separator] = share + clean / 2 - (0.3 if separator == SPACES else 0)
     best = max(scores, key=scores.__getitem__, default=",")
     share, width = shapes[best]
-    if best == "\t" and share < 1 and shapes[SPACES] == (1.0, width):
+    if best == "\t" and share < 1 and shapes.get(SPACES) == (1.0, width):
         return SPACES  # Some rows have two tabs to keep the columns aligned.
     return best

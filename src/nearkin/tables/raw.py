@@ -1,0 +1,205 @@
+"""A column as its source holds it, before anything is inferred or parsed.
+
+Files, frames, arrays and records all hand their columns over in this form. It needs no Polars;
+`series.SeriesColumn` answers the same questions faster for a column that Polars holds.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearkin._util.text import quote
+from nearkin.data import Array, Bools, Floats, Ints
+from nearkin.errors import Option
+from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY, as_text
+
+# What the source declares a column to hold. "text" declares nothing.
+DType: TypeAlias = Literal["text", "integer", "float", "boolean", "date", "category"]
+# One number for each row: a NumPy array, or a Polars series that would be slow to copy into one.
+Values: TypeAlias = Any
+
+# So many cells are enough to tell what a column with far more of them holds.
+SAMPLE_SIZE = 500
+_PLAIN = {
+    ".": re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII),
+    ",": re.compile(r"[+-]?(?:\d*,)?\d+(?:[eE][+-]?\d+)?", re.ASCII),
+}
+_NUMPY_DTYPES: dict[str, DType] = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
+
+
+class BadCell(Exception):
+    """A cell that its column cannot hold. `Context.located` says where its row came from."""
+
+    def __init__(self, row: int, problem: str, *advice: str | Option) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem, self.advice = row, problem, advice
+
+
+class Texts(NamedTuple):
+    """A factorized column: its distinct texts and, for each row, the position of its text."""
+
+    distinct: list[str]
+    codes: Ints
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Texts:
+        seen: dict[str, int] = {}
+        codes = [seen.setdefault(text, len(seen)) for text in texts]
+        return cls(list(seen), np.array(codes, dtype=np.int64))
+
+    @classmethod
+    def of_array(cls, values: Array) -> Texts:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return cls([as_text(value) for value in distinct.tolist()], codes)
+
+    def counts(self) -> list[tuple[str, int]]:
+        """Each distinct text, with the number of rows that hold it."""
+        counts = np.bincount(self.codes, minlength=len(self.distinct)).tolist()
+        return list(zip(self.distinct, counts, strict=True))
+
+    def for_each_row(self, values: Sequence[Any], dtype: type = np.float64) -> Array:
+        """One value for each distinct text, as one for each row."""
+        return np.array(values, dtype=dtype)[self.codes]
+
+
+class Plain(NamedTuple):
+    """A text column's plain numbers, such as -1.5e3, and the cells that need a closer look."""
+
+    # NaN for an empty cell and for each of the others.
+    values: Floats
+    other_rows: Ints
+    others: RawColumn
+
+
+class RawColumn:
+    """`values` has the cells that are stored as numbers, or as dates in days since 1970.
+
+    It is NaN for the other cells, and None if there are no such cells.
+    """
+
+    def __init__(
+        self, name: str, dtype: DType, factorize: Callable[[], Texts], values: Values = None
+    ) -> None:
+        self.name, self.dtype, self._factorize, self.values = name, dtype, factorize, values
+        self._plain: dict[str, Plain] = {}
+
+    def __len__(self) -> int:
+        return len(self.texts.codes if self.values is None else self.values)
+
+    @cached_property
+    def texts(self) -> Texts:
+        """Every cell as a file would hold it."""
+        return self._factorize()
+
+    def cell(self, row: int) -> str:
+        return self.texts.distinct[int(self.texts.codes[row])]
+
+    def first_row(self, wanted: Collection[str]) -> int:
+        """The first row that holds one of these texts."""
+        found = [text in wanted for text in self.texts.distinct]
+        return int(self.texts.for_each_row(found, bool).argmax())
+
+    def matches(self, pattern: str) -> Bools:
+        """Which cells contain the regular expression."""
+        found = map(re.compile(pattern).search, self.texts.distinct)
+        return self.texts.for_each_row(list(map(bool, found)), bool)
+
+    def is_null(self) -> bool:
+        """Whether the source itself marks every cell as absent."""
+        return False
+
+    def has_infinity(self) -> bool:
+        return bool(np.isinf(np.asarray(self.values)).any())
+
+    def count(self) -> tuple[int, int]:
+        """The number of cells that are not blank, and of distinct ones among them."""
+        kept = [(text.strip(), n) for text, n in self.texts.counts() if text.strip() not in BLANKS]
+        return sum(n for _, n in kept), len({text for text, _ in kept})
+
+    def sample_of_many(self) -> list[str]:
+        """An even sample of the sorted distinct texts, or none if there are few of them."""
+        distinct = self.texts.distinct
+        many = len(distinct) > 4 * SAMPLE_SIZE
+        return sorted(distinct)[:: len(distinct) // SAMPLE_SIZE] if many else []
+
+    def plain(self, mark: str) -> Plain:
+        """The plain numbers under a decimal mark. They mean the same to `cells.number`."""
+        if mark not in self._plain:
+            self._plain[mark] = self._split(mark)
+        return self._plain[mark]
+
+    def _split(self, mark: str) -> Plain:
+        distinct, codes = self.texts
+        found = (_PLAIN[mark].fullmatch(text.strip()) for text in distinct)
+        values = self.texts.for_each_row(
+            [float(match[0].replace(",", ".")) if match else math.nan for match in found]
+        )
+        if self.dtype == "text" and self.values is not None:
+            values = np.where(np.isnan(self.values), values, self.values)
+        rows = np.flatnonzero(~np.isfinite(values))
+        values[rows] = math.nan
+        if len(rows) == len(values):
+            return Plain(values, rows, self)
+        others = (distinct[code] for code in codes[rows].tolist())
+        return Plain(values, rows, RawColumn(self.name, "text", lambda: Texts.of(others)))
+
+
+def array_column(name: str, array: Array) -> RawColumn:
+    """A column of a NumPy array of any dtype."""
+    if dtype := _NUMPY_DTYPES.get(array.dtype.kind):
+        return RawColumn(name, dtype, lambda: Texts.of_array(array), array)
+    if array.dtype.kind != "M":
+        return object_column(name, array.tolist())
+    moments = array.astype("datetime64[ms]")
+    days = np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / MILLISECONDS_A_DAY)
+    return RawColumn(name, "date", lambda: Texts.of_array(moments), days)
+
+
+def object_column(name: str, objects: Sequence[Any]) -> RawColumn:
+    """A column of Python objects. A number among them keeps its value, whatever the notation."""
+    types = set(map(type, objects)) - {type(None)}
+    if not types <= {str, float, int, bool}:
+        for row, cell in enumerate(objects):
+            if isinstance(cell, dict | list | tuple | set | np.ndarray | complex):
+                problem = f"holds a {type(cell).__name__}, but takes one value, a number or text"
+                raise BadCell(row, f"column {quote(name)} {problem}")
+        objects = list(map(python_value, objects))
+        types = set(map(type, objects)) - {type(None)}
+
+    def factorize() -> Texts:
+        return Texts.of(map(as_text, objects))
+
+    if not types & {float, int, bool}:
+        return RawColumn(name, "text", factorize)
+    stored = [cell if isinstance(cell, float | int) else None for cell in objects]
+    try:
+        values = np.array(stored, dtype=np.float64)
+    except OverflowError:
+        row = max(range(len(stored)), key=lambda row: abs(stored[row] or 0))
+        raise BadCell(row, f"column {quote(name)} has too large a number") from None
+    if types <= {float, int}:
+        return RawColumn(name, "float" if float in types else "integer", factorize, values)
+    # pandas writes a gap among booleans as NaN.
+    booleans = all(isinstance(cell, bool) or not as_text(cell) for cell in objects)
+    return RawColumn(name, "boolean" if booleans and bool in types else "text", factorize, values)
+
+
+def python_value(value: Any) -> Any:
+    """A scalar of NumPy or pandas as the Python one, with None for a missing value."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[ms]").item()
+    if isinstance(value, np.generic):
+        return value.item()
+    return (
+        float(value) if isinstance(value, Real | Decimal) and not isinstance(value, int) else value
+    )
