@@ -57,7 +57,7 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
     if named := several(columns):
         if len(named) > MOST_PAIRED:
             raise NearkinError(f"A pair grid holds up to {MOST_PAIRED} columns. Name fewer.")
-        variables = [find_variable(data, hue, col, "columns") for col in named]
+        variables = [find_variable(data, hue, col, Option("columns")) for col in named]
     elif total > ALL_PAIRS_UP_TO:
         variables = [Variable.of(data, j) for j in rank_features(data, hue)[:TOP_COLUMNS]]
         notes.append(f"These {len(variables)} of the {total:,} columns tell most about the label.")

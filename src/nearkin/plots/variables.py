@@ -124,7 +124,7 @@ class Variable:
             axis.get_offset_text().set_visible(False)
 
 
-def find_variable(data: Dataset, hue: Hue, col: Col, option: str) -> Variable:
+def find_variable(data: Dataset, hue: Hue, col: Col, option: Option) -> Variable:
     """The feature or label with this name or, if none has it, at this position in the file."""
     schema = data.schema
     label = schema.label or "label"
@@ -136,7 +136,7 @@ def find_variable(data: Dataset, hue: Hue, col: Col, option: str) -> Variable:
         return Variable.of_label(data, hue)
     raise NearkinError(
         f"Column {quote(name)} was not read as a feature, so it cannot be plotted.\nGive ",
-        Option(option),
+        option,
         f" one of {format_list(schema.features, 30)}.",
     )
 
@@ -145,7 +145,7 @@ def xy_variables(
     data: Dataset, hue: Hue, x: Col | None, y: Col | None
 ) -> tuple[Variable, Variable]:
     """The columns that were asked for, with the best ranked ones in place of any that were not."""
-    asked = {"x": x, "y": y}
+    asked = {Option("x"): x, Option("y"): y}
     given = [None if c is None else find_variable(data, hue, c, o) for o, c in asked.items()]
     spare: list[Variable] = []
     if not all(given):

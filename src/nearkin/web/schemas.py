@@ -24,7 +24,7 @@ class FileQuery(BaseModel):
     summary: bool = Field(False, description="Reply in JSON, with notes.")
     sheet: str | None = Field(None, description="The sheet of a workbook, by name or position.")
     decimal: str | None = Field(None, description='The decimal mark, "." or ",".')
-    encoding: str | None = Field(None, description="Such as utf-8, gbk or cp1252.")
+    encoding: str | None = Field(None, pattern="^[ -~]*$", description="Such as utf-8 or gbk.")
     delimiter: str | None = Field(None, description="One character, tab or space.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     names: str | None = Field(None, description="Names for all the columns, as A,B,C.")

@@ -13,7 +13,7 @@ export const explain = "neighbours" in model;
 let latest = 0;
 
 /**
- * Show the reply that `request` promises, unless a newer question or a clearing has overtaken it.
+ * Show the reply that `request` promises, unless a newer request or a clearing has overtaken it.
  * Resolves to the message of a refusal that was shown.
  */
 export async function present(request, { columns = [], notes = [] } = {}) {
@@ -46,7 +46,7 @@ function show(answer, columns, notes) {
   byId("answer").hidden = false;
   byId("prediction").textContent = headline;
   byId("prediction").classList.toggle("wordy", headline.length > 16);
-  byId("sureness").textContent = blank ? "No writing was found." : sureness(answer, chances);
+  byId("confidence").textContent = blank ? "No writing was found." : confidence(answer, chances);
   byId("unfamiliar").hidden = !answer.unfamiliar || blank;
   byId("probabilities").replaceChildren(...bars(answer, chances));
   fillList(byId("notes"), [...reasons(answer), ...notes]);
@@ -58,7 +58,7 @@ function show(answer, columns, notes) {
   else showPictures(parts);
 }
 
-function sureness(answer, chances) {
+function confidence(answer, chances) {
   if (chances.length) return `${percent(chances[0][1])} likely`;
   return typeof answer.prediction === "number" ? model.label : "read one digit at a time";
 }
@@ -97,8 +97,8 @@ function vote(neighbour, answer) {
 }
 
 function showRows(answer, columns) {
-  const telling = [...new Set([...answer.near_in, ...answer.far_in, ...columns])];
-  const names = columns.length > SHOWN_COLUMNS ? telling.slice(0, SHOWN_COLUMNS) : columns;
+  const ranked = [...new Set([...answer.near_in, ...answer.far_in, ...columns])];
+  const names = columns.length > SHOWN_COLUMNS ? ranked.slice(0, SHOWN_COLUMNS) : columns;
   const cells = (values) => names.map((name) => cellText(values[name]));
   const shown = answer.neighbours.slice(0, SHOWN_ROWS);
   const rows = shown.map((one) => [

@@ -34,7 +34,7 @@ function snapshot() {
   return Uint8Array.from(atob(pad.toDataURL().split(",")[1]), (byte) => byte.charCodeAt(0));
 }
 
-/** Keep one question under way at a time, and always end with the finished drawing. */
+/** Keep one request under way at a time, and always end with the finished drawing. */
 async function ask() {
   changed = true;
   if (asking) return;
