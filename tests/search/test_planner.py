@@ -76,3 +76,9 @@ def test_a_small_index_gets_an_engine_whose_code_is_at_hand():
     index = DistinctIndex(X)
     index.query_tied(Q, 3)
     assert built(index) == ["tree"]
+
+
+def test_a_small_job_does_not_load_an_engine_from_disk_but_a_larger_one_does():
+    on_disk = {"unloaded": set(ALL), "compile_after_ns": distinct.COMPILE_AFTER_NS}
+    assert not plan(job(3, size=1000, queries=1000, **on_disk)).choices
+    assert plan(job(3, size=3000, queries=3000, **on_disk)).choices

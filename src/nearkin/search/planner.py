@@ -10,6 +10,7 @@ from nearkin.search.engines.brute_force import BruteForce
 MIN_SPARE_POINTS = 64  # With fewer than this beyond 2 k, no engine could skip enough of them.
 LOOK_RATIO = 8  # A better engine is looked for when the job costs this many times the looking.
 TRIAL_RATIO = 2  # An engine gets a trial when the job costs this many times its build.
+LOAD_AFTER_NS = 1e7  # Brute force before an engine's code is read from disk, which takes 50 ms.
 
 
 class Plan(NamedTuple):
@@ -58,7 +59,9 @@ def plan(job: Job) -> Plan:
 
 def _may_compile(job: Job, name: str, stake_ns: float) -> bool:
     """Whether an engine's code is at hand, or so much time is at stake that it is worth a wait."""
-    return name not in job.uncompiled or stake_ns > job.compile_after_ns
+    if name in job.uncompiled:
+        return stake_ns > job.compile_after_ns
+    return name not in job.unloaded or stake_ns > min(LOAD_AFTER_NS, job.compile_after_ns)
 
 
 def _build_ns(job: Job, choice: Choice) -> float:

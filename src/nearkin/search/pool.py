@@ -123,6 +123,7 @@ class EnginePool:
             engines=self._suitable,
             built=frozenset(self.built),
             uncompiled=frozenset(name for name in kernels if not is_compiled(kernels[name])),
+            unloaded=frozenset(name for name in kernels if not kernels[name].signatures),
             compile_after_ns=0.0 if self._eager else self.compile_after_ns,
             estimate=self._estimate,
             trials=self._trials,

@@ -37,7 +37,8 @@ class Job(NamedTuple):
     engines: Mapping[str, type["Engine"]] = {}  # Those that support the formula and suit the data.
     built: frozenset[Choice] = frozenset()
     uncompiled: frozenset[str] = frozenset()  # Engines whose code is not in memory or on disk.
-    compile_after_ns: float = 0.0  # The brute force that is done before one of those is compiled.
+    unloaded: frozenset[str] = frozenset()  # Engines whose code is not in memory.
+    compile_after_ns: float = 0.0  # The brute force that is done before an engine is compiled.
     estimate: ClusterEstimate | None = None  # None until the points have been sampled.
     trials: Mapping[str, float] = {}  # The cost of a query, where `Engine.trial` has found it.
 
