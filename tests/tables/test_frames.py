@@ -69,6 +69,13 @@ def test_a_dtype_beats_any_guess():
     ]
 
 
+def test_an_integer_id_is_set_aside_among_numbers():
+    X = pd.DataFrame({"x": np.arange(30) / 7, "user_id": 3 * np.arange(30)})
+    data = from_frame(X)
+    assert (data.schema.features, data.schema.layout) == (["x"], ("x", "user_id"))
+    np.testing.assert_array_equal(from_frame(X.to_numpy(), data.schema).rows, data.rows)
+
+
 def test_columns_without_names_are_never_set_aside():
     for second in (1, "a"):
         assert from_frame([[n, second] for n in range(60)]).schema.features == ["1", "2"]

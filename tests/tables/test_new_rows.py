@@ -263,6 +263,14 @@ def test_a_bad_record_is_named_by_row_and_field(schema, value):
         from_records([RECORD, RECORD | {"miles": value}], schema)
 
 
+@pytest.mark.parametrize("value", [np.inf, np.nan, 10**400])
+def test_a_model_of_plain_numbers_refuses_the_same_records(value):
+    schema = from_frame([[1.5, 2]]).schema
+    assert from_records([{"1": 3, "2": 0.5}], schema).rows.tolist() == [[3, 0.5]]
+    with pytest.raises(NearkinError, match=r'Row 1.*"2"'):
+        from_records([{"1": 3, "2": value}], schema)
+
+
 def test_an_absent_field_is_not_a_missing_value(schema):
     with pytest.raises(NearkinError, match='Row 1 lacks "city"'):
         from_records([{"miles": 1}], schema)

@@ -38,17 +38,16 @@ class DecimalMarks:
     """The evidence in a table's columns of numbers, and the mark that it gives each of them."""
 
     def __init__(self, columns: Sequence[ColumnStats], context: Context) -> None:
-        self.context = context
         # For each column: the marks that its cells prove, and a cell that reads either way.
         self.shown = {c.name: marks_shown(sorted(c.words)) for c in columns}
         self.ambiguous = {
             c.name: min(filter(cells.reads_either_way, c.words), default="") for c in columns
         }
         # Without a comma in any number, only a semicolon between cells raises a doubt.
-        self.in_doubt = context.separator == ";" or any(
+        in_doubt = context.separator == ";" or any(
             "," in self.shown[c.name] or self.ambiguous[c.name] or c.mark == "," for c in columns
         )
-        if not self.in_doubt:
+        if not in_doubt:
             self.shown = {}
         elif not context.decimal:
             for stats in columns:
@@ -68,14 +67,14 @@ class DecimalMarks:
         if either.any():
             self.ambiguous[raw.name] = self.ambiguous[raw.name] or raw.cell(int(either.argmax()))
 
-    def choose(self, raw: RawColumn, learned: str | None = None) -> str:
+    def choose(self, raw: RawColumn, context: Context, learned: str | None = None) -> str:
         """The column's mark, or "" if nothing settles it. New rows pass the one `learned`.
 
         What the caller states comes first, then the column's own cells, the other columns, the
         mark of training, and last the habit of comma-separated files.
         """
-        separator, own = self.context.separator, self.shown.get(raw.name, {})
-        if mark := self.context.decimal or only(own) or self.shared:
+        separator, own = context.separator, self.shown.get(raw.name, {})
+        if mark := context.decimal or only(own) or self.shared:
             return mark
         ambiguous = self.ambiguous.get(raw.name, "")
         if learned is None and not ambiguous:
@@ -84,7 +83,7 @@ class DecimalMarks:
             return "."
         return learned or ("." if separator == "," else "")
 
-    def learn(self, raw: RawColumn) -> str:
+    def learn(self, raw: RawColumn, context: Context) -> str:
         """As `choose`, for a whole training column, which must leave no cell in doubt."""
         if raw.dtype != "text":
             return ""
@@ -96,16 +95,16 @@ class DecimalMarks:
                 f"{quote(own[usual])} elsewhere",
                 "Write its numbers with one decimal mark.",
             )
-        mark, cell = self.choose(raw), self.ambiguous.get(raw.name, "")
-        if self.context.decimal or own or self.shared or not cell:
+        mark, cell = self.choose(raw, context), self.ambiguous.get(raw.name, "")
+        if context.decimal or own or self.shared or not cell:
             return mark
-        if self.context.from_file and not mark and ("," in cell or self.context.separator == ";"):
-            raise _either_way(raw, raw.first_row({cell}), self.context)
+        if context.from_file and not mark and ("," in cell or context.separator == ";"):
+            raise _either_way(raw, raw.first_row({cell}), context)
         if "," in cell:
             note = f"In {quote(raw.name)}, commas separate thousands, as in {quote(cell)}."
-            if self.context.from_file:
+            if context.from_file:
                 note = Message(note, " If they are decimal marks, pass ", Option("decimal", ","))
-            self.context.notes.append(note)
+            context.notes.append(note)
         return "."
 
 

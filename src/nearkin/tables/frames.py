@@ -14,6 +14,7 @@ from nearkin.errors import NearkinError
 from nearkin.io.cells import as_text
 from nearkin.io.options import positions
 from nearkin.tables.infer import (
+    all_numbers,
     fit_column,
     infer_column,
     kind_notes,
@@ -24,7 +25,7 @@ from nearkin.tables.infer import (
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.matching import feature_positions
 from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
-from nearkin.tables.stats import Context
+from nearkin.tables.stats import ColumnStats, Context
 
 _NUMERIC = "fiub"
 # Up to this many rows, a loop finds the distinct cells sooner than pandas starts to.
@@ -54,8 +55,7 @@ def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
     if schema is None:
         return _training_rows(frame)
     order = feature_positions(frame.names, frame.width, schema)
-    numbers = all([column.kind == NUMBER for column in schema.columns])  # noqa: C419 (quicker)
-    if numbers and (rows := _finite_block(frame, order)) is not None:
+    if all_numbers(schema) and (rows := _finite_block(frame, order)) is not None:
         return Dataset(schema, rows)
     raws = map(frame.column, order, schema.features)
     columns, values = parse_columns(schema.columns, raws, Context(_place))
@@ -65,11 +65,11 @@ def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
 def _training_rows(frame: _Frame) -> Dataset:
     if frame.width == 0:
         raise NearkinError("X has no columns, and a model needs at least one.")
-    numbered = _number_schema(frame.width)
-    layout = frame.names or numbered.layout
-    named = layout != numbered.layout
-    if not named and (rows := _finite_block(frame, list(range(frame.width)))) is not None:
-        return Dataset(numbered, rows)
+    plain = _number_schema(frame.width, frame.names)
+    layout, named = plain.layout, plain.named
+    rows = _finite_block(frame, list(range(frame.width)))
+    if rows is not None and not (named and _may_hold_ids(rows, layout)):
+        return Dataset(plain, rows)
     context = Context(_place)
     with context.located():
         stats = [infer_column(frame.column(at, name), at) for at, name in enumerate(layout)]
@@ -77,14 +77,19 @@ def _training_rows(frame: _Frame) -> Dataset:
     # An id may come as text or as integers. Any other dtype says that the column is meant.
     wanted = {s.name for s in stats if not named or s.raw.dtype not in ("text", "integer")}
     aside = set_aside(stats, wanted, "X", context)
-    kept = [s for s in stats if s.name not in aside]
-    features, values = zip(*(fit_column(s, context) for s in kept), strict=True)
-    rows = _finite_block(frame, [s.position for s in kept]) if named else None
+    features, values = zip(
+        *(fit_column(s, context) for s in stats if s.name not in aside), strict=True
+    )
     return Dataset(
         Schema(features, ignored=tuple(aside), layout=layout, named=named),
-        _stacked(values) if rows is None else rows,
+        _stacked(values),
         notes=(*context.notes, *kind_notes(features, stats)),
     )
+
+
+def _may_hold_ids(rows: Floats, names: Sequence[str]) -> bool:
+    columns = (ColumnStats(array_column(name, rows[:, at]), at) for at, name in enumerate(names))
+    return any(map(NUMBER.set_aside, columns))
 
 
 def _place(row: int) -> str:
@@ -92,9 +97,11 @@ def _place(row: int) -> str:
 
 
 @lru_cache(maxsize=16)
-def _number_schema(width: int) -> Schema:
-    layout = tuple(positions(width))
-    return Schema(tuple(Column(name, NUMBER) for name in layout), layout=layout, named=False)
+def _number_schema(width: int, names: tuple[str, ...] | None) -> Schema:
+    numbered = tuple(positions(width))
+    layout = names or numbered
+    columns = tuple(Column(name, NUMBER) for name in layout)
+    return Schema(columns, layout=layout, named=layout != numbered)
 
 
 def _finite_block(frame: _Frame, picked: list[int]) -> Floats | None:

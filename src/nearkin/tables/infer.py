@@ -30,7 +30,7 @@ def _kind(stats: ColumnStats) -> ColumnKind | None:
     if stats.raw.dtype != "text":
         return next(kind for kind in KINDS.values() if stats.raw.dtype in kind.dtypes)
     others = stats.raw.plain(stats.mark).others
-    if stats.n_numbers < len(others) and (sample := others.sample_of_many()):
+    if (sample := others.sample_of_many()) and stats.n_numbers < len(others):
         # A sample spares looking at each cell of a long column of names or ids.
         known = sum(any(kind.recognizes(text) for kind in KINDS.values()) for text in sample)
         if 4 * known < len(sample):
@@ -95,6 +95,11 @@ def parse_columns(
             extended.append(column)
             values.append(cells)
     return extended, values
+
+
+def all_numbers(schema: Schema) -> bool:
+    """Whether rows that come as plain numbers need no parsing."""
+    return all([column.kind.name == NUMBER.name for column in schema.columns])  # noqa: C419 (quicker)
 
 
 def with_categories(schema: Schema, parsed: Iterable[Column]) -> Schema:

@@ -119,7 +119,7 @@ class NewRows:
         chunks = table.chunks(table.plainly_numeric(n for n in self.floats if n not in spelled))
         for whole, following in pairwise(chain(chunks, [None])):
             assert whole is not None
-            # A row of gaps in a file with rows, not lines, is a row like any other.
+            # An empty row in a file with rows, not lines, is a row like any other.
             chunk = whole.without_blank_rows() if table.separator else whole
             if chunk.blank_rows:
                 notes.append(f"Skipped {pluralize(chunk.blank_rows, 'row')} with every cell empty.")

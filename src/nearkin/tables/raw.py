@@ -89,7 +89,7 @@ class RawColumn:
         self, name: str, dtype: DType, factorize: Callable[[], Texts], values: Values = None
     ) -> None:
         self.name, self.dtype, self._factorize, self.values = name, dtype, factorize, values
-        self._plain: dict[str, Plain] = {}
+        self._plain: dict[str, Plain | None] = {}
 
     def __len__(self) -> int:
         return len(self.texts.codes if self.values is None else self.values)
@@ -117,7 +117,7 @@ class RawColumn:
         return False
 
     def has_infinity(self) -> bool:
-        return bool(np.isinf(np.asarray(self.values)).any())
+        return bool(np.count_nonzero(np.isinf(np.asarray(self.values))))
 
     def count(self) -> tuple[int, int]:
         """The number of cells that are not blank, and of distinct ones among them."""
@@ -134,20 +134,22 @@ class RawColumn:
         """The plain numbers under a decimal mark. They mean the same to `cells.number`."""
         if mark not in self._plain:
             self._plain[mark] = self._split(mark)
-        return self._plain[mark]
+        size = len(self)
+        return self._plain[mark] or Plain(np.broadcast_to(np.nan, size), np.arange(size), self)
 
-    def _split(self, mark: str) -> Plain:
+    def _split(self, mark: str) -> Plain | None:
+        """None if no cell is a plain number."""
         distinct, codes = self.texts
         found = (_PLAIN[mark].fullmatch(text.strip()) for text in distinct)
-        values = self.texts.for_each_row(
-            [float(match[0].replace(",", ".")) if match else math.nan for match in found]
-        )
-        if self.dtype == "text" and self.values is not None:
+        numbers = [float(match[0].replace(",", ".")) if match else None for match in found]
+        stored = self.dtype == "text" and self.values is not None
+        if not stored and numbers.count(None) == len(numbers):
+            return None
+        values = self.texts.for_each_row(numbers)
+        if stored:
             values = np.where(np.isnan(self.values), values, self.values)
         rows = np.flatnonzero(~np.isfinite(values))
         values[rows] = math.nan
-        if len(rows) == len(values):
-            return Plain(values, rows, self)
         others = (distinct[code] for code in codes[rows].tolist())
         return Plain(values, rows, RawColumn(self.name, "text", lambda: Texts.of(others)))
 
@@ -179,15 +181,16 @@ def object_column(name: str, objects: Sequence[Any]) -> RawColumn:
 
     if not types & {float, int, bool}:
         return RawColumn(name, "text", factorize)
-    stored = [cell if isinstance(cell, float | int) else None for cell in objects]
+    numeric = types <= {float, int}
+    stored = objects if numeric else [c if isinstance(c, float | int) else None for c in objects]
     try:
         values = np.array(stored, dtype=np.float64)
     except OverflowError:
         row = max(range(len(stored)), key=lambda row: abs(stored[row] or 0))
         raise BadCell(row, f"column {quote(name)} has too large a number") from None
-    if types <= {float, int}:
+    if numeric:
         return RawColumn(name, "float" if float in types else "integer", factorize, values)
-    # pandas writes a gap among booleans as NaN.
+    # pandas writes a missing boolean as NaN.
     booleans = all(isinstance(cell, bool) or not as_text(cell) for cell in objects)
     return RawColumn(name, "boolean" if booleans and bool in types else "text", factorize, values)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Schema
 from nearkin.errors import NearkinError
 from nearkin.io.options import match_names
-from nearkin.tables.infer import parse_columns, with_categories
+from nearkin.tables.infer import all_numbers, parse_columns, with_categories
 from nearkin.tables.raw import BadCell, RawColumn, object_column
 from nearkin.tables.stats import Context
 
@@ -20,6 +21,8 @@ def from_records(records: Sequence[Mapping[str, object]], schema: Schema) -> Dat
     """Rows for a model, from JSON values or text as typed. None and "" are missing values."""
     features = schema.features
     table = [_fields(record, features, row) for row, record in enumerate(records)]
+    if table and all_numbers(schema) and all(_is_finite(cell) for row in table for cell in row):
+        return Dataset(schema, np.array(table, dtype=np.float64))
     raws = (_checked(name, [row[at] for row in table]) for at, name in enumerate(features))
     context = Context(lambda row: f"Row {row + 1}", typed=True)
     columns, values = parse_columns(schema.columns, raws, context)
@@ -52,6 +55,10 @@ def _fields(record: object, features: list[str], row: int) -> list[object]:
             "Give every field, with null for a value that is not known."
         )
     return [record[found[name]] for name in features]
+
+
+def _is_finite(cell: object) -> bool:
+    return isinstance(cell, (float, int)) and abs(cell) <= sys.float_info.max
 
 
 def _checked(name: str, cells: Sequence[object]) -> RawColumn:

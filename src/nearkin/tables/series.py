@@ -20,6 +20,8 @@ _WIDEST_STRING = 200
 
 
 class SeriesColumn(RawColumn):
+    """Gives the answers of `RawColumn`, without making a Python string of each cell."""
+
     def __init__(self, series: pl.Series) -> None:
         dtype: DType = "text"
         values = None
@@ -80,13 +82,13 @@ class SeriesColumn(RawColumn):
             return []
         return distinct.sort().gather_every(len(distinct) // SAMPLE_SIZE).to_list()
 
-    def _split(self, mark: str) -> Plain:
+    def _split(self, mark: str) -> Plain | None:
         if self._repetitive and np.isnan(_cast(self._sample, mark)).all():
             return super()._split(mark)
         values = _cast(self._strings, mark)
         others = ~np.isfinite(values)
         if others.all():
-            return Plain(np.full(len(self), np.nan), np.arange(len(self)), self)
+            return None
         if self._strings.null_count():
             others &= self._strings.is_not_null().to_numpy()
         rows = np.flatnonzero(others)

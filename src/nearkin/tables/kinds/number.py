@@ -62,7 +62,7 @@ class Number(ColumnKind):
     def fit(self, stats: ColumnStats, context: Context) -> Column:
         if stats.kind is None:
             return Column(stats.name, self, notation=NEVER_FILLED)
-        mark = context.once(_decimal_marks).learn(stats.raw)
+        mark = context.once(_decimal_marks).learn(stats.raw, context)
         return Column(stats.name, self, notation=(mark or ".") + stats.unit if stats.unit else mark)
 
     def parse(self, column: Column, text: str) -> float | None:
@@ -88,7 +88,7 @@ class Number(ColumnKind):
     def adapt(self, column: Column, head: ColumnStats, context: Context) -> Column:
         if column.notation == NEVER_FILLED:
             return column
-        mark = context.once(_decimal_marks).choose(head.raw, learned=column.notation[:1])
+        mark = context.once(_decimal_marks).choose(head.raw, context, learned=column.notation[:1])
         if column.notation[1:] == "%" and head.raw.dtype == "text":
             _refuse_fractions(head.raw, mark)
         return replace(column, notation=mark + column.notation[1:])
