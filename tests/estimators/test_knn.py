@@ -103,3 +103,12 @@ def test_a_blank_picture_is_a_wrong_answer_and_has_no_neighbours():
     assert [why.prediction for why in fitted.explain(pictures[1:])] == ["blank"]
     with pytest.raises(NearkinError, match="Picture 2 is blank"):
         fitted.kneighbors(pictures)
+
+
+def test_a_column_that_is_set_aside_still_counts_as_input():
+    X, y = noisy(noise=0)
+    frame = pd.DataFrame({"id": np.arange(len(y)), "a": X[:, 0], "b": X[:, 1]})
+    fitted = KNNClassifier().fit(frame, y)
+    assert (fitted.n_features_in_, list(fitted.feature_names_in_)) == (3, ["id", "a", "b"])
+    assert fitted.feature_importances_[0] == 0 and 'Not features: "id"' in fitted.describe()
+    np.testing.assert_array_equal(fitted.predict(frame.to_numpy()), fitted.predict(frame))

@@ -30,6 +30,16 @@ def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def format_quantity(value: float) -> str:
+    """A measured quantity for people: four digits, or all its whole ones, such as 23,450."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def column_title(name: str) -> str:
+    """A column's name for people. One that is only a position says so."""
+    return f"column {name}" if name.isdecimal() and len(name) < 4 else name
+
+
 def format_table(rows: Sequence[Sequence[str]], align: str = "<") -> list[str]:
     """The lines of a table. `align` has "<" or ">" for each column; its last sign repeats."""
     cells = [[_clipped(printable(cell)) for cell in row] for row in rows]

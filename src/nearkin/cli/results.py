@@ -11,10 +11,10 @@ from nearkin.cli.answers import Answering
 from nearkin.cli.terminal import progress
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
+from nearkin.io.table import as_strings
 from nearkin.io.write import TableWriter
 from nearkin.model.novelty import NovelCells
 from nearkin.model.predictions import BLANK, Predictions, beside
-from nearkin.tables.series import as_strings
 
 LISTED_BLANKS = 20
 

@@ -3,7 +3,7 @@
 import shutil
 from typing import Any
 
-from nearkin._util.text import display_width, format_table, pluralize
+from nearkin._util.text import display_width, format_quantity, format_table, pluralize
 from nearkin.errors import Message
 from nearkin.evaluation.evaluate import Evaluation
 from nearkin.model.describe import settings, settings_in_words
@@ -43,8 +43,7 @@ def _errors(scores: dict[str, Any]) -> list[str]:
 
 def _regression(scores: dict[str, Any]) -> list[str]:
     def row(name: str, prefix: str) -> list[str]:
-        errors = (scores[prefix + measure] for measure in ("rmse", "mae"))
-        sizes = [f"{error:,.0f}" if 1000 <= error < 1e15 else f"{error:.4g}" for error in errors]
+        sizes = [format_quantity(scores[prefix + measure]) for measure in ("rmse", "mae")]
         return [name, *sizes, _figure(scores[prefix + "r2"], "z.3f")]
 
     heading = [f"{pluralize(scores['tested'], 'row')} tested", "RMSE", "MAE", "R²"]

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin._util.text import format_list
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Task
 from nearkin.errors import NearkinError
-from nearkin.estimators.inputs import features, labelled
+from nearkin.estimators.inputs import features, input_names, labelled
 from nearkin.learn.settings import Options
 from nearkin.model import describe, edit
 from nearkin.model.explain import explain
@@ -116,8 +117,11 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         storage.save(self._model, path)
 
     def describe(self) -> str:
-        """The settings, and how much each column counts, in plain words."""
-        return "\n".join(describe.settings_in_words(self._model))
+        """The settings, how much each column counts, and which were set aside, in plain words."""
+        lines = describe.settings_in_words(self._model)
+        if ignored := self._model.schema.ignored:
+            lines.append(f"Not features: {format_list(ignored)}.")
+        return "\n".join(lines)
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -128,7 +132,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Floats:
         """Each column's share of the distance between two typical rows."""
         shares = describe.column_weights(self._model)
-        return np.array([shares[name] for name in self._model.schema.features])
+        return np.array([shares.get(name, 0.0) for name in input_names(self._model.schema)])
 
     @property
     def ids_(self) -> Array:
@@ -137,14 +141,14 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return int(self._model.training.rows[0].size)
+        return len(input_names(self._model.schema)) or int(self._model.training.rows[0].size)
 
     @property
     def feature_names_in_(self) -> Array:
         schema = self._model.schema
         if schema.pictures or not schema.named:
             raise AttributeError("The training data named no columns.")
-        return np.array(schema.features, dtype=object)
+        return np.array(input_names(schema), dtype=object)
 
     @classmethod
     def _around(cls, model: Model) -> Self:

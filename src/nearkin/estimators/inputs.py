@@ -29,12 +29,19 @@ def features(X: Any, schema: Schema | None, estimator: str) -> Dataset:
         return Dataset(schema or Schema(pictures=True, label="label"), as_pictures(X))
     if not hasattr(X, "columns"):
         X = _as_table(X)
-        if schema and isinstance(X, np.ndarray) and X.shape[1] != len(schema.columns):
+        widths = (len(schema.columns), len(input_names(schema))) if schema else ()
+        if widths and isinstance(X, np.ndarray) and X.shape[1] not in widths:
             raise NearkinError(
                 f"X has {X.shape[1]} features, but {estimator} is expecting "
-                f"{len(schema.columns)} features as input."
+                f"{widths[1]} features as input."
             )
     return from_frame(X, schema)
+
+
+def input_names(schema: Schema) -> list[str]:
+    """The columns of the X that was fitted: those of a frame, also where some were set aside."""
+    from_frame = len(schema.layout) == len(schema.columns) + len(schema.ignored)
+    return list(schema.layout) if from_frame else schema.features
 
 
 def labelled(data: Dataset, y: Any, task: Task, estimator: str, **per_row: Any) -> Dataset:
@@ -66,9 +73,7 @@ def _holds_pictures(X: Any) -> bool:
 def _as_table(X: Any) -> Any:
     """Leave a sound table as it is, and let scikit-learn word the refusal of any other."""
     if isinstance(X, list | tuple) and X and isinstance(X[0], dict):
-        import polars as pl
-
-        return pl.DataFrame(X, infer_schema_length=None, strict=False)
+        return X
     array = np.asarray(X)
     if array.ndim != 2 or array.size == 0 or array.dtype.kind == "c":
         check_array(array, dtype=None, ensure_all_finite=False)

@@ -13,7 +13,7 @@ from nearkin.learn.vote import vote_shares
 from nearkin.model.model import Model
 
 CURVE_SAMPLES = 5000
-SUSPECT_PROBES = 50_000
+SUSPECT_SAMPLES = 50_000
 # A label is suspect if its own class gets under this share of a vote among at least so many rows,
 SUSPECT_SHARE, SUSPECT_K = 0.15, 10
 # or, for a quantity, if it is this many times further off than the median row.
@@ -55,7 +55,7 @@ def suspects(model: Model) -> list[Suspect]:
     """Rows whose labels look wrong, the clearest first, among a sample of up to 50,000."""
     training = model.training
     vote_params = replace(model.vote_params, k=max(model.vote_params.k, SUSPECT_K), vote="uniform")
-    validation, neighbors = _left_out(model, SUSPECT_PROBES, vote_params.needed)
+    validation, neighbors = _left_out(model, SUSPECT_SAMPLES, vote_params.needed)
     shares = vote_shares(neighbors, vote_params, training.unweighted_classes)
     strength: Floats
     if training.regression:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict, Unpack
 
+from nearkin._util.text import column_title
 from nearkin.data import Dataset, Pixels
 from nearkin.errors import NearkinError
 from nearkin.evaluation.evaluate import Evaluation, evaluate
@@ -118,13 +119,3 @@ class Analysis:
 
 
 Source: TypeAlias = Dataset | FittedEstimator | Model | Analysis
-
-
-def format_quantity(value: float) -> str:
-    """A measured quantity for people: four digits, or all its whole ones, such as 23,450."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def column_title(name: str) -> str:
-    """A column's name for people. One that is only a position says so."""
-    return f"column {name}" if name.isdecimal() and len(name) < 4 else name

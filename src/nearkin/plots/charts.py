@@ -7,12 +7,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from nearkin._util.text import pluralize
+from nearkin._util.text import column_title, format_quantity, pluralize
 from nearkin.data import Column
 from nearkin.errors import NearkinError
 from nearkin.evaluation import diagnose
 from nearkin.model import describe
-from nearkin.plots.analysis import Analysis, FitKeywords, Source, column_title, format_quantity
+from nearkin.plots.analysis import Analysis, FitKeywords, Source
 from nearkin.plots.hue import Hue
 from nearkin.plots.style import (
     ACCENT,

@@ -8,11 +8,10 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from nearkin._util.text import format_list, quote
+from nearkin._util.text import column_title, format_list, quote
 from nearkin.data import Column, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.io.options import Col, find_column
-from nearkin.plots.analysis import column_title
 from nearkin.plots.hue import Hue
 from nearkin.plots.style import tick_rotation, truncate
 from nearkin.tables.kinds import CATEGORY, NUMBER

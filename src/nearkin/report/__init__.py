@@ -28,7 +28,8 @@ def write_report(
     warnings mention. The file holds some of the rows.
     """
     # The server shares this package's templates, and must not wait for Matplotlib.
-    from nearkin.plots.analysis import Analysis, format_quantity
+    from nearkin._util.text import format_quantity
+    from nearkin.plots.analysis import Analysis
     from nearkin.report.content import report_content
 
     templates = environment()

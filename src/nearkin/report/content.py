@@ -98,7 +98,7 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         ],
         "suspect_count": len(suspects),
         "suspect_columns": [schema.features[j] for j in shown],
-        "rows_checked": min(len(data), diagnose.SUSPECT_PROBES),
+        "rows_checked": min(len(data), diagnose.SUSPECT_SAMPLES),
     }
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from nearkin.data import Array, Bools, Floats
 from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY
-from nearkin.io.table import as_strings as as_strings
+from nearkin.io.table import as_strings
 from nearkin.tables.raw import SAMPLE_SIZE, DType, Plain, RawColumn, Texts, Values
 
 # Up to this many cells, Python finds the distinct ones sooner than Polars starts to.

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Response
 
+from nearkin._util.text import column_title
 from nearkin.io.archive import natural_order
 from nearkin.model.describe import settings_in_words
 from nearkin.model.model import Model
@@ -26,7 +27,7 @@ def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
     values = {
         "title": facts["name"],
         "model": facts,
-        "label": _title(schema.label or "label"),
+        "label": column_title(schema.label or "label"),
         "digits": all(str(label).isdecimal() for label in facts["classes"]),
         "fields": [_field(model, j, column) for j, column in enumerate(facts["columns"])],
         "settings": settings_in_words(model),
@@ -50,10 +51,6 @@ def _add(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
     app.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)(get)
 
 
-def _title(name: str) -> str:
-    return f"column {name}" if name.isdecimal() and len(name) < 4 else name
-
-
 def _field(model: Model, j: int, summary: dict[str, Any]) -> dict[str, Any]:
     """A column as the form shows it. Numbers are written with the training file's decimal mark."""
     column, choices = model.schema.columns[j], summary["choices"]
@@ -67,7 +64,7 @@ def _field(model: Model, j: int, summary: dict[str, Any]) -> dict[str, Any]:
 
     return {
         "name": column.name,
-        "title": _title(column.name),
+        "title": column_title(column.name),
         "kind": column.kind,
         # A phone's decimal keypad has no minus sign.
         "keypad": isinstance(summary["low"], int | float) and summary["low"] >= 0,
