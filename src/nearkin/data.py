@@ -69,6 +69,20 @@ class Schema:
     def features(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def name_order(self) -> list[int]:
+        """The positions of the columns, sorted by name if they have names.
+
+        Whatever depends on an order of the columns takes this one, and not the source's.
+        """
+        positions = range(len(self.columns))
+        return sorted(positions, key=self.features.__getitem__) if self.named else list(positions)
+
+    def in_name_order(self, rows: Array) -> Array:
+        """The rows of a table, with their cells in `name_order`."""
+        order = self.name_order
+        return rows if order == sorted(order) else rows.take(order, axis=1)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -93,6 +107,9 @@ class Dataset:
     kept: pl.DataFrame | None = None
     # Every decision that was made about the source, in plain words.
     notes: tuple[str, ...] = ()
+    # Each row's number in its source, from 1 below the header, counting rows that were left out.
+    # None stands for 1, 2, 3 and so on.
+    numbers: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -119,6 +136,7 @@ class Dataset:
     def take(self, positions: Ints | Sequence[int]) -> Dataset:
         """The rows at these positions."""
         at = np.asarray(positions, dtype=np.int64)
-        per_row = {name: getattr(self, name) for name in ("y", "ids", "groups", "weights", "kept")}
+        names = "y", "ids", "groups", "weights", "kept", "numbers"
+        per_row = {name: getattr(self, name) for name in names}
         picked = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, rows=self.rows[at], **picked)

@@ -78,3 +78,12 @@ def test_changing_the_callers_array_after_fit_changes_nothing():
     expected = fitted.explain(queries)
     X[:], y[:] = 0, 0
     assert fitted.explain(queries) == expected
+
+
+@pytest.mark.parametrize("scale", ["auto", "standard"])
+def test_the_order_of_named_columns_keeps_every_probability(scale):
+    X, y = people(300)
+    one, other = (KNNClassifier(scale=scale).fit(frame, y) for frame in (X, X[:, ::-1]))
+    np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
+    np.testing.assert_array_equal(one.predict_set(X), other.predict_set(X))
+    assert one.feature_importances_ == pytest.approx(other.feature_importances_[::-1])

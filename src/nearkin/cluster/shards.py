@@ -37,7 +37,7 @@ class Reading:
 
     def split(self, piece: Piece) -> tuple[Dataset, Bools]:
         data = replace(piece.read(self.schema, self.options, classes=self.classes), groups=None)
-        return data, (row_hashes(data.rows, self.seed + 1) >> np.uint64(11)) < self.holdout * 2**53
+        return data, (self.hashes(data.rows, 1) >> np.uint64(11)) < self.holdout * 2**53
 
     def training(self, piece: Piece) -> tuple[Floats, Floats]:
         """The rows to learn from, and their targets."""
@@ -47,9 +47,9 @@ class Reading:
         kept = np.flatnonzero(~held) if self.holdout else slice(None)
         return data.rows[kept], targets[kept].astype(np.float64)
 
-    def hashes(self, rows: Floats) -> Array:
+    def hashes(self, rows: Floats, salt: int = 0) -> Array:
         """The seeded order in which rows join the sample."""
-        return np.asarray(row_hashes(rows, self.seed))
+        return np.asarray(row_hashes(self.schema.in_name_order(rows), self.seed + salt))
 
 
 class Names(NamedTuple):

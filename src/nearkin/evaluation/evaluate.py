@@ -53,6 +53,11 @@ class Evaluation:
         return cls(test, positions, predictions, [model], rounds, SEPARATE, scores, notes)
 
     @property
+    def row_numbers(self) -> Ints:
+        """The number that finds each tested row in its file."""
+        return self.positions + 1 if self.tested.numbers is None else self.tested.numbers
+
+    @property
     def warnings(self) -> list[str]:
         options = self.models[0].options
         return warnings(self.scores, options.class_weight == "balanced", len(options.open) < 4)

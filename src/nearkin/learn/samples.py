@@ -65,7 +65,7 @@ def unique_samples(
     data: Dataset, targets: Floats, seed: int, unit: float
 ) -> tuple[UniqueSamples, Ints]:
     """The samples of some rows, and the sample of each row. A weight of `unit` is one row."""
-    content, groups = data.rows, _group_numbers(data.groups)
+    content, groups = data.schema.in_name_order(data.rows), _group_numbers(data.groups)
     weights = (np.ones(len(data)) if data.weights is None else data.weights) / unit
     if data.schema.pictures:
         digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in data.rows]

@@ -46,6 +46,8 @@ class Explanation:
     unlisted: int = 0
     unlisted_share: float = 0.0
     parts: list["Explanation"] = field(default_factory=list)
+    # Sentences on cells that are not known, or that lie outside what the training rows hold.
+    notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -71,6 +73,7 @@ class Explanation:
             lines.append(
                 "Unfamiliar: this is unlike the training rows, so take the answer with care."
             )
+        lines += map(printable, self.notes)
         if self.neighbours:
             lines += self._table()
         for lead, names in (("Near in", self.near_in), ("Furthest in", self.far_in)):

@@ -117,7 +117,7 @@ class Training:
     @cached_property
     def typical_rows(self) -> Floats:
         """Rows of a table that stand for all of them, whatever their order."""
-        _, first = np.unique(row_hashes(self.rows, 0), return_index=True)
+        _, first = np.unique(row_hashes(self.schema.in_name_order(self.rows), 0), return_index=True)
         return self.rows[first[:TYPICAL_ROWS]]
 
     @cached_property

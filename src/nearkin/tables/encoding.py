@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import map_chunks
-from nearkin.data import Column, Dataset, Floats, Ints
+from nearkin.data import Column, Dataset, Floats, Ints, Schema
 from nearkin.tables.dimensions import BINARY, HIGH_DIGIT, MISSING, VALUE, Dimension
 from nearkin.tables.distribution import (
     Distribution,
@@ -57,22 +57,25 @@ def fit_encoding(data: Dataset, scale: str, power: float, threads: int | None = 
             j, columns[j], Distribution(*value_counts(cells, uneven), missing), scale, power
         )
 
-    def work(start: int, stop: int) -> list[Dimension]:
+    def work(start: int, stop: int) -> list[list[Dimension]]:
         block = np.empty((stop - start, len(rows)))
         for at in range(0, len(rows), BLOCK_ROWS):
             block[:, at : at + BLOCK_ROWS] = rows[at : at + BLOCK_ROWS, start:stop].T
-        return list(chain(*map(dimensions, range(start, stop), block)))
+        return list(map(dimensions, range(start, stop), block))
 
     threads = threads if len(rows) > BLOCK_ROWS else 1
-    return _assemble(list(chain(*map_chunks(work, len(columns), BLOCK_COLUMNS, threads))))
+    by_column = list(chain(*map_chunks(work, len(columns), BLOCK_COLUMNS, threads)))
+    return _assemble([d for j in data.schema.name_order for d in by_column[j]])
 
 
 def encoding_of(
-    distributions: Sequence[Distribution], columns: Sequence[Column], scale: str, power: float
+    distributions: Sequence[Distribution], schema: Schema, scale: str, power: float
 ) -> Encoding:
     """As `fit_encoding`, from distributions that are exact at `quantiles_used`."""
-    pairs = enumerate(zip(columns, distributions, strict=True))
-    return _assemble([d for j, pair in pairs for d in _column(j, *pair, scale, power)])
+    found = (
+        _column(j, schema.columns[j], distributions[j], scale, power) for j in schema.name_order
+    )
+    return _assemble(list(chain(*found)))
 
 
 def _column(

@@ -98,7 +98,7 @@ class TableTransformer(Transformer):
 
     def refit_to(self, distributions: Sequence[Distribution], schema: Schema) -> Self:
         """As `refit`, for rows that are known only by each column's distribution."""
-        encoding = encoding_of(distributions, schema.columns, self.refit_scale, self.power)
+        encoding = encoding_of(distributions, schema, self.refit_scale, self.power)
         return self._with_encoding(encoding)
 
     def _with_encoding(self, encoding: Encoding) -> Self:

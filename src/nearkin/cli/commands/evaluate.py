@@ -44,7 +44,7 @@ def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:
     tested = evaluation.tested
     frame = evaluation.predictions.to_frame(replace(tested, kept=None))
     first = frame.columns.index("prediction")
-    truth = [pl.Series("row", evaluation.positions + 1), label_series("actual", tested.labels)]
+    truth = [pl.Series("row", evaluation.row_numbers), label_series("actual", tested.labels)]
     frame = beside(frame, pl.DataFrame(truth))
     names = frame.columns[: -len(truth)]
     return frame[["row", *names[:first], "actual", *names[first:]]]

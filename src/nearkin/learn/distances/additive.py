@@ -37,7 +37,8 @@ def _fit(problem: Problem, samples: UniqueSamples) -> Candidate:
     encoding, encoded = binned.encoding, binned.encode(problem.sample.rows)
     # A column's bins follow its straight line, and are summed with it into one coordinate.
     ordered = encoding.roles == VALUE
-    is_bin = ordered & (np.diff(encoding.columns, prepend=-1) == 0)
+    starts_column = np.diff(encoding.columns, prepend=-1) != 0
+    is_bin = ordered & ~starts_column
     outputs = np.cumsum(~is_bin) - 1
     # LDA is fitted once for each pair of penalties: on the lines, and on the bins.
     pairs = [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
@@ -47,7 +48,9 @@ def _fit(problem: Problem, samples: UniqueSamples) -> Candidate:
     ][: 1 + int(ordered.any())]
     with one_blas_thread():
         components, shifts = _discriminants(encoded, penalties, samples, problem.regression)
-        features = Features(encoded, outputs, encoding.columns, encoded @ components, shifts)
+        features = Features(
+            encoded, outputs, np.cumsum(starts_column), encoded @ components, shifts
+        )
     weights, sizes = fit_feature_weights(
         features, samples, metric == "euclidean", problem.regression, problem.options.seed
     )
