@@ -12,6 +12,13 @@ BOOK = Options(preset="book")
 SCRIPT = "<script>alert(1)</script>"
 IMAGE = '"><img src=x onerror=alert(1)>'
 MATH = r"$x$ and $\oops{$"
+LONG_NAMES = [
+    *(
+        f"Darjeeling Finest Tippy {flush} Flush Golden Orange Pekoe"
+        for flush in ("First", "Second")
+    ),
+    *(f"云南省西双版纳傣族自治州古树普洱{kind}茶（春季头采特级）" for kind in "生熟"),
+]
 
 
 def numbers(rows, columns=2, classes=2, seed=0):

@@ -2,12 +2,14 @@ import subprocess
 import sys
 import warnings
 from dataclasses import replace
+from itertools import pairwise
 
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib import font_manager
 from matplotlib.text import Text
-from showcase import BOOK, FIXED, MATH, SCRIPT, digits, mixed, numbers, shapes
+from showcase import BOOK, FIXED, LONG_NAMES, MATH, SCRIPT, digits, mixed, numbers, shapes
 
 import nearkin
 from nearkin import plots
@@ -19,6 +21,7 @@ from nearkin.model import describe
 from nearkin.plots import fonts
 from nearkin.plots.analysis import Analysis
 from nearkin.plots.files import render
+from nearkin.plots.labels import abbreviate
 from nearkin.tables.kinds import NUMBER
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -148,7 +151,7 @@ def test_a_misread_picture_stands_beside_its_neighbours():
     data = digits(120)
     data.y[10] = 7  # It is a 0.
     figure = plots.mistakes(data, options=BOOK)
-    assert "7 read as 0" in words(figure)
+    assert "7 read as 0 0 33% 0 33% 0 33%" in words(figure)
     assert any(np.array_equal(tile.get_array(), ~data.rows[10]) for tile in figure.axes[0].images)
     assert len(plots.draw(data).axes[0].images) == np.bincount(data.y).clip(max=12).sum()
 
@@ -169,6 +172,45 @@ def test_names_stay_text_whatever_the_user_has_set(kind):
     assert SCRIPT.encode() not in render(figure, "svg")
 
 
+@pytest.mark.parametrize("most", [10, 22, 28])
+def test_names_that_are_cut_keep_the_part_that_tells_them_apart(most):
+    for short, part in zip(abbreviate(LONG_NAMES, most), ["Fir", "Sec", "生", "熟"], strict=True):
+        assert part in short and len(short) <= most + 5
+    alike = ["a" * length for length in range(40, 70)]
+    assert len(set(abbreviate(alike, most))) == len(alike)
+
+
+@pytest.mark.filterwarnings("ignore:No installed font")
+@pytest.mark.parametrize("kind", ["scatter", "confusion", "weights"])
+def test_long_names_of_classes_and_columns_stay_apart(kind):
+    data = numbers(40, columns=4, classes=4)
+    schema = replace(data.schema, columns=tuple(Column(name, NUMBER) for name in LONG_NAMES))
+    data = replace(data, schema=schema, y=np.array(LONG_NAMES)[data.y])
+    figure = plots.draw(data, kind, options=FIXED)
+    texts = figure.legends[0].get_texts() if figure.legends else figure.axes[0].get_yticklabels()
+    assert len({text.get_text() for text in texts}) == 4
+
+
+@pytest.mark.filterwarnings("ignore:No installed font", "ignore:Glyph")
+@pytest.mark.parametrize("name", ["比较不满意的客", "WWWWWWW", "iii"])
+def test_tick_labels_are_tilted_where_they_would_touch(name):
+    data = numbers(50, classes=5)
+    data = replace(data, y=np.array([f"{name}{c}" for c in data.y]))
+    figure = plots.confusion(data, options=FIXED)
+    figure.draw_without_rendering()
+    ticks = figure.axes[0].get_xticklabels()
+    assert bool(ticks[0].get_rotation()) == (name != "iii")
+    boxes = [tick.get_window_extent() for tick in ticks]
+    assert ticks[0].get_rotation() or not any(a.overlaps(b) for a, b in pairwise(boxes))
+
+
+def test_nothing_but_the_curve_looks_like_a_point_of_the_error_against_k():
+    axes = plots.error_by_k(numbers(40), options=FIXED).axes[0]
+    assert axes.get_legend() is None
+    assert [line.get_marker() for line in axes.lines] == ["o", "None"]
+    assert list(axes.lines[1].get_xdata()) == [FIXED.k] * 2
+
+
 def test_a_label_that_starts_with_an_underscore_is_in_the_legend():
     assert "_under" in words(plots.scatter(mixed()).legends[0])
 
@@ -181,6 +223,20 @@ def test_chinese_labels_are_drawn_with_a_font_that_has_them():
         pytest.skip("no Chinese font is installed")
     figure.draw_without_rendering()  # A missing letter would warn here.
     assert len(figure.legends[0].get_texts()[0].get_fontfamily()) == 2
+
+
+def test_a_font_of_one_weight_is_used_without_a_warning(caplog, monkeypatch):
+    manager = font_manager.fontManager
+    medium = font_manager.FontEntry(
+        str(manager.findfont("STIXGeneral")), name="One Weight", weight=500
+    )
+    monkeypatch.setattr(manager, "ttflist", [*manager.ttflist, medium])
+    monkeypatch.setattr(fonts, "_candidates", lambda: iter([medium]))
+    data = numbers(20)
+    figure = plots.scatter(replace(data, schema=replace(data.schema, label="\N{SCRIPT SMALL G}")))
+    assert figure.legends[0].get_title().get_fontfamily()[1] == "One Weight"
+    render(figure, "png")
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_letters_that_no_font_has_get_one_warning_with_the_cure(monkeypatch):

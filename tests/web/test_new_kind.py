@@ -36,7 +36,7 @@ def test_inspect_plots_and_the_report_show_its_own_values(data, tmp_path):
     assert ticks and all(re.fullmatch(r"-?\d+m\d\ds", tick.get_text()) for tick in ticks)
     write_report(data, tmp_path / "report.html", options=FIXED)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.search(r"<td>duration</td>\s*<td>1m\d\ds to 10m\d\ds", page)
+    assert re.search(r"<td>duration</td>\s*<td><span[^>]*>1m\d\ds to 10m\d\ds", page)
 
 
 def test_the_form_and_the_api_take_it_as_text(data, connect):

@@ -5,19 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Floats
+from nearkin.data import Bools, Floats, Ints
 from nearkin.learn.neighbor_targets import NeighborTargets
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.tune import K_VALUES
 from nearkin.learn.vote import vote_shares
 from nearkin.model.model import Model
+from nearkin.search import TIE_TOLERANCE
 
 CURVE_SAMPLES = 5000
 SUSPECT_SAMPLES = 50_000
 # A label is suspect if its own class gets under this share of a vote among at least so many rows,
 SUSPECT_SHARE, SUSPECT_K = 0.15, 10
-# or, for a quantity, if it is this many times further off than the median row.
-SUSPECT_ERRORS = 6
+# while the rows of that class get this share on average. A class of under SUSPECT_K rows cannot.
+USUAL_SHARE = 0.3
+# A quantity is suspect if it is this many times further off than the median row, and than the
+# row at the 90th percentile. For normal errors, both are four standard deviations.
+SUSPECT_ERRORS = {0.5: 6, 0.9: 2.5}
 
 
 class Suspect(NamedTuple):
@@ -61,16 +65,39 @@ def suspects(model: Model) -> list[Suspect]:
     if training.regression:
         suggested = shares[:, 0]
         strength = np.abs(suggested - validation.targets)
-        suspect = strength > SUSPECT_ERRORS * np.median(strength)
+        suspect = _far_off(strength, validation.targets)
+        suspect &= ~_backed(neighbors, validation.targets, strength / 2)
     else:
         suggested, strength = model.classes[shares.argmax(axis=1)], shares.max(axis=1)
-        own = shares[np.arange(len(shares)), validation.targets.astype(np.int64)]
-        suspect = (own < SUSPECT_SHARE) & (strength > 0.5)
+        codes = validation.targets.astype(np.int64)
+        suspect = _outvoted(shares[np.arange(len(shares)), codes], codes) & (strength > 0.5)
     at = np.flatnonzero(suspect & (np.diff(neighbors.starts) > 0))
     at = at[np.argsort(-strength[at], kind="stable")]
     rows = validation.rows[at]
     fields = rows, training.ids_of(rows), training.labels(rows), suggested[at], strength[at]
     return list(map(Suspect, *(field.tolist() for field in fields)))
+
+
+def _far_off(errors: Floats, targets: Floats) -> Bools:
+    """Exact answers do not set the scale: where most labels are 0, any other would be far off."""
+    missed = errors > TIE_TOLERANCE * np.abs(targets)
+    if not missed.any():
+        return missed
+    usual = np.quantile(errors[missed], list(SUSPECT_ERRORS), method="lower")
+    return errors > float((usual * list(SUSPECT_ERRORS.values())).max())
+
+
+def _backed(neighbors: NeighborTargets, targets: Floats, within: Floats) -> Bools:
+    """Whether most neighbours are near a row's label, so that a slip among the rest misled it."""
+    row = np.repeat(np.arange(len(targets)), np.diff(neighbors.starts))
+    near = np.abs(neighbors.targets - targets[row]) < within[row]
+    return np.bincount(row, np.where(near, 1, -1) * neighbors.weights, len(targets)) > 0
+
+
+def _outvoted(own: Floats, codes: Ints) -> Bools:
+    """`own` is each row's vote for its own class. In a rare, scattered class, all get little."""
+    sizes, sums = np.bincount(codes)[codes], np.bincount(codes, own)[codes]
+    return (own < SUSPECT_SHARE) & ((sums >= USUAL_SHARE * sizes) | (sizes < SUSPECT_K))
 
 
 def _left_out(model: Model, most: int, needed: int) -> tuple[UniqueSamples, NeighborTargets]:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict, Unpack
 
+import numpy as np
+
 from nearkin._util.text import column_title
-from nearkin.data import Dataset, Pixels
+from nearkin.data import Dataset, Ints, Pixels
 from nearkin.errors import NearkinError
 from nearkin.evaluation.evaluate import Evaluation, evaluate
 from nearkin.learn.settings import Options
@@ -14,6 +16,9 @@ from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
 from nearkin.model.training import as_text
+
+# A mean of equal values can miss them by this share of their size.
+ROUNDING = 1e-12
 
 
 class FittedEstimator(Protocol):
@@ -107,13 +112,24 @@ class Analysis:
             split["test"] = replace(from_frame(test.X, schema), y=test.y, ids=test.ids)
         return evaluate(self.data, self.options, threads=self.threads, **split)
 
+    @cached_property
+    def wrong(self) -> Ints:
+        """`Evaluation.mistakes`, without the quantities that are right but for rounding."""
+        result = self.evaluation
+        at = result.mistakes()
+        if not self.regression:
+            return at
+        truth = result.tested.labels.astype(np.float64)
+        misses = np.abs(result.predictions.values - truth)
+        return at.compress(misses[at] > ROUNDING * np.abs(truth).max())
+
     def mistakes(self, most: int) -> list[Mistake]:
         """The surest wrong answers or, for a quantity, those furthest off."""
         result = self.evaluation
         found = []
-        for at in result.mistakes()[:most].tolist():
+        for at in self.wrong[:most].tolist():
             row, model = result.tested.take([at]), result.models[result.rounds[at]]
-            name = int(result.positions[at]) + 1 if row.ids is None else as_text(row.ids).item()
+            name = int(result.row_numbers[at]) if row.ids is None else as_text(row.ids).item()
             found.append(Mistake(name, row.labels.tolist()[0], explain(model, row)[0], model, row))
         return found
 

@@ -14,16 +14,8 @@ from nearkin.evaluation import diagnose
 from nearkin.model import describe
 from nearkin.plots.analysis import Analysis, FitKeywords, Source
 from nearkin.plots.hue import Hue
-from nearkin.plots.style import (
-    ACCENT,
-    ALERT,
-    GREY,
-    INK,
-    MUTED,
-    tick_rotation,
-    titled_figure,
-    truncate,
-)
+from nearkin.plots.labels import abbreviate, tick_rotation, truncate, widest
+from nearkin.plots.style import ACCENT, ALERT, GREY, INK, MUTED, titled_figure
 from nearkin.plots.variables import Variable
 from nearkin.tables.kinds import NUMBER
 
@@ -48,8 +40,10 @@ def error_by_k(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
         axes = figure.add_subplot(xscale="log", xlabel="k, the number of neighbours that vote")
         axes.plot(list(curve), list(curve.values()), "o-", color=ACCENT, markersize=4)
         chosen = "chosen" if "k" in model.options.open else "given"
-        axes.plot([k], [curve[k]], "D", color=ALERT, markersize=8, label=f"k = {k}, as {chosen}")
-        axes.legend(loc="best", handletextpad=0.2)
+        axes.axvline(k, color=ALERT, linestyle="--", linewidth=1.2, zorder=1)
+        side = "right" if k**2 > max(curve) else "left"
+        above = axes.get_xaxis_transform()
+        axes.text(k, 1.02, f"k = {k}, as {chosen}", transform=above, ha=side, color=ALERT)
         ticks = [1]
         for value in curve:
             if value >= 1.25 * ticks[-1]:
@@ -75,6 +69,7 @@ def confusion(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
     result = analysis.evaluation
     scores = result.scores
     names, counts = scores["confusion"]["labels"], np.array(scores["confusion"]["counts"])
+    names = abbreviate(names, 22)
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     notes = [
         f"{scores['errors']:,} wrong of {scores['tested']:,} ({scores['error_rate']:.1%}), "
@@ -85,10 +80,9 @@ def confusion(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
         at = np.sort(np.argsort(-involved, kind="stable")[:MOST_CONFUSED])
         notes.append(f"These are the {len(at)} most confused of {len(names):,} classes.")
         names, counts, shares = [names[c] for c in at], counts[at][:, at], shares[at][:, at]
-    names = [truncate(name, 22) for name in names]
     cell = max(3.4 / len(names), 0.12 + 0.07 * len(f"{counts.max():,}"), 0.27)
-    side, margin = cell * len(names), 0.075 * max(map(len, names))
-    rotation = tick_rotation(names, int(side * 12))
+    side, margin = cell * len(names), widest(names)
+    rotation = tick_rotation(names, side)
     size = max(WIDTH, side + margin + 0.8), side + 0.8 + 0.65 * margin * bool(rotation)
     with titled_figure(*size, "Confusion matrix", *notes) as figure:
         axes = figure.add_subplot()
@@ -133,7 +127,7 @@ def weights(source: Source, **keywords: Unpack[FitKeywords]) -> Figure:
         shares = [share for _, share in bars]
         drawn = axes.barh(range(len(bars)), shares, 0.66, color=ACCENT)
         axes.bar_label(drawn, [f"{share:.1%}" for share in shares], padding=4, color=MUTED)
-        axes.set_yticks(range(len(bars)), [truncate(column_title(name)) for name, _ in bars])
+        axes.set_yticks(range(len(bars)), abbreviate(column_title(name) for name, _ in bars))
         axes.set(xticks=[], xlim=(0, 1.15 * max(shares) or 1), ylim=(len(bars) - 0.5, -0.5))
         axes.tick_params(length=0, labelcolor=INK, labelsize=9.5)
         axes.spines["bottom"].set_visible(False)

@@ -1,9 +1,10 @@
 """Finds installed fonts for the letters that Matplotlib's own font lacks."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
@@ -36,8 +37,20 @@ def _cover(letters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
     while missing and (font := next(candidates, None)):
         if drawn := _drawn(font.fname, missing):
             families.append(font.name)
+            _accept_any_weight(font.name)
             missing -= drawn
     return tuple(families), missing
+
+
+@cache
+def _accept_any_weight(family: str) -> None:
+    """Many Chinese fonts come in one weight, which serves. Matplotlib would warn of each other."""
+
+    def matters(record: logging.LogRecord) -> bool:
+        text = record.getMessage() if record.levelno == logging.WARNING else ""
+        return not ("font weight" in text and family in text)
+
+    logging.getLogger(font_manager.__name__).addFilter(matters)
 
 
 def _candidates() -> Iterator[font_manager.FontEntry]:

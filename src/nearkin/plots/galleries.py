@@ -12,7 +12,8 @@ from nearkin.model.explanation import cell_text
 from nearkin.pictures.thumbnails import thumbnail
 from nearkin.plots.analysis import Analysis, Source
 from nearkin.plots.hue import Hue
-from nearkin.plots.style import ALERT, GREY, INK, MUTED, titled_figure, truncate
+from nearkin.plots.labels import abbreviate, truncate, widest
+from nearkin.plots.style import ALERT, GREY, INK, MUTED, titled_figure
 
 EXAMPLES = 12
 MISTAKES, NEIGHBOURS = 12, 4
@@ -28,8 +29,8 @@ def gallery(source: Source) -> Figure:
             "A gallery needs pictures, and this is a table.\nChoose scatter or pairs."
         )
     hue = Hue.of(analysis)
-    names = [truncate(name, 18) for name in hue.names or [analysis.label]]
-    left = 0.3 + 0.16 * max(map(len, names))
+    names = abbreviate(hue.names or [analysis.label], 18)
+    left = 0.3 + 1.2 * widest(names, points=9.5) / TILE  # Bold letters are wider.
     note = f"{pluralize(len(analysis.data), 'picture')}; up to {EXAMPLES} of each class, at random."
     size = left + int(np.clip(len(hue.members[0][1]), EXAMPLES // 2, EXAMPLES)), len(names)
     with titled_figure(size[0] * TILE + 0.3, size[1] * TILE + 0.2, "The pictures", note) as figure:
@@ -44,13 +45,22 @@ def gallery(source: Source) -> Figure:
 def misread(analysis: Analysis) -> Figure:
     """The surest wrong answers, each beside the training pictures that were nearest to it."""
     result, found = analysis.evaluation, analysis.mistakes(MISTAKES)
-    wrong, tested = len(result.mistakes()), len(result.tested)
+    wrong, tested = len(analysis.wrong), len(result.tested)
     notes = [f"{wrong:,} of {pluralize(tested, 'picture')} misread, from {result.method}."]
     if found:
         which = f"the {len(found)} surest mistakes" if wrong > len(found) else "each mistake"
-        notes.append(f"Framed: {which}. Beside it: the nearest training pictures and their labels.")
+        notes.append(
+            f"Framed: {which}. Beside it: the nearest training pictures, with their labels and "
+            "their shares of the vote."
+        )
+    classes = list(dict.fromkeys(map(cell_text, analysis.data.labels.tolist())))
+    short = dict(zip(classes, abbreviate(classes, 10), strict=True))
+
+    def name(label: object) -> str:
+        return short.get(cell_text(label)) or truncate(cell_text(label), 10)
+
     beside = min(NEIGHBOURS, max((len(mistake.neighbours) for mistake in found), default=0))
-    block, line = max(3.6, beside + 1.9), 1.75
+    block, line = max(3.6, beside + 1.9), 1.95
     across = 2 if beside > 2 else 3
     size = across * block - 0.5, max(1, -(-len(found) // across)) * line
     with titled_figure(
@@ -59,15 +69,13 @@ def misread(analysis: Analysis) -> Figure:
         axes = _tile_axes(figure, *size)
         for number, mistake in enumerate(found):
             x, y = number % across * block + 0.05, number // across * line + 0.42
-            truth, said = (
-                truncate(cell_text(v), 12) for v in (mistake.truth, mistake.explanation.prediction)
-            )
+            truth, said = name(mistake.truth), name(mistake.explanation.prediction)
             axes.text(x, y - 0.1, f"{truth} read as {said}", weight="bold", color=INK, size=9)
             _tile(axes, mistake.picture, x, y, framed=True)
             for place, one in enumerate(mistake.neighbours[:beside]):
                 at = x + 1.25 + place
                 _tile(axes, mistake.model.training.rows[one.row], at, y)
-                label = truncate(cell_text(one.label), 9)
+                label = f"{name(one.label)}\n{one.share:.0%}"
                 below = at + FILL / 2, y + FILL + 0.07
                 axes.text(*below, label, ha="center", va="top", color=MUTED, size=8)
     return figure

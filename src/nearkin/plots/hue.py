@@ -16,7 +16,8 @@ from matplotlib.markers import MarkerStyle
 from nearkin.data import Array, Floats, Ints
 from nearkin.model.training import as_text
 from nearkin.plots.analysis import Analysis
-from nearkin.plots.style import COLOURS, GREY, MARKERS, QUANTITY_MAP, truncate
+from nearkin.plots.labels import abbreviate, truncate, widest
+from nearkin.plots.style import COLOURS, GREY, MARKERS, QUANTITY_MAP
 
 # Beyond this many classes, the smallest are drawn as one.
 MOST_CLASSES = 30
@@ -89,12 +90,12 @@ class Hue:
                 order[rows[:KEPT_OF_EACH_CLASS]] += count
         return order
 
-    @property
+    @cached_property
     def legend_width(self) -> float:
         """Inches that `add_legend` needs."""
-        letters = max(len(truncate(name)) for name in [*self.names, self.title])
+        text = widest([*abbreviate(self.names), truncate(self.title)], points=9.5)
         columns = -(-len(self.names) // LEGEND_ROWS)
-        return 0.9 if self.quantity else columns * (0.55 + 0.075 * letters)
+        return 0.9 if self.quantity else columns * (0.55 + text)
 
     def legend_fits(self, inches: float) -> bool:
         """Whether the legend fits in a square of this side."""
@@ -138,8 +139,8 @@ class Hue:
             bar.ax.spines[:].set_visible(False)
             return
         handles = [
-            Line2D([], [], linestyle="", marker=marker, color=colour, label=truncate(name))
-            for name, colour, marker in zip(self.names, self.colours, cycle(MARKERS))
+            Line2D([], [], linestyle="", marker=marker, color=colour, label=name)
+            for name, colour, marker in zip(abbreviate(self.names), self.colours, cycle(MARKERS))
         ]
         handles += extra
         below_heading = (0.98, figure.texts[-1].get_position()[1] - 0.4 / figure.get_figheight())

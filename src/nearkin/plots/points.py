@@ -19,7 +19,8 @@ from nearkin.model.model import Model
 from nearkin.model.training import as_text
 from nearkin.plots.analysis import Analysis, FitKeywords, Source
 from nearkin.plots.hue import Hue
-from nearkin.plots.style import ACCENT, INK, titled_figure, truncate
+from nearkin.plots.labels import truncate
+from nearkin.plots.style import ACCENT, INK, titled_figure
 from nearkin.plots.variables import Variable, find_variable, rank_features, xy_variables
 
 PANEL_WIDTH, PANEL_HEIGHT = 6.2, 4.7  # inches
@@ -36,7 +37,7 @@ def scatter(source: Source, x: Col | None = None, y: Col | None = None) -> Figur
     analysis = _table(source, "scatter")
     hue = Hue.of(analysis)
     across, up = xy_variables(analysis.data, hue, x, y)
-    title = f"{truncate(up.title)} against {truncate(across.title)}"
+    title = f"{up.title()} against {across.title()}"
     note = f"{pluralize(len(analysis.data), 'row')}."
     with _panel(hue, across, up, title, note) as (figure, axes):
         axes.grid()
@@ -69,7 +70,7 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
         notes += _caveats(hue, variables, side)
     cornered = hue.legend_fits(count // 2 * side - 0.1)
     width = count * side + 0.8 + (0 if cornered else hue.legend_width)
-    by = "pairs of columns" if count > 1 else truncate(variables[0].title)
+    by = "pairs of columns" if count > 1 else variables[0].title()
     with titled_figure(
         width, count * side + 0.7, f"{truncate(hue.title)}, by {by}", *notes
     ) as figure:
@@ -80,7 +81,7 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
                 across.configure_axis(axes.xaxis, side, labelled=row == count - 1)
                 if place == row:
                     _histogram(axes, hue, across)
-                    name = truncate(up.title, int(side * 12)) if count > 1 else ""
+                    name = up.title(int(side * 12)) if count > 1 else ""
                     axes.set_title(name, size=9.5, weight="bold")
                 else:
                     up.configure_axis(axes.yaxis, side, labelled=place == 0)
@@ -134,7 +135,7 @@ def ringed_mistakes(analysis: Analysis, x: Col | None, y: Col | None) -> Figure:
     result = analysis.evaluation
     hue = Hue.of(analysis, result.tested.labels)
     across, up = xy_variables(result.tested, hue, x, y)
-    wrong, tested = result.mistakes(), len(result.tested)
+    wrong, tested = analysis.wrong, len(result.tested)
     if analysis.regression:
         ringed = wrong[: min(RINGED, max(1, tested // 20))]
         note = f"Rings mark the {len(ringed):,} of {tested:,} answers that were furthest off"
@@ -142,8 +143,8 @@ def ringed_mistakes(analysis: Analysis, x: Col | None, y: Col | None) -> Figure:
         ringed = wrong[:RINGED]
         which = f"the {RINGED} surest of the " if len(wrong) > RINGED else "the "
         note = f"Rings mark {which}{pluralize(len(wrong), 'wrong answer')} in {tested:,}"
-        if not len(wrong):
-            note = f"No answer was wrong in {tested:,}"
+    if not len(wrong):
+        note = f"No answer was wrong in {tested:,}"
     note += f", from {result.method}. The model used every column."
     with _panel(hue, across, up, "Where the mistakes lie", note) as (figure, axes):
         axes.grid()

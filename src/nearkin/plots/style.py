@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from nearkin._util.text import display_width, printable
+from nearkin._util.text import printable
 from nearkin.plots.files import render
 from nearkin.plots.fonts import families_for
+from nearkin.plots.labels import truncate
 
 INK, MUTED, RULE, GREY = "#1b2430", "#566170", "#e4e8ed", "#b4bcc6"
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness, with their pale
@@ -80,23 +81,3 @@ def titled_figure(width: float, height: float, title: str, *notes: str) -> Itera
         families = families_for("".join(text.get_text() for text in texts))
         for text in texts:
             text.set_fontfamily(families)
-
-
-def truncate(value: object, most: int = 28) -> str:
-    """A user's text on one line, no wider than `most` Latin letters, cut in the middle."""
-    text = printable(str(value))
-    if display_width(text) <= most:
-        return text
-    keep = min(most, len(text)) - 1
-    while (
-        display_width(cut := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > most
-    ):
-        keep -= 1
-    return cut
-
-
-def tick_rotation(names: list[str], room: int) -> dict[str, Any]:
-    """Text properties that tilt the labels of an x axis, if they need over `room` letters."""
-    if max(map(len, names), default=0) * len(names) <= room:
-        return {}
-    return {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}

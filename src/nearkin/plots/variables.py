@@ -13,13 +13,15 @@ from nearkin.data import Column, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.io.options import Col, find_column
 from nearkin.plots.hue import Hue
-from nearkin.plots.style import tick_rotation, truncate
+from nearkin.plots.labels import abbreviate, tick_rotation
 from nearkin.tables.kinds import CATEGORY, NUMBER
 
 # Rows of one category are jittered this far to each side, so that they do not hide each other.
 # So are whole numbers, where the greatest is within this many steps of the least.
 JITTER, FEW_STEPS = 0.28, 12
 PADDING = 0.04
+# The share of a panel's side that its axis can count on, once labels have taken theirs.
+AXIS_SHARE = 0.8
 # Columns are ranked on this many rows, each cut into this many quantile bins.
 RANKED_ROWS, RANK_BINS = 5000, 8
 # The days of the years 1 and 9999, counted from 1970, beyond which no date can be named.
@@ -33,10 +35,13 @@ class Variable:
     column: Column
     cells: Floats
     feature: int | None
+    # All the table's columns, from whose names this one's must stay apart when it is cut.
+    table: tuple[Column, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, feature: int) -> "Variable":
-        return cls(data.schema.columns[feature], np.array(data.rows[:, feature]), feature)
+        columns = data.schema.columns
+        return cls(columns[feature], np.array(data.rows[:, feature]), feature, columns)
 
     @classmethod
     def of_label(cls, data: Dataset, hue: Hue) -> "Variable":
@@ -45,9 +50,9 @@ class Variable:
             return cls(Column(name, NUMBER), hue.values, None)
         return cls(Column(name, CATEGORY, tuple(hue.names)), hue.values, None)
 
-    @property
-    def title(self) -> str:
-        return column_title(self.column.name)
+    def title(self, most: int = 28) -> str:
+        """The column's name, cut to about this many letters."""
+        return abbreviate((column_title(c.name) for c in (self.column, *self.table)), most)[0]
 
     @cached_property
     def ends(self) -> tuple[float, float]:
@@ -97,10 +102,9 @@ class Variable:
         if self.column.kind.categorical:
             names = self.column.categories
             at = range(0, len(names), 1 + len(names) // int(inches * 5.5))
-            texts = [truncate(names[code], 20 if inches > 3 else 12) for code in at]
-            axis.set_ticks(
-                at, texts, **(tick_rotation(texts, int(inches * 11)) if horizontal else {})
-            )
+            texts = abbreviate((names[code] for code in at), 20 if inches > 3 else 12)
+            rotation = tick_rotation(texts, inches * AXIS_SHARE) if horizontal else {}
+            axis.set_ticks(at, texts, **rotation)
         elif self.column.kind.temporal:
             locator = AutoDateLocator(minticks=2, maxticks=ticks + 2)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
@@ -117,7 +121,7 @@ class Variable:
             elif span > 5000 and size < 1e8:
                 axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.0f}".replace("-", "−"))
         if labelled:
-            axis.set_label_text(truncate(self.title, int(inches * 13)))
+            axis.set_label_text(self.title(int(inches * 13)))
         else:
             axis.set_tick_params(label1On=False, length=0)
             axis.get_offset_text().set_visible(False)

@@ -15,6 +15,7 @@ from nearkin.plots.files import render
 from nearkin.plots.hue import Hue
 from nearkin.plots.style import CSS_PIXELS_PER_INCH
 from nearkin.plots.variables import rank_features
+from nearkin.report.jinja import decimals_for, label_decimals
 
 # How much of each list the report shows. It says how many are left out.
 MISTAKES, NEIGHBOURS, SUSPECTS, CLASSES, COLUMNS = 12, 6, 100, 60, 200
@@ -49,7 +50,10 @@ class MistakeView(NamedTuple):
     unfamiliar: bool
     columns: list[str]
     neighbours: list[Row]
-    unlisted: int
+    voters: int
+    # The k of the model that answered, and for a quantity the decimal places that show the miss.
+    k: int
+    decimals: int
 
 
 def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
@@ -67,6 +71,7 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
     by_class = result.scores.get("by_class", [])
     if len(by_class) > CLASSES:
         by_class = sorted(by_class, key=lambda entry: entry["recall"])[:CLASSES]
+    decimals = label_decimals(model.training.targets) if analysis.regression else 0
     return {
         "title": title or f"Predicting {analysis.label}",
         "label": analysis.label,
@@ -75,6 +80,9 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         "rows": len(data),
         "has_ids": data.ids is not None,
         "k": model.vote_params.k,
+        "tested_ks": sorted({tested.vote_params.k for tested in result.models}),
+        "separate": analysis.split.get("test") is not None,
+        "decimals": decimals,
         "notes": [*data.notes, *model.training.blank_notes()],
         "ignored": list(schema.ignored),
         "columns": _columns(model),
@@ -91,7 +99,7 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         "test_notes": result.notes,
         "warnings": result.warnings,
         "confusion": _embed(charts.confusion(analysis), "svg"),
-        "mistakes": [_mistake_view(mistake) for mistake in analysis.mistakes(MISTAKES)],
+        "mistakes": [_mistake_view(one, decimals) for one in analysis.mistakes(MISTAKES)],
         "suspects": [
             (_training_row(model, one.row, shown), one.suggested, one.strength)
             for one in suspects[:SUSPECTS]
@@ -129,12 +137,14 @@ def _training_row(model: Model, at: int, columns: list[int]) -> Row:
     )
 
 
-def _mistake_view(mistake: Mistake) -> MistakeView:
+def _mistake_view(mistake: Mistake, decimals: int) -> MistakeView:
     explanation, model = mistake.explanation, mistake.model
     names = explanation.shown_columns()
     columns = [model.schema.features.index(name) for name in names]
     picture = thumbnail_uri(mistake.picture) if model.schema.pictures else None
     voters = mistake.neighbours
+    if model.training.regression:
+        decimals = max(decimals, decimals_for(explanation.prediction - mistake.truth, digits=2))
     return MistakeView(
         Row(mistake.id, mistake.truth, [explanation.values[name] for name in names], picture),
         explanation.prediction,
@@ -145,5 +155,7 @@ def _mistake_view(mistake: Mistake) -> MistakeView:
             _training_row(model, one.row, columns)._replace(share=one.share)
             for one in voters[:NEIGHBOURS]
         ],
-        len(voters[NEIGHBOURS:]) + explanation.unlisted,
+        len(voters) + explanation.unlisted,
+        model.vote_params.k,
+        decimals,
     )
