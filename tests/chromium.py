@@ -15,7 +15,9 @@ def browser():
     if path is None:
         pytest.skip("Chromium is not installed")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        started = playwright.chromium.launch(executable_path=path)
+        started = playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking"]
+        )
         yield started
         started.close()
 

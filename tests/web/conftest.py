@@ -5,6 +5,7 @@ import warnings
 import pytest
 import uvicorn
 from chromium import browser, page  # noqa: F401
+from firefox import firefox  # noqa: F401
 from showcase import FIXED, digits, mixed
 
 from nearkin.model.model import Model
@@ -31,11 +32,8 @@ def connect():
 
 
 @pytest.fixture
-def visit(page):  # noqa: F811
-    """Serves a model on a free loopback port, and opens its page."""
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
+def serve():
+    """Serves a model on a free loopback port, and gives its address."""
     running = []
 
     def start(model, **given):
@@ -45,10 +43,19 @@ def visit(page):  # noqa: F811
         thread = threading.Thread(target=server.run, args=([listener],))
         running.append((server, thread))
         thread.start()
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/"
 
     yield start
-    page.close()
     for server, thread in running:
         server.should_exit = True
         thread.join()
+
+
+@pytest.fixture
+def visit(serve, page):  # noqa: F811
+    """Serves a model, and opens its page in Chromium."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    yield lambda model, **given: page.goto(serve(model, **given))
+    page.close()

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from showcase import FIXED, MATH, SCRIPT, digits, mixed
+from showcase import FIXED, MATH, SCRIPT, digits, mixed, numbers
 
 from nearkin.cli import run
 from nearkin.data import Column
@@ -19,7 +19,7 @@ from nearkin.model.file import storage
 from nearkin.model.model import Model
 from nearkin.tables.kinds import CATEGORY
 from nearkin.tables.records import from_records
-from nearkin.web import batching, middleware, schemas, uploads
+from nearkin.web import answers, app, batching, middleware, schemas
 
 ROW = {MATH: 1.5, SCRIPT: "plain", "joined": "2023-01-05", "__proto__": 50_000}
 # An address set aside for documentation. It only configures the application; nothing is sent to it.
@@ -77,6 +77,29 @@ def test_questions_that_arrive_together_get_what_each_would_get_alone(
         return list(map(repr, await asyncio.gather(*calls, return_exceptions=True)))
 
     assert asyncio.run(replies(asked)) == [asyncio.run(replies([one]))[0] for one in asked]
+
+
+def test_a_long_reply_is_the_same_whatever_its_batches(client, monkeypatch):
+    rows = [*records(mixed()), ROW | {SCRIPT: "new"}]
+    short = client.post("/predict", json={"rows": rows, "coverage": 0.9}).json()
+    monkeypatch.setattr(answers, "BATCH_PROBABILITIES", 20)
+    long = client.post("/predict", json={"rows": rows * 2, "coverage": 0.9})
+    assert answered(long) == short["predictions"] * 2
+    assert "2 rows have a category" in long.json()["notes"][0]
+
+
+def test_a_reply_past_the_limit_is_refused_before_any_row_is_answered(connect, monkeypatch):
+    data = numbers(2000, columns=1, classes=2000)
+    client = connect(Model.fit(data, FIXED))
+    monkeypatch.setattr(Model, "predict", None)
+    table = "c0\n" + "1.5\n" * 100_000
+    for most, response in (
+        ("5,000", client.post("/predict", json={"rows": [{"c0": 1}] * 100_000})),
+        ("5,000", client.post("/predict/file?summary=true", content=table)),
+        ("50,000", client.post("/predict/file", content=table)),
+    ):
+        assert response.status_code == 413
+        assert f"up to {most} rows" in response.json()["detail"]
 
 
 def test_an_unfamiliar_row_is_flagged_and_its_column_named(client):
@@ -226,19 +249,20 @@ def test_an_upload_keeps_its_name_in_messages_and_leaves_nothing(client, tmp_pat
 
 def test_a_long_upload_does_not_hold_up_single_rows(connect, table_model, monkeypatch):
     started, finish = threading.Event(), threading.Event()
-    real = uploads.predict_file
+    real = app.predict_files
 
     def held(*given):
         started.set()
         assert finish.wait(60)
         return real(*given)
 
-    monkeypatch.setattr(uploads, "predict_file", held)
+    monkeypatch.setattr(app, "predict_files", held)
     with connect(table_model) as client, ThreadPoolExecutor(1) as pool:
         upload = pool.submit(client.post, "/predict/file", content=mixed().X.write_csv())
         assert started.wait(60)
         for explain in (False, True):
             assert answered(client.post("/predict", json={"rows": [ROW], "explain": explain}))
+        assert client.get("/health").status_code == 200
         finish.set()
         assert upload.result().status_code == 200
 
@@ -262,15 +286,48 @@ def test_a_blank_picture_and_a_longer_number_are_answered(digit_client):
 
 
 def test_a_zip_of_pictures_gets_a_row_for_each(digit_client):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, picture in zip("abc", digits(3).rows, strict=True):
-            archive.writestr(f"{name}.png", png(picture))
-    reply = digit_client.post("/predict/file?name=a.zip&summary=true", content=buffer.getvalue())
+    content = zipped({f"{n}.png": png(p) for n, p in zip("abc", digits(3).rows, strict=True)})
+    reply = digit_client.post("/predict/file?name=a.zip&summary=true", content=content)
     assert [row[:2] for row in reply.json()["preview"]] == [
         ["a.png", 0],
         ["b.png", 1],
         ["c.png", 2],
+    ]
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("name", ["myupload.zip", "upload.zip", "a.zip"])
+def test_a_bad_picture_is_named_within_the_zip_as_it_was_sent(digit_client, name):
+    content = zipped({"upload.zip.png": b"x"})
+    reply = digit_client.post("/predict/file", params={"name": name}, content=content)
+    assert reply.json()["detail"].startswith(f"{name}/upload.zip.png: ")
+
+
+def test_several_pictures_are_answered_and_other_files_noted(digit_client):
+    paper = np.full((200, 300), 255, np.uint8)
+    sent = {"a/x.png": png(digits(5).rows[4]), "b/x.png": png(paper), "notes.doc": b"x"}
+    files = [("file", one) for one in sent.items()]
+    reply = digit_client.post("/predict/file?summary=true", files=files).json()
+    lines = [line.split(",")[:2] for line in reply["csv"].splitlines()[1:]]
+    assert lines == [["a/x.png", "4"], ["b/x.png", "blank"]]
+    assert reply["notes"] == ["Skipped, as not pictures: notes.doc."]
+
+
+def test_answers_for_several_tables_name_their_file_and_row(client, monkeypatch):
+    monkeypatch.setattr(answers, "BATCH_ROWS", 2)
+    table = mixed().X[:3].with_columns(row=7).write_csv()
+    files = [("file", (name, table)) for name in ("a.csv", "b.csv")]
+    reply = client.post("/predict/file?row_numbers=true&keep=row", files=files)
+    assert [line.split(",")[:3] for line in reply.text.splitlines()] == [
+        ["file", "row", "row_input"],
+        *([name, number, "7"] for name in ("a.csv", "b.csv") for number in "123"),
     ]
 
 

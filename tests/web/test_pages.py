@@ -40,7 +40,7 @@ def test_the_form_is_filled_by_keyboard_and_keeps_names_as_text(page, visit, tab
     page.keyboard.press("Enter")
     expect(page.locator("#unfamiliar")).to_be_visible()
     page.get_by_role("link", name="API").click()
-    expect(page.locator("pre")).to_contain_text(SCRIPT)
+    expect(page.locator("pre").first).to_contain_text(SCRIPT)
     assert fits_a_phone(page)
 
 

@@ -96,12 +96,12 @@ def test_the_page_offers_the_control_that_settles_a_refusal(page, visit, model):
     assert fits_a_phone(page)
     page.get_by_label("Decimal mark").select_option("comma")
     page.get_by_role("button", name="Read the file again").click()
-    expect(page.locator("#preview td").first).to_have_text("large")
+    expect(page.locator("#preview td").nth(1)).to_have_text("large")
     expect(page.locator("#batch-problem")).to_be_hidden()
 
     upload(page, "next.csv", b"size,weight\n3.5,1\n")
     expect(page.locator("#batch-status")).to_contain_text("next.csv: 1 answer")
-    expect(page.locator("#preview td").first).to_have_text("small")
+    expect(page.locator("#preview td").nth(1)).to_have_text("small")
     expect(page.locator("#read-options")).to_be_hidden()
     # Chromium itself logs every refusal.
     page.complaints[:] = [line for line in page.complaints if "422" not in line]
@@ -113,4 +113,4 @@ def test_the_page_offers_the_control_that_a_note_points_to(page, visit, model):
     expect(page.locator("#batch-notes")).to_contain_text("set “Sheet”")
     page.get_by_label("Sheet").fill("June")
     page.keyboard.press("Enter")
-    expect(page.locator("#preview td").first).to_have_text("large")
+    expect(page.locator("#preview td").nth(1)).to_have_text("large")

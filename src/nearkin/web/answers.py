@@ -1,6 +1,7 @@
 """Puts a model's answers, and what it holds, in the shapes that the API gives."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,20 @@ from nearkin.model import describe
 from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import Explanation
 from nearkin.model.model import Model
+from nearkin.model.predictions import Predictions
 from nearkin.pictures.thumbnails import thumbnail_uri
+from nearkin.web.middleware import to_json
 from nearkin.web.schemas import LISTED_NEIGHBOURS
 
 # Where training rows are withheld, a category is named only if this many of them share it.
 COMMON_CATEGORY_ROWS = 5
+# Small batches keep memory low, and each hold on the interpreter short, so that other requests
+# get their turn. A batch has at most this many rows, and this many probabilities.
+BATCH_ROWS, BATCH_PROBABILITIES = 8192, 250_000
+
+
+def batch_rows(model: Model) -> int:
+    return min(BATCH_ROWS, 1 + BATCH_PROBABILITIES // max(1, len(model.classes)))
 
 
 def answers(
@@ -27,9 +37,30 @@ def answers(
         found, explanations = predict_and_explain(model, data, coverage)
     else:
         found = model.predict(data, coverage)
+    rows = _answer_fields(found, slice(None))
+    if explained:
+        for row, explanation in zip(rows, explanations, strict=True):
+            row |= _explanation_fields(model, explanation)
+    return {"predictions": rows, "notes": _notes(found)}
+
+
+def answers_as_json(model: Model, data: Dataset, coverage: float | None) -> Iterator[str]:
+    """The JSON of `answers` in pieces, as Python's objects for all rows at once can take GBs."""
+    found, step = model.predict(data, coverage), batch_rows(model)
+    yield '{"predictions":['
+    for start in range(0, len(found), step):
+        yield "," * bool(start) + to_json(_answer_fields(found, slice(start, start + step)))[1:-1]
+    yield f'],"notes":{to_json(_notes(found))}}}'
+
+
+def _notes(found: Predictions) -> list[str]:
+    return found.novel_cells.notes() if found.novel_cells else []
+
+
+def _answer_fields(found: Predictions, at: slice) -> list[dict[str, Any]]:
     assert found.unfamiliar is not None
-    names = [str(label) for label in model.classes.tolist()]
-    fields = found.values.tolist(), found.probabilities.tolist(), found.unfamiliar.tolist()
+    names = [str(label) for label in found.classes.tolist()]
+    fields = [array[at].tolist() for array in (found.values, found.probabilities, found.unfamiliar)]
     rows = [
         {
             "prediction": value.item() if isinstance(value, np.generic) else value,
@@ -40,15 +71,12 @@ def answers(
         for value, chances, flag in zip(*fields, strict=True)
     ]
     if found.sets is not None:
-        for row, kept in zip(rows, found.sets, strict=True):
-            row["set"] = model.classes[kept].tolist()
+        for row, kept in zip(rows, found.sets[at], strict=True):
+            row["set"] = found.classes[kept].tolist()
     if found.intervals is not None:
-        for row, ends in zip(rows, found.intervals.tolist(), strict=True):
+        for row, ends in zip(rows, found.intervals[at].tolist(), strict=True):
             row["interval"] = [end if math.isfinite(end) else None for end in ends]
-    if explained:
-        for row, explanation in zip(rows, explanations, strict=True):
-            row |= _explanation_fields(model, explanation)
-    return {"predictions": rows, "notes": found.novel_cells.notes() if found.novel_cells else []}
+    return rows
 
 
 def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any]:
@@ -67,7 +95,8 @@ def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any
         "voters": len(explanation.neighbours) + explanation.unlisted,
     }
     if not pictures:
-        fields |= {name: getattr(explanation, name) for name in ("values", "near_in", "far_in")}
+        names = "values", "near_in", "far_in", "notes"
+        fields |= {name: getattr(explanation, name) for name in names}
     if explanation.parts:
         fields["parts"] = [
             {

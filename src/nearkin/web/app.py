@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-import numpy as np
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
@@ -16,14 +15,14 @@ from starlette.requests import ClientDisconnect
 from nearkin import __version__
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError, Option
-from nearkin.io.options import ReadOptions
 from nearkin.model.model import Model
 from nearkin.pictures.read.sources import decode_picture
 from nearkin.tables.records import from_records
 from nearkin.web import pages, schemas, uploads
-from nearkin.web.answers import answers, model_info
+from nearkin.web.answers import answers, answers_as_json, model_info
 from nearkin.web.batching import Batcher
-from nearkin.web.middleware import SecurityMiddleware, is_loopback, json_response
+from nearkin.web.files import predict_files
+from nearkin.web.middleware import SecurityMiddleware, is_loopback, json_response, spooled_response
 
 # A request this small is read on the event loop, and shares a call of the model with others.
 QUICK_ROWS, QUICK_BYTES = 4, 32_768
@@ -88,12 +87,7 @@ class Service:
     def warm(self) -> None:
         model = self.model
         model.warm()
-        data = model.training.dataset().take([0])
-        if model.schema.pictures:
-            # A large drawing, which also takes the path of a photo.
-            drawing = np.full((1, 200, 200), 255, np.uint8)
-            drawing[0, 40:160, 94:106] = 0
-            data = Dataset(model.schema, drawing)
+        data = pages.stroke(model) if model.schema.pictures else model.training.dataset().take([0])
         answers(model, data, self.neighbours)
 
     async def predict(self, request: Request) -> Response:
@@ -104,9 +98,14 @@ class Service:
         else:
             query = schemas.PredictRequest.read(body)
         self._check_explain(query.explain)
+        classes = len(self.model.classes)
+        schemas.check_reply_size(len(query.rows), classes, schemas.MOST_PROBABILITIES)
+        long = len(query.rows) > schemas.MOST_EXPLAINED_ROWS
 
         def work() -> Response:
             data = from_records(query.rows, self.model.schema)
+            if long:
+                return spooled_response(answers_as_json(self.model, data, query.coverage))
             return json_response(answers(self.model, data, query.explain, query.coverage))
 
         small = len(query.rows) <= QUICK_ROWS and len(body) <= QUICK_BYTES
@@ -114,7 +113,6 @@ class Service:
             return json_response(
                 await self.batcher.answers(from_records(query.rows, self.model.schema))
             )
-        long = len(query.rows) > schemas.MOST_EXPLAINED_ROWS
         return await run_sync(work, limiter=self.long_jobs if long else self.short_jobs)
 
     async def predict_image(
@@ -126,7 +124,7 @@ class Service:
     ) -> Response:
         """The answer for one photo, drawing or text bitmap."""
         self._check_explain(explain)
-        async with uploads.upload(request, name) as (name, pieces):
+        async with uploads.received(request, name, most=1) as [(name, pieces)]:
             content = b"".join([piece async for piece in pieces])
 
         def work() -> Response:
@@ -141,16 +139,13 @@ class Service:
         folder: Annotated[Path, Depends(_temporary_folder)],
         query: Annotated[schemas.FileQuery, Query()],
     ) -> Response:
-        """The CSV that `nearkin predict` would write for a table, or for a zip of pictures."""
-        options = ReadOptions(
-            **query.model_dump(include=set(schemas.READ_OPTIONS), exclude_none=True)
-        )
-        async with uploads.upload(request, query.name) as (name, pieces):
-            source = await uploads.store(name, pieces, folder)
+        """The CSV that `nearkin predict` would write for tables, pictures or zips of pictures."""
+        async with uploads.received(request, query.name, schemas.MOST_FILES) as files:
+            stored = [await uploads.store(*file, folder, at) for at, file in enumerate(files)]
         output = folder / "predictions.csv"
 
         def work() -> Response:
-            found = uploads.predict_file(self.model, source, name, options, output)
+            found = predict_files(self.model, stored, query, output)
             if query.summary:
                 return json_response(found | {"csv": output.read_bytes().decode()})
             return FileResponse(output, media_type="text/csv", filename=output.name)

@@ -1,10 +1,12 @@
 """Checks each request before any route sees it, and adds the safety headers to each reply."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import ip_address
+from tempfile import SpooledTemporaryFile
 
 from fastapi import HTTPException, Response
+from fastapi.responses import StreamingResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -30,12 +32,31 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def to_json(content: object) -> str:
+    """JSON in ASCII, which can carry any text that a request or a file held."""
+    return json.dumps(content, separators=(",", ":"), allow_nan=False, default=str)
+
+
 def json_response(
     content: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """JSON in ASCII, which can carry any text that a request or a file held."""
-    text = json.dumps(content, separators=(",", ":"), allow_nan=False, default=str)
-    return Response(text, status, headers, "application/json")
+    return Response(to_json(content), status, headers, "application/json")
+
+
+def spooled_response(pieces: Iterable[str]) -> Response:
+    """A reply of JSON that may be long. It waits for its reader on disk, not in memory."""
+    file = SpooledTemporaryFile(8 * MB)  # noqa: SIM115
+    for piece in pieces:
+        file.write(piece.encode())
+
+    def content() -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            while piece := file.read(MB):
+                yield piece
+
+    length = {"content-length": str(file.tell())}
+    return StreamingResponse(content(), headers=length, media_type="application/json")
 
 
 class SecurityMiddleware:

@@ -1,17 +1,23 @@
 """The pages and their files. All are made once, at the start, and served from memory."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from fastapi import FastAPI, Response
 
 from nearkin._util.text import column_title
+from nearkin.data import Dataset
+from nearkin.errors import NearkinError
 from nearkin.io.archive import natural_order
 from nearkin.model.describe import settings_in_words
 from nearkin.model.model import Model
-from nearkin.report.jinja import TEMPLATES, environment
+from nearkin.report.jinja import TEMPLATES, environment, label_decimals
+from nearkin.tables.records import from_records
 from nearkin.web import schemas
+from nearkin.web.answers import answers
 from nearkin.web.middleware import BODY_LIMITS, MB
 
 HERE = Path(__file__).parent
@@ -23,7 +29,7 @@ MENU_CHOICES, SUGGESTED_CHOICES = 40, 500
 def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
     """Serve the page to try the model on, the API's manual, and their styles and scripts."""
     templates, schema = environment(HERE / "templates"), model.schema
-    example = {column["name"]: column["typical"] for column in facts["columns"]}
+    example, reply = _example(model, facts)
     values = {
         "title": facts["name"],
         "model": facts,
@@ -31,7 +37,9 @@ def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
         "digits": all(str(label).isdecimal() for label in facts["classes"]),
         "fields": [_field(model, j, column) for j, column in enumerate(facts["columns"])],
         "settings": settings_in_words(model),
-        "example": json.dumps({"rows": [example]}, ensure_ascii=False, indent=2),
+        "decimals": label_decimals(model.training.targets) if model.training.regression else None,
+        "example": shlex.quote(json.dumps({"rows": [example]}, ensure_ascii=False)),
+        "reply": json.dumps(reply, ensure_ascii=False, indent=2, default=str),
         "limits": {path: limit // MB for path, limit in BODY_LIMITS.items()},
         "schemas": schemas,
     }
@@ -42,6 +50,26 @@ def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
     for file in (TEMPLATES / "theme.css", *(HERE / "static").iterdir()):
         if file.suffix in MEDIA_TYPES:
             _add(app, f"/static/{file.name}", file.read_bytes(), MEDIA_TYPES[file.suffix])
+
+
+def _example(model: Model, facts: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A row for the manual and the reply to it: of typical values, if those can be read back."""
+    if model.schema.pictures:
+        return {}, answers(model, stroke(model))
+    row = {column["name"]: column["typical"] for column in facts["columns"]}
+    try:
+        data = from_records([row], model.schema)
+    except NearkinError:
+        row = dict.fromkeys(row)
+        data = from_records([row], model.schema)
+    return row, answers(model, data)
+
+
+def stroke(model: Model) -> Dataset:
+    """A drawing of one upright stroke, which is large enough to take the path of a photo."""
+    drawing = np.full((1, 200, 200), 255, np.uint8)
+    drawing[0, 40:160, 94:106] = 0
+    return Dataset(model.schema, drawing)
 
 
 def _add(app: FastAPI, path: str, content: bytes, media_type: str) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearkin._util.text import printable
@@ -12,16 +13,22 @@ MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.
 MOST_EXPLAINED_ROWS = 100
 LISTED_NEIGHBOURS = 100
+# A reply has a probability for each row and class. These many make 100 to 300 MB of JSON, and
+# up to 2 GB of CSV, which is never held in memory.
+MOST_PROBABILITIES, MOST_CSV_PROBABILITIES = 10_000_000, 100_000_000
+MOST_FILES = 5000
 
 Label = str | int | float | bool
 FileName = Annotated[str, Field(description="The file's name, if the file is the whole body.")]
 
 
 class FileQuery(BaseModel):
-    """The query of an upload. All but the first two fields are those of `ReadOptions`."""
+    """The query of an upload. The fields from `sheet` on are those of `ReadOptions`."""
 
     name: FileName = "upload"
     summary: bool = Field(False, description="Reply in JSON, with notes.")
+    row_numbers: bool = Field(False, description="Number the rows, where they have no id.")
+    keep: list[str] = Field([], description="A column to copy beside the answers. Repeat it.")
     sheet: str | None = Field(None, description="The sheet of a workbook, by name or position.")
     decimal: str | None = Field(None, description='The decimal mark, "." or ",".')
     encoding: str | None = Field(None, pattern="^[ -~]*$", description="Such as utf-8 or gbk.")
@@ -30,7 +37,7 @@ class FileQuery(BaseModel):
     names: str | None = Field(None, description="Names for all the columns, as A,B,C.")
 
 
-READ_OPTIONS = list(FileQuery.model_fields)[2:]
+READ_OPTIONS = list(FileQuery.model_fields)[4:]
 
 
 class PredictRequest(BaseModel):
@@ -78,6 +85,7 @@ class Answer(BaseModel):
     values: dict[str, Label | None] | None = Field(None, description="The row as it was read.")
     near_in: list[str] | None = Field(None, description="Columns that make the neighbours near.")
     far_in: list[str] | None = Field(None, description="Columns in which they differ most.")
+    notes: list[str] | None = Field(None, description="On cells that are unknown or out of range.")
     parts: list["Answer"] | None = Field(None, description="Each digit of a longer number.")
 
 
@@ -94,9 +102,20 @@ class Problem(BaseModel):
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    413: {"model": Problem, "description": "The body is over the limit."},
+    413: {"model": Problem, "description": "The body, or the reply, is over its limit."},
     422: {"model": Problem, "description": "The input cannot be read."},
 }
+
+
+def check_reply_size(rows: int, classes: int, most: int) -> None:
+    """Refuse rows whose answers would hold over `most` probabilities."""
+    if rows * classes > most:
+        raise HTTPException(
+            413,
+            f"The reply would be over the limit of {most:,} probabilities, as each row has "
+            f"{classes:,}.\nSend up to {most // classes:,} rows at a time, or use the command "
+            "nearkin predict.",
+        )
 
 
 def describe_error(error: Any) -> str:

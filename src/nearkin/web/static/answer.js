@@ -1,14 +1,19 @@
 // Shows one answer: the prediction, its probabilities and its neighbours.
 
-import { byId, cellText, counted, element, fillList, percent, table, tell } from "./common.js";
+import { answerText, byId, cellText, counted, element, fillList, percent, table, tell } from "./common.js";
 
 const SHOWN_CLASSES = 5;
 const SHOWN_ROWS = 10;
 const SHOWN_PICTURES = 6;
 const SHOWN_COLUMNS = 30;
+// A reply that is quicker than this needs no sign of waiting, which would only flicker.
+const QUICK_MS = 250;
+const COVERAGE = 0.9;
 
 const model = byId("model").dataset;
 export const explain = "neighbours" in model;
+// A quantity is shown with its range.
+export const coverage = "decimals" in model ? COVERAGE : null;
 
 let latest = 0;
 
@@ -18,20 +23,43 @@ let latest = 0;
  */
 export async function present(request, { columns = [], notes = [] } = {}) {
   const turn = ++latest;
+  const timer = setTimeout(() => turn === latest && markOutdated("Working…"), QUICK_MS);
   try {
     const reply = await request;
-    if (turn === latest) show(reply.predictions[0], columns, [...notes, ...reply.notes]);
+    if (turn === latest) show(reply.predictions[0], columns, notesOn(reply, notes));
   } catch (error) {
     if (turn === latest) {
       clear(error.message.replace(/^Row 1: (.)/, (_, first) => first.toUpperCase()));
       return error.message;
     }
+  } finally {
+    clearTimeout(timer);
   }
   return "";
 }
 
+/** Fade the answer on show and say why, or with no reason make it stand again. */
+export function markOutdated(reason) {
+  byId("progress").textContent = reason;
+  document.body.classList.toggle("outdated", Boolean(reason));
+  if (reason) glance(reason);
+}
+
+/** Repeat the answer in one line under the pad, as a phone has no room for both in full. */
+function glance(...content) {
+  byId("glance")?.replaceChildren(...content);
+}
+
+/** An explanation's own notes say more than the plain ones, which serve where there is none. */
+function notesOn(reply, plain) {
+  const own = reply.predictions[0].notes ?? [];
+  return own.length ? own : [...plain, ...reply.notes];
+}
+
 export function clear(problem = "") {
   latest += 1;
+  markOutdated("");
+  glance(problem && element("span", "alert", problem));
   tell(byId("problem"), problem);
   byId("waiting").hidden = Boolean(problem);
   byId("answer").hidden = byId("neighbours").hidden = true;
@@ -40,7 +68,8 @@ export function clear(problem = "") {
 function show(answer, columns, notes) {
   const chances = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
   const blank = !chances.length && answer.prediction === "blank";
-  const headline = chances.length ? chances[0][0] : cellText(answer.prediction);
+  const headline = chances.length ? chances[0][0] : answerText(answer.prediction);
+  markOutdated("");
   tell(byId("problem"), "");
   byId("waiting").hidden = true;
   byId("answer").hidden = false;
@@ -48,6 +77,8 @@ function show(answer, columns, notes) {
   byId("prediction").classList.toggle("wordy", headline.length > 16);
   byId("confidence").textContent = blank ? "No writing was found." : confidence(answer, chances);
   byId("unfamiliar").hidden = !answer.unfamiliar || blank;
+  const doubt = byId("unfamiliar").hidden ? "" : element("span", "tag other", "unfamiliar");
+  glance(element("strong", "", headline), ` ${byId("confidence").textContent} `, doubt);
   byId("probabilities").replaceChildren(...bars(answer, chances));
   fillList(byId("notes"), [...reasons(answer), ...notes]);
 
@@ -60,7 +91,9 @@ function show(answer, columns, notes) {
 
 function confidence(answer, chances) {
   if (chances.length) return `${percent(chances[0][1])} likely`;
-  return typeof answer.prediction === "number" ? model.label : "read one digit at a time";
+  if (!answer.interval) return "read one digit at a time";
+  if (answer.interval.includes(null)) return "with too few training rows to give a range";
+  return `${percent(COVERAGE)} range: ${answer.interval.map(answerText).join(" to ")}`;
 }
 
 function reasons({ near_in: near = [], far_in: far = [] }) {
@@ -104,7 +137,7 @@ function showRows(answer, columns) {
   const rows = shown.map((one) => [
     cellText(one.id),
     vote(one, answer),
-    `${(100 * one.share).toFixed(1)}%`,
+    one.share < 0.0005 ? "<0.1%" : `${(100 * one.share).toFixed(1)}%`,
     one.distance.toPrecision(3),
     ...cells(one.values),
   ]);

@@ -1,41 +1,62 @@
-// Uploads a whole file, shows its first answers and offers the rest as CSV.
+// Uploads whole files, shows their first answers and offers the rest as CSV.
 
-import { byId, cellText, counted, fillList, onFile, percent, postFile, table, tell } from "./common.js";
+import { answerText, byId, cellText, counted, element, fillList, percent, table, tell } from "./common.js";
+import { nameOf, onFiles, postFiles } from "./files.js";
 
 const status = byId("batch-status");
 const download = byId("download");
 const preview = byId("preview");
-const form = byId("read-options"); // A model of pictures has none.
+// A model of pictures has neither of these.
+const form = byId("read-options");
+const keep = byId("keep");
 let latest = 0;
 let chosen;
 
-onFile(byId("file"), byId("drop"), (file) => {
-  chosen = file;
+export function answerFiles(files) {
+  chosen = files;
   form?.reset(); // What was set for one file must not be applied to the next.
   for (const part of form ? [form, ...form.querySelectorAll(".field")] : []) part.hidden = true;
-  send(file);
-});
+  offerColumns([]);
+  send();
+}
+
+onFiles(byId("file"), byId("drop"), answerFiles);
 
 form?.addEventListener("submit", (event) => {
   event.preventDefault();
-  send(chosen);
+  offerColumns([]); // Read another way, the file may have other columns.
+  send();
 });
 
-async function send(file) {
+keep?.addEventListener("change", send);
+
+async function send() {
   const turn = ++latest;
   tell(byId("batch-problem"), "");
   fillList(byId("batch-notes"), []);
   download.hidden = preview.hidden = true;
-  status.textContent = `Reading ${file.name}…`;
-  const given = Object.fromEntries([...new FormData(form ?? undefined)].filter(([, value]) => value));
+  status.textContent = `Reading ${nameOf(chosen)}…`;
+  const query = [
+    ...[...new FormData(form ?? undefined)].filter(([, value]) => value),
+    ...[...(keep?.querySelectorAll(":checked") ?? [])].map((box) => ["keep", box.value]),
+    ["summary", true],
+    ["row_numbers", true],
+  ];
   try {
-    const reply = await postFile("predict/file", { ...given, summary: true }, file, byId("file"));
-    if (turn === latest) show(reply, file.name);
+    const reply = await postFiles("predict/file", query, chosen, byId("file"));
+    if (turn === latest) show(reply, nameOf(chosen));
   } catch (error) {
     if (turn !== latest) return;
     status.textContent = "";
     tell(byId("batch-problem"), offer(error.message, error.options));
   }
+}
+
+function offerColumns(names) {
+  if (!keep) return;
+  const box = (value) => Object.assign(element("input", ""), { type: "checkbox", value });
+  byId("keep-choices").replaceChildren(...names.map((name) => element("label", "", box(name), name)));
+  keep.hidden = !names.length;
 }
 
 /** Show the control of each option, and reword the text to name controls in place of parameters. */
@@ -60,9 +81,11 @@ function show(reply, name) {
   const odd = reply.unfamiliar ? `, ${reply.unfamiliar.toLocaleString("en")} flagged as unfamiliar` : "";
   status.textContent = `${name}: ${counted(reply.rows, "answer")}${odd}.${first}`;
   fillList(byId("batch-notes"), reply.notes.map((note) => offer(note, reply.options)));
+  if (keep?.hidden) offerColumns(reply.input_columns);
 
   const after = reply.columns.indexOf("prediction") + 1;
   const text = (cell, at) => {
+    if (at === after - 1) return answerText(cell);
     if (at < after || cell === null) return cellText(cell);
     if (typeof cell === "boolean") return cell ? "yes" : "no";
     return percent(cell);

@@ -12,8 +12,35 @@ export function element(tag, className, ...children) {
 export function cellText(value) {
   if (value === null) return "–";
   if (typeof value !== "number" || Number.isInteger(value)) return String(value);
-  return String(Math.abs(value) < 1e5 ? Number(value.toPrecision(6)) : Math.round(value));
+  return String(Number(Math.abs(value) < 1e4 ? value.toPrecision(6) : value.toFixed(2)));
 }
+
+/** A prediction. A quantity gets the model's decimal places, or three digits if that takes more. */
+export function answerText(value) {
+  const { decimals } = byId("model").dataset;
+  if (decimals === undefined || value === null) return cellText(value);
+  const fixed = value.toFixed(Math.min(decimals, 100));
+  return String(Number(Math.abs(fixed) < 100 / 10 ** decimals ? value.toPrecision(3) : fixed));
+}
+
+/** What this tab keeps for this page across a reload. A browser may forbid it, or have no room. */
+export const kept = {
+  key: `nearkin ${location.pathname} ${document.title}`,
+  read() {
+    try {
+      return JSON.parse(sessionStorage.getItem(this.key));
+    } catch {
+      return null;
+    }
+  },
+  write(value) {
+    try {
+      sessionStorage.setItem(this.key, JSON.stringify(value));
+    } catch {
+      // The page works without it.
+    }
+  },
+};
 
 /** A probability that is not rounded into a certainty. */
 export function percent(chance) {
@@ -27,8 +54,8 @@ export function counted(count, noun) {
 
 /** A table of texts or nodes, with the columns from `numbersFrom` on set to the right. */
 export function table(names, rows, numbersFrom) {
-  const line = (tag, cells) =>
-    element("tr", "", ...cells.map((c, at) => element(tag, at < numbersFrom ? "" : "number", c)));
+  const cell = (tag, content, at) => element(tag, at < numbersFrom ? "" : "number", element("span", "name", content));
+  const line = (tag, cells) => element("tr", "", ...cells.map((content, at) => cell(tag, content, at)));
   const body = element("tbody", "", ...rows.map((cells) => line("td", cells)));
   return element("table", "", element("thead", "", line("th", names)), body);
 }
@@ -55,29 +82,4 @@ export async function post(path, body) {
   if (response.ok && reply) return reply;
   const detail = reply?.detail ?? `The server failed, with status ${response.status}.`;
   throw Object.assign(new Error(detail), { options: reply?.options });
-}
-
-/** Post a file chosen with `input`, unless it is past the limit that the input states. */
-export async function postFile(path, query, file, input) {
-  const { limit } = input.dataset;
-  if (file.size > limit * 2 ** 20) throw new Error(`${file.name} is over the limit of ${limit} MB.`);
-  return post(`${path}?${new URLSearchParams({ ...query, name: file.name })}`, file);
-}
-
-/** Call `take` with each file that is chosen with `input` or dropped on `target`. */
-export function onFile(input, target, take) {
-  input.addEventListener("change", () => {
-    if (input.files.length) take(input.files[0]);
-    input.value = ""; // So that the same file can be chosen again.
-  });
-  target.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    target.classList.add("over");
-  });
-  target.addEventListener("dragleave", () => target.classList.remove("over"));
-  target.addEventListener("drop", (event) => {
-    event.preventDefault();
-    target.classList.remove("over");
-    if (event.dataTransfer.files.length) take(event.dataTransfer.files[0]);
-  });
 }

@@ -1,8 +1,9 @@
 // The drawing pad of a picture model, for mouse, touch, pen and keyboard.
 
-import "./batch.js";
 import { clear, explain, present } from "./answer.js";
-import { byId, onFile, post, postFile } from "./common.js";
+import { answerFiles } from "./batch.js";
+import { byId, kept, post } from "./common.js";
+import { onFiles, postFiles } from "./files.js";
 
 const PEN_WIDTH = 22;
 const KEY_STEP = 20;
@@ -16,22 +17,27 @@ const pen = { x: pad.width / 2, y: pad.height / 4, down: false, pointer: null };
 // wipes, so that work begun on an earlier sheet is dropped.
 let changed = false;
 let asking = false;
-let showsPhoto = false;
 let sheet = 0;
+
+const showsPhoto = () => pad.classList.contains("photo");
 
 function wipe() {
   ink.fillStyle = "#fff";
   ink.fillRect(0, 0, pad.width, pad.height);
   Object.assign(ink, { lineWidth: PEN_WIDTH, lineCap: "round", strokeStyle: "#111" });
-  changed = showsPhoto = pen.down = false;
+  changed = pen.down = false;
+  pad.classList.remove("photo");
+  kept.write(null);
   nib.classList.remove("down");
   sheet += 1;
   clear();
 }
 
-/** The pad as a PNG file. Chromium's toBlob waits for idle time, which can take a second. */
+/** The pad as a PNG file, kept for a reload. Chromium's toBlob can wait a second for idle time. */
 function snapshot() {
-  return Uint8Array.from(atob(pad.toDataURL().split(",")[1]), (byte) => byte.charCodeAt(0));
+  const drawing = pad.toDataURL();
+  kept.write({ drawing });
+  return Uint8Array.from(atob(drawing.split(",")[1]), (byte) => byte.charCodeAt(0));
 }
 
 /** Keep one request under way at a time, and always end with the finished drawing. */
@@ -58,7 +64,7 @@ function moveTo(x, y) {
 }
 
 function lower() {
-  if (showsPhoto) wipe();
+  if (showsPhoto()) wipe();
   pen.down = true;
   moveTo(pen.x, pen.y);
 }
@@ -71,6 +77,7 @@ function follow(event) {
 
 pad.addEventListener("pointerdown", (event) => {
   if (event.button !== 0 || pen.pointer !== null) return;
+  if (showsPhoto() && event.pointerType !== "mouse") return; // A finger on a photo scrolls.
   pad.setPointerCapture(event.pointerId);
   Object.assign(pen, { pointer: event.pointerId, down: false });
   nib.hidden = true;
@@ -79,6 +86,9 @@ pad.addEventListener("pointerdown", (event) => {
 });
 
 pad.addEventListener("pointermove", (event) => event.pointerId === pen.pointer && follow(event));
+
+// Without this, Chromium takes a quick stroke for a fling, and the next tap only ends the fling.
+pad.addEventListener("touchmove", (event) => showsPhoto() || event.preventDefault(), { passive: false });
 
 pad.addEventListener("lostpointercapture", (event) => {
   if (event.pointerId === pen.pointer) Object.assign(pen, { pointer: null, down: false });
@@ -112,17 +122,30 @@ pad.addEventListener("blur", () => (nib.hidden = true));
 byId("clear").addEventListener("click", wipe);
 
 // The file itself is sent, so that it gets the answer that nearkin predict gives it.
-onFile(byId("photo"), pad, async (file) => {
+onFiles(byId("photo"), pad, async (files) => {
+  if (files.length !== 1 || files[0].name.endsWith(".zip")) {
+    answerFiles(files);
+    byId("drop").scrollIntoView();
+    return;
+  }
   wipe();
-  showsPhoto = true;
+  pad.classList.add("photo");
   const drawnOn = sheet;
-  present(postFile("predict/image", { explain }, file, byId("photo")));
+  present(postFiles("predict/image", [["explain", explain]], files, byId("photo")));
   // The server also reads formats that the browser cannot show.
-  const photo = await createImageBitmap(file).catch(() => null);
+  const photo = await createImageBitmap(files[0].file).catch(() => null);
   if (!photo || drawnOn !== sheet) return;
   const scale = pad.width / Math.max(photo.width, photo.height);
   const [width, height] = [photo.width * scale, photo.height * scale];
   ink.drawImage(photo, (pad.width - width) / 2, (pad.height - height) / 2, width, height);
 });
 
+const before = kept.read();
 wipe();
+if (before?.drawing) {
+  const drawing = Object.assign(new Image(), { src: before.drawing });
+  drawing.addEventListener("load", () => {
+    ink.drawImage(drawing, 0, 0);
+    ask();
+  });
+}
