@@ -26,7 +26,7 @@ Task: TypeAlias = Literal["classification", "regression"]
 
 
 def fold(text: str) -> str:
-    """The form under which two spellings of a category or a label count as one."""
+    """The text without regard to case or outer spaces."""
     return text.strip().lower()
 
 
@@ -125,6 +125,11 @@ class Dataset:
         return pl.DataFrame(
             [c.kind.series(c, pl.Series(c.name, cells, nan_to_null=True)) for c, cells in columns]
         )
+
+    @property
+    def row_numbers(self) -> Ints:
+        """`numbers`, filled in where they are just 1, 2, 3 and so on."""
+        return np.arange(1, len(self) + 1) if self.numbers is None else self.numbers
 
     @property
     def labels(self) -> Array:

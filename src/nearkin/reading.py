@@ -22,7 +22,7 @@ from nearkin.tables.labels import match_labels
 from nearkin.tables.matching import fits_columns
 from nearkin.tables.new_rows import NewRows
 from nearkin.tables.roles import LABEL_NAMES
-from nearkin.tables.training import training_rows
+from nearkin.tables.training import plainly_numbered, training_rows
 
 BATCH_ROWS = 65_536
 _DEFAULTS = ReadOptions()
@@ -37,7 +37,7 @@ def read(source: Source, **options: Any) -> Dataset:
     """
     chosen = ReadOptions(**options)
     if _holds_pictures(source):
-        return read_pictures(source, labelled=True)
+        return read_pictures(source, labelled=True, encoding=chosen.encoding)
     with open_table(source, chosen, _expected(chosen)) as table:
         return training_rows(table, chosen)
 
@@ -57,7 +57,7 @@ def read_rows(
     and takes the spelling and type of the one in `classes` that it matches.
     """
     if _pictures_wanted(source, schema):
-        return _new_pictures(source, keep, labelled, classes)
+        return _new_pictures(source, options, keep, labelled, classes)
     with open_table(source, options, _expected(options, schema)) as table:
         rows = NewRows(table, schema, options, keep, labelled, classes)
         return concatenate([data for data, _ in rows.datasets(None)])
@@ -80,7 +80,7 @@ def read_batches(
     one, `progress` gets the share of the source that is done, unless its size is unknown.
     """
     if _pictures_wanted(source, schema):
-        yield _new_pictures(source, keep, labelled, classes)
+        yield _new_pictures(source, options, keep, labelled, classes)
         return
     with open_table(source, options, _expected(options, schema), streamed=True) as table:
         for data, done in NewRows(table, schema, options, keep, labelled, classes).datasets(
@@ -127,11 +127,15 @@ def _pictures_wanted(source: Source, schema: Schema) -> bool:
 
 
 def _new_pictures(
-    source: Source, keep: Sequence[Col], labelled: bool, classes: Sequence[Any] | Array
+    source: Source,
+    options: ReadOptions,
+    keep: Sequence[Col],
+    labelled: bool,
+    classes: Sequence[Any] | Array,
 ) -> Dataset:
     if keep:
         raise NearkinError("Pictures have no columns to keep.\nLeave out ", Option("keep"), ".")
-    data = read_pictures(source, labelled=labelled)
+    data = read_pictures(source, labelled=labelled, encoding=options.encoding)
     if data.y is None or not len(classes):
         return data
     return replace(data, y=match_labels(data.y.tolist(), classes))
@@ -155,12 +159,15 @@ def concatenate(parts: list[Dataset]) -> Dataset:
         return None if arrays[0] is None else np.concatenate(arrays)
 
     kept = [part.kept for part in parts if part.kept is not None]
-    return Dataset(
+    whole = Dataset(
         replace(parts[0].schema, columns=tuple(columns)),
         stacked("rows"),
         stacked("y"),
         stacked("ids"),
         stacked("groups"),
+        stacked("weights"),
         kept=pl.concat(kept, how="vertical_relaxed") if kept else None,
         notes=tuple(note for part in parts for note in part.notes),
+        numbers=stacked("row_numbers"),
     )
+    return plainly_numbered(whole)

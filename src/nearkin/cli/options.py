@@ -1,5 +1,6 @@
 """The options that several commands share, each declared once."""
 
+import re
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -57,12 +58,13 @@ def class_weight(text: str) -> str | dict[str, float]:
     if text == "balanced":
         return text
     weights, held = {}, ""
-    for piece in text.split(","):
+    pieces = re.split("([,，])", text + ",")
+    for piece, comma in zip(pieces[::2], pieces[1::2], strict=False):
         label, equals, weight = (held + piece).rpartition("=")
         try:
             weights[label.strip()], held = float(weight if equals else ""), ""
         except ValueError:
-            held += piece + ","
+            held += piece + comma
     if held or "" in weights:
         raise ArgumentTypeError(f'takes "balanced", or weights such as yes=2,no=1, not "{text}"')
     return weights
@@ -100,7 +102,7 @@ READING = Group(
         Argument("--task TASK", "classification or regression"),
         Argument("--delimiter CHAR", "what separates the cells: one character, tab or space"),
         Argument("--decimal MARK", 'the decimal mark, "." or ","'),
-        Argument("--encoding NAME", "the text encoding, such as utf-8, gbk or cp1252"),
+        Argument("--encoding NAME", "the encoding of text, or of the names in a zip, such as gbk"),
         Argument(
             "--header", "whether the first row names the columns", action=BooleanOptionalAction
         ),

@@ -23,11 +23,11 @@ def write_answers(
     answers: Answering, writer: TableWriter, *, several: bool, printing: bool
 ) -> "Tally":
     """`several` is for rows from many sources, and `printing` for results on stdout."""
-    tally, columns = Tally(), OutputColumns(several)
+    tally, columns, places = Tally(), OutputColumns(several), RowPlaces()
     with progress(printing) as show:
         for data, predictions, reasons in answers(lambda done: show(tally.rows, done)):
             frame = columns.frame(data, predictions)
-            writer.write(frame if reasons is None else beside(frame, reasons))
+            writer.write(places.kept(data, frame if reasons is None else beside(frame, reasons)))
             tally.count(data, predictions)
     return tally
 
@@ -63,6 +63,35 @@ class OutputColumns:
             ids=None if ids is None else ids.astype(object),
             kept=pl.DataFrame(columns) if columns else None,
         )
+
+
+@dataclass
+class RowPlaces:
+    """Keeps answers matchable to input rows that have no id, when some rows were skipped.
+
+    If the first batch shows that, the output gets a column of row numbers. Later, when the columns
+    are already written, each skipped row gets an empty row.
+    """
+
+    numbered: bool | None = None
+    last: int = 0
+
+    def kept(self, data: Dataset, frame: pl.DataFrame) -> pl.DataFrame:
+        numbers = data.row_numbers
+        # Numbers that fall back are those of the next file.
+        places = numbers - (self.last if numbers[0] > self.last else 0) - 1
+        self.last = int(numbers[-1])
+        skipped = data.ids is None and bool(places[-1] >= len(data))
+        if self.numbered is None:
+            self.numbered = skipped
+        if self.numbered:
+            frame = beside(frame, pl.DataFrame({"row": numbers}))
+            return frame[["row", *frame.columns[:-1]]]
+        if not skipped:
+            return frame
+        answer_at = np.full(places[-1] + 1, len(frame))
+        answer_at[places] = np.arange(len(frame))
+        return pl.concat([frame, frame.clear(1)])[answer_at]
 
 
 @dataclass

@@ -11,15 +11,21 @@ from sklearn.utils.validation import check_array, column_or_1d
 from nearkin.data import Array, Dataset, Schema, Task
 from nearkin.errors import NearkinError
 from nearkin.pictures.pixels import as_pictures
-from nearkin.tables.frames import from_frame
+from nearkin.tables.frames import from_frame, plain_rows
 
 
-def features(X: Any, schema: Schema | None, estimator: str) -> Dataset:
-    """The rows or pictures of `X`, read with a fitted model's schema where there is one."""
+def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = False) -> Dataset:
+    """The rows or pictures of `X`, read with a fitted model's schema where there is one.
+
+    `learning` is for rows that will be added to that model.
+    """
     if isinstance(X, Dataset):
         if schema is None:
             return X
-        return replace(features(X.X, schema, estimator), y=X.y, ids=X.ids, groups=X.groups)
+        if schema.pictures and X.schema.pictures:
+            return replace(X, schema=schema)
+        read = features(X.X, schema, estimator, learning=learning)
+        return replace(X, schema=read.schema, rows=read.rows)
     if type(X) is not np.ndarray and issparse(X):
         raise TypeError(
             f"{estimator} does not take sparse input, as its exact search reads dense rows. "
@@ -28,14 +34,14 @@ def features(X: Any, schema: Schema | None, estimator: str) -> Dataset:
     if schema.pictures if schema else _holds_pictures(X):
         return Dataset(schema or Schema(pictures=True, label="label"), as_pictures(X))
     if not hasattr(X, "columns"):
-        X = _as_table(X)
+        X = _as_table(plain_rows(X))
         widths = (len(schema.columns), len(input_names(schema))) if schema else ()
         if widths and isinstance(X, np.ndarray) and X.shape[1] not in widths:
             raise NearkinError(
                 f"X has {X.shape[1]} features, but {estimator} is expecting "
                 f"{widths[1]} features as input."
             )
-    return from_frame(X, schema)
+    return from_frame(X, schema, learning=learning)
 
 
 def input_names(schema: Schema) -> list[str]:
@@ -82,6 +88,8 @@ def _as_table(X: Any) -> Any:
 
 
 def _labels(y: Any, task: Task) -> Array:
+    if np.ma.is_masked(y):
+        raise NearkinError("Some labels are masked. Leave those rows out, or fill them in.")
     labels: Array = column_or_1d(np.asarray(y), warn=True)
     if task == "regression":
         return np.asarray(check_array(labels, ensure_2d=False, input_name="y"), dtype=np.float64)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
+from nearkin.io.encoding import ZIP_ENCODINGS, detect_encoding
 
 MIB = 2**20
 # Real data packs 3 to 50 times; a file made to exhaust memory packs about 1,000 times.
@@ -20,6 +21,7 @@ MAX_RATIO = 200
 ALWAYS_ALLOWED_BYTES = 256 * MIB
 MAX_EXPANDED_BYTES = 8192 * MIB
 GZIP_MAGIC = b"\x1f\x8b"
+_UTF8_FLAG = 0x800
 DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
 
 
@@ -103,6 +105,7 @@ class Folder:
     path: Path
     archive: zipfile.ZipFile | None = None
     members: dict[str, zipfile.ZipInfo] | None = None
+    notes: tuple[str, ...] = ()
 
     def __contains__(self, name: str) -> bool:
         return (self.path / name).is_file() if self.members is None else name in self.members
@@ -131,8 +134,11 @@ class Folder:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[tuple[Folder, str | None]]:
-    """The folder that a path names and None, or the folder and name of the file that it names."""
+def open_source(path: Path, encoding: str | None = None) -> Iterator[tuple[Folder, str | None]]:
+    """The folder that a path names and None, or the folder and name of the file that it names.
+
+    `encoding` is that of the names in a zip which does not state it.
+    """
     file, inner = split_at_file(path)
     if file.is_dir():
         yield Folder(file), None
@@ -140,7 +146,8 @@ def open_source(path: Path) -> Iterator[tuple[Folder, str | None]]:
         yield Folder(path.parent), path.name
     else:
         with open_zip(file, str(file)) as archive:
-            listed = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
+            notes: list[str] = []
+            listed = _by_name(archive.infolist(), encoding, f"{file}, in its names", notes)
             files = {
                 name.removeprefix("./").lstrip("/"): member
                 for name, member in listed.items()
@@ -155,7 +162,30 @@ def open_source(path: Path) -> Iterator[tuple[Folder, str | None]]:
                     f'{file}: holds nothing called "{inner}".\n'
                     f"Name one of: {', '.join(tops[:10])}{', ...' * (len(tops) > 10)}"
                 )
-            yield Folder(path.parent if name else path, archive, members), name
+            yield Folder(path.parent if name else path, archive, members, tuple(notes)), name
+
+
+def _by_name(
+    members: list[zipfile.ZipInfo], encoding: str | None, what: str, notes: list[str]
+) -> dict[str, zipfile.ZipInfo]:
+    """zipfile reads a name that is not marked as UTF-8 as cp437, from which its bytes come back."""
+    unmarked = {
+        member: member.orig_filename.encode("cp437")
+        for member in members
+        if not member.flag_bits & _UTF8_FLAG
+    }
+    encoding = encoding or detect_encoding(
+        b"\n".join(unmarked.values()), ZIP_ENCODINGS, what, notes
+    )
+    try:
+        names = [unmarked[m].decode(encoding) if m in unmarked else m.filename for m in members]
+    except UnicodeError:
+        raise NearkinError(
+            f"{what}: some bytes are not {encoding} text.\nPass ",
+            Option("encoding"),
+            " with their encoding, such as gbk.",
+        ) from None
+    return {name.replace("\\", "/"): member for name, member in zip(names, members, strict=True)}
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

@@ -74,8 +74,13 @@ def _signed(text: str) -> str:
 
 
 def key(text: str) -> str:
-    """The form that two spellings of one category, label or name share."""
-    text = fold(_plain(text))
+    """The form that two spellings of one name or word share."""
+    return cased_key(text).lower()
+
+
+def cased_key(text: str) -> str:
+    """As `key`, in the case in which it was written."""
+    text = _plain(text).strip()
     if text.endswith(".") and text[-2:-1].isalnum():
         text = text[:-1]
     whole = _WHOLE_WITH_POINT.fullmatch(text) if text.endswith("0") else None

@@ -14,27 +14,32 @@ SEPARATORS = ("\t", ";", ",", "|", "，", SPACES)
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", SPACES: "spaces"}
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 100_000
-_WORD = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
+_SINGLY_QUOTED = re.compile(r"(?:^|[,;\t|] *|(?<=[\d']) +)'[^']*'(?:$|[,;\t|]| +[\d'])")
 # A cell with a separator inside it was probably cut in the wrong place, unless it is a number.
 _WELL_CUT = re.compile(r'[^,;\t|"]*|[+-]?\d[\d.,\s]*\d(?:[eE][+-]?\d+)?')
 
 
-def spaces_to_tabs(text: str) -> str:
+def spaces_to_tabs(text: str, quote: str) -> str:
     """Text whose columns are aligned with spaces, with one tab between cells instead."""
-    split = _WORD.findall if '"' in text else str.split
+    word = re.compile(rf"{quote}(?:[^{quote}]|{quote}{quote})*{quote}(?!\S)|\S+")
+    split = word.findall if quote in text else str.split
     return "\n".join(["\t".join(split(line)) for line in text.split("\n")])
 
 
-def tokenize(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+def tokenize(
+    lines: Iterable[str], separator: str, quote: str, *, strict: bool = False
+) -> Iterator[list[str]]:
     """The cells of each row. A quoted cell may span lines. Raises `csv.Error`."""
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
 
 
-def _rows(lines: list[str], separator: str) -> list[list[str]]:
+def _rows(lines: list[str], separator: str, quote: str) -> list[list[str]]:
     if separator == SPACES:
-        lines, separator = list(map(spaces_to_tabs, lines)), "\t"
+        lines, separator = [spaces_to_tabs(line, quote) for line in lines], "\t"
     try:
-        return list(tokenize(lines, separator))
+        return list(tokenize(lines, separator, quote))
     except csv.Error:
         return [line.split(separator) for line in lines]
 
@@ -48,8 +53,8 @@ def _agreement(rows: list[list[str]]) -> tuple[float, int]:
     return count / len(rows), width
 
 
-def find_separator(text: str, candidates: Sequence[str] = SEPARATORS) -> str:
-    """The separator that cuts the first lines into equally many, cleanly cut cells."""
+def first_lines(text: str) -> list[str]:
+    """The lines from which the quotation mark and the separator are judged."""
     lines: list[str] = []
     size = 0
     for line in text.split("\n", 10 * _SAMPLE_LINES)[:-1]:
@@ -58,9 +63,21 @@ def find_separator(text: str, candidates: Sequence[str] = SEPARATORS) -> str:
             size += len(line)
         if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(lines) > 5):
             break
+    return lines
+
+
+def find_quote(lines: list[str]) -> str:
+    """A single quote if it stands round a cell in most lines, and no cell starts with a double."""
+    single = sum(bool(_SINGLY_QUOTED.search(line)) for line in lines)
+    double = any(re.search(r'(?:^|[,;\t|]) *"', line) for line in lines)
+    return "'" if single and 2 * single >= len(lines) and not double else '"'
+
+
+def find_separator(lines: list[str], quote: str, candidates: Sequence[str]) -> str:
+    """The separator that cuts the lines into equally many, cleanly cut cells."""
     scores, shapes = {}, {}
     for separator in candidates:
-        rows = _rows(lines, separator)
+        rows = _rows(lines, separator, quote)
         share, _ = shapes[separator] = _agreement(rows)
         if share > (0.5 if separator == SPACES else 0.3):
             cells = [cell for row in rows[-10:] for cell in row[:50]]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 
 from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
+from nearkin.io import orange
 from nearkin.io.cells import is_missing, is_value, key, split_unit
+from nearkin.io.declared import Declared
 from nearkin.io.options import ReadOptions, match_names, positions
 from nearkin.io.table import check_size, unique_names
 
@@ -19,6 +21,11 @@ Row = Sequence[str]
 _MAX_TITLE_ROWS = 50
 # Rows from which a column is judged to hold numbers or words.
 _PROFILE_ROWS = 12
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|.*[%‰°$€£¥].*|(?:[kcdmµμn]?[mgls]|[km]?(?:pa|hz|w|wh|v|a|j|cal|mol)|h|hrs?|min"
+    r"|(?:sec|second|minute|hour|day|week|month|year|yr|mile|lb|unit)s?|ft|in|oz|mph|bpm|ppm|mmhg"
+    r"|usd|eur|gbp|cny|rmb|[千毫厘公万]?[米克斤升元里]|岁|年|天|小时|分钟|秒)[23]?(?:/\w+)*"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ class Header:
     # How many cells a row must have. Any further ones stand under no name.
     required: int
     notes: list[str]
+    # How many of the rows before `start` stand below the names, such as a row of units.
+    skipped: int = 0
+    declared: Declared = field(default_factory=Declared)
 
 
 def find_header(
@@ -57,10 +67,12 @@ def find_header(
     widths = Counter(len(row) for row in rows if not row[0].startswith("#")) or Counter([1])
     width = max(widths, key=lambda width: (widths[width], width))
     check_size(where, 1, width)
+    if options.header is not False and (header := _orange_header(rows, lines, width)):
+        return header
     full = [row for row in rows if len(row) >= width]
     valued = _valued_columns(full[len(full) // 2 :][-_PROFILE_ROWS:], width)
     titles = next((at for at, row in enumerate(rows) if not _is_title(row, width, expected)), 0)
-    top = _row_of_names(rows, expected)
+    top = row_of_names(rows, expected)
     if top is None:
         top = _likeliest_header(rows, titles, width, valued)
     first, body = rows[top], rows[top + 1 :]
@@ -77,6 +89,11 @@ def find_header(
             ", or correct the cell.",
         )
     notes: list[str] = []
+    height = 1
+    if named and (merged := _merged_names(rows, top, width, valued)):
+        top, first = merged
+        height, body = 2, rows[top + 2 :]
+        notes.append("Joined the two rows of the header.")
     if above := top if named else titles:
         text = " ".join(cell for cell in rows[0] if cell)
         notes.append(f"Skipped {pluralize(above, 'line')} above the table, starting {quote(text)}.")
@@ -92,10 +109,73 @@ def find_header(
         notes.append(Message("Took the first row as the header. ", advice))
     written = _written_names(first, body, width)
     required = max((at + 1 for at, name in enumerate(written) if name.strip()), default=1)
-    ruled = bool(valued and body) and not "".join(body[0]).strip("-=+ ")
-    if ruled:
-        notes.append("Skipped the row of dashes below the header.")
-    return Header(unique_names(written, notes), True, top + 1 + ruled, required, notes)
+    start = top + height
+    skipped = _below_header(body, valued)
+    if skipped:
+        notes.append(f"Skipped the row of {skipped} below the header.")
+    elif _is_second_header(body, valued):
+        raise NearkinError(
+            f"{where}, line {lines[start]}: this row has only words above columns of numbers, as a "
+            "row of units or a second row of names has.\n"
+            "Delete it, so that one row names the columns. If it is data, correct its cells."
+        )
+    names = unique_names(written, notes)
+    return Header(names, True, start + bool(skipped), required, notes, int(bool(skipped)))
+
+
+def _orange_header(rows: list[Row], lines: Sequence[int], width: int) -> Header | None:
+    if len(rows[0]) != width:
+        return None
+    if prefixed := orange.prefixes(rows[0]):
+        (written, types, flags), start = prefixed, 1
+    elif len(rows) > 2:
+        # A row of roles that has none is blank, and so is not among the rows.
+        start = 3 if lines[2] == lines[1] + 1 else 2
+        written, types, flags = list(rows[0]), list(rows[1]), list(rows[2]) * (start == 3)
+        if not orange.are_type_rows(types, flags, rows[start:]):
+            return None
+    else:
+        return None
+    notes = ["Took the types and roles of the columns from the header, as Orange writes them."]
+    names = unique_names(written, notes)
+    return Header(names, True, start, width, notes, 0, orange.declarations(names, types, flags))
+
+
+def _merged_names(
+    rows: list[Row], top: int, width: int, valued: set[int]
+) -> tuple[int, Row] | None:
+    """The first row and the names of a header whose upper cells each span several lower ones."""
+    for at in range(max(0, top - 1), min(top + 1, len(rows) - 2)):
+        upper, lower = ([cell.strip() for cell in row[:width]] for row in rows[at : at + 2])
+        if not len(upper) == len(lower) == width or _filled(upper) < 2 or any(map(is_value, lower)):
+            continue
+        spanned = [j for j in range(1, width) if not upper[j]]
+        if at < top and all(lower):
+            continue  # The lower row names every column by itself.
+        if valued.intersection(spanned) and all(_is_word(lower[j]) for j in spanned):
+            groups = accumulate(upper, lambda left, cell: cell or left)
+            return at, [" ".join(pair).strip() for pair in zip(groups, lower, strict=True)]
+    return None
+
+
+def _below_header(body: list[Row], valued: set[int]) -> str:
+    """What the first row holds if it is no data: "dashes" or "units". Otherwise ""."""
+    if not valued or not body:
+        return ""
+    if not "".join(body[0]).strip("-=+ "):
+        return "dashes"
+    filled = {at: key(cell) for at, cell in enumerate(body[0]) if not is_missing(cell)}
+    units = all(_UNIT.fullmatch(cell) and not is_value(cell) for cell in filled.values())
+    return "units" if units and valued.intersection(filled) else ""
+
+
+def _is_second_header(body: list[Row], valued: set[int]) -> bool:
+    """Whether the first row has several words and no number where the others have only numbers."""
+    words = [at for at in valued if body and at < len(body[0]) and _is_word(body[0][at])]
+    if len(words) < min(2, len(valued)) or not words or any(map(is_value, body[0])):
+        return False
+    below = (row[at] for row in body[1:] for at in words if at < len(row))
+    return (len(words) > 1 or _filled(body[0]) == 1) and not any(map(_is_word, below))
 
 
 def _filled(row: Row) -> int:
@@ -135,7 +215,7 @@ def _is_title(row: Row, width: int, expected: Expected) -> bool:
     return lone and (len(row) < width or not expected.columns)
 
 
-def _row_of_names(rows: list[Row], expected: Expected) -> int | None:
+def row_of_names(rows: list[Row], expected: Expected) -> int | None:
     """The first row that has the name of each expected column."""
     if expected.named and any(map(_is_word, expected.columns)):
         for at, row in enumerate(rows[:_PROFILE_ROWS]):

@@ -18,6 +18,8 @@ Source: TypeAlias = str | os.PathLike[str]
 Col: TypeAlias = str | int
 
 SPACES = " "
+# Between the names in a list, as Latin and Chinese keyboards type it.
+_COMMA = re.compile("[,，、]")
 _DELIMITER_NAMES = {
     "\\t": "\t",
     "tab": "\t",
@@ -55,7 +57,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for field in ("ignore", "categorical", "numeric"):
             object.__setattr__(self, field, several(getattr(self, field)))
-        names = self.names.split(",") if isinstance(self.names, str) else several(self.names)
+        names = _COMMA.split(self.names) if isinstance(self.names, str) else several(self.names)
         object.__setattr__(self, "names", tuple(str(name).strip() for name in names))
         if self.task not in (None, "classification", "regression"):
             raise NearkinError(
@@ -141,6 +143,6 @@ def find_columns(
     found = []
     for column in columns:
         is_list = isinstance(column, str) and not match_names([column], names)
-        parts = [part.strip() for part in str(column).split(",")] if is_list else [column]
+        parts = [part.strip() for part in _COMMA.split(str(column))] if is_list else [column]
         found += [find_column(part, names, where, option) for part in parts]
     return list(dict.fromkeys(found))

@@ -10,19 +10,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from nearkin.errors import Message, NearkinError, Option
+from nearkin.errors import NearkinError, Option
 from nearkin.io.archive import GZIP_MAGIC, explained, gunzip_blocks
+from nearkin.io.encoding import TEXT_ENCODINGS, detect_encoding
 
 # Blocks of 2 to 16 MB read a 1,000,000 x 20 CSV equally fast; the small ones keep memory flat.
 BLOCK_BYTES = 4 * 2**20
 MAX_LINE_BYTES = 64 * 2**20
-ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("gb18030", "cp1252", "cp1251", "cp932"),
-)
-# Bell, backspace, Ctrl-Z and escape come with text from a terminal, but a few of them make chardet
-# take a short file for binary.
-_AS_SPACES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
 
 
 class Stream(io.RawIOBase):
@@ -60,24 +54,8 @@ def text_blocks(stream: Stream, encoding: str | None, notes: list[str]) -> Itera
     """The text as UTF-8, in blocks that end with a whole line. Every line end becomes LF."""
     pieces = stream.pieces()
     first = next(pieces, b"")
-    if encoding is None and first:
-        import chardet
-
-        sample = first.translate(_AS_SPACES)
-        found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))
-        if found["encoding"] is None:
-            raise NearkinError(
-                f"{stream.where} is not text, Parquet or an Excel workbook.\n"
-                "Save the table in one of these forms. If it is text, pass ",
-                Option("encoding"),
-                ".",
-            )
-        # Later blocks may hold more than ASCII, of which UTF-8 is the usual extension.
-        encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
-        if not encoding.lower().startswith("utf-8"):
-            start = f"Read the text as {encoding}. If that is wrong, pass "
-            notes.append(Message(start, Option("encoding"), "."))
-    return _whole_lines(_recoded(chain([first], pieces), encoding or "utf-8"), stream.where)
+    encoding = encoding or detect_encoding(first, TEXT_ENCODINGS, stream.where, notes)
+    return _whole_lines(_recoded(chain([first], pieces), encoding), stream.where)
 
 
 class Undecodable(Exception):

@@ -13,6 +13,7 @@ from nearkin._util.text import format_list, pluralize
 from nearkin.data import Bools, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.io.cells import as_text, tidy
+from nearkin.io.declared import Declared
 from nearkin.io.options import ReadOptions, positions
 
 # A table that is read whole takes 8 bytes a cell, so this many fill 8 GB.
@@ -24,10 +25,13 @@ HEAD_ROWS = 200
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows, with the line or row number of each in its source."""
+    """Consecutive rows, and where each is in its source."""
 
     frame: pl.DataFrame
+    # The line or row that a message names, counted from the top of the file.
     lines: Ints
+    # As `Dataset.numbers`.
+    numbers: Ints
     # The share of the source that has been read, where its size is known.
     done: float | None = None
     blank_rows: int = 0
@@ -36,11 +40,12 @@ class Chunk:
         return len(self.lines)
 
     def filter(self, keep: Bools) -> Chunk:
-        return replace(self, frame=self.frame.filter(pl.Series(keep)), lines=self.lines[keep])
+        frame = self.frame.filter(pl.Series(keep))
+        return replace(self, frame=frame, lines=self.lines[keep], numbers=self.numbers[keep])
 
     def slice(self, start: int, length: int) -> Chunk:
-        lines = self.lines[start : start + length]
-        return replace(self, frame=self.frame.slice(start, length), lines=lines)
+        frame, part = self.frame.slice(start, length), slice(start, start + length)
+        return replace(self, frame=frame, lines=self.lines[part], numbers=self.numbers[part])
 
     def without_blank_rows(self) -> Chunk:
         blank = np.ones(len(self), dtype=bool)
@@ -73,14 +78,18 @@ class Table:
     separator: str = ""
     # The decimal mark, where the format fixes it.
     decimal: str | None = None
-    # Columns that the format itself declares to hold categories.
-    categorical: frozenset[str] = frozenset()
+    declared: Declared = field(default_factory=Declared)
 
     @classmethod
     def whole(cls, where: str, frame: pl.DataFrame, lines: Ints, unit: str = "line") -> Table:
-        """A table that is already in memory."""
-        chunk = Chunk(frame, lines, 1.0)
-        return cls(where, frame.columns, frame.head(HEAD_ROWS), lambda _: iter([chunk]), unit=unit)
+        """A table that is already in memory, and from which no row was left out."""
+        return cls.of(where, Chunk(frame, lines, np.arange(1, len(lines) + 1), 1.0), unit)
+
+    @classmethod
+    def of(cls, where: str, chunk: Chunk, unit: str) -> Table:
+        """A table of one chunk."""
+        head = chunk.frame.head(HEAD_ROWS)
+        return cls(where, head.columns, head, lambda _: iter([chunk]), unit=unit)
 
     def plainly_numeric(self, names: Iterable[str]) -> list[str]:
         """Those of the columns whose first cells are all plain numbers, written as text."""
@@ -109,7 +118,11 @@ class Table:
                 for at, frame in enumerate(frames):
                     series = frame[name].cast(pl.Float64) if numbers else as_strings(frame[name])
                     frames[at] = frame.with_columns(series)
-        return Chunk(pl.concat(frames, rechunk=False), np.concatenate([c.lines for c in chunks]))
+        return Chunk(
+            pl.concat(frames, rechunk=False),
+            np.concatenate([chunk.lines for chunk in chunks]),
+            np.concatenate([chunk.numbers for chunk in chunks]),
+        )
 
     def renamed(self, names: list[str]) -> Table:
         new, old = (
@@ -121,9 +134,8 @@ class Table:
             for chunk in self.chunks([old[name] for name in numeric]):
                 yield replace(chunk, frame=chunk.frame.rename(new))
 
-        categorical = frozenset(new[name] for name in self.categorical)
-        head = self.head.rename(new)
-        return replace(self, names=names, head=head, chunks=chunks, categorical=categorical)
+        head, declared = self.head.rename(new), self.declared.renamed(new)
+        return replace(self, names=names, head=head, chunks=chunks, declared=declared)
 
     def with_given_names(self, options: ReadOptions) -> Table:
         if not options.names:

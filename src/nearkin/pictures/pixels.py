@@ -14,8 +14,8 @@ from nearkin.errors import NearkinError
 
 # Larger pictures are reduced by a whole factor. A 12-megapixel photo keeps 1,000 × 750 pixels.
 KEPT_PIXELS = 1_000_000
-# White in the ranges that pictures come in: fractions, counts in 4 × 4 blocks, 8 and 16 bits.
-WHITES = np.array([1.0, 16.0, 255.0, 65535.0])
+# White in the ranges that pictures come in: fractions, counts in 4 × 4 blocks, and 8 to 16 bits.
+WHITES = np.array([1.0, 16.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0])
 # Resampled pictures pass their white by a little, which must not move them to the next range.
 OVERSHOOT = 1.25
 MAX_SLIVER = 16  # No real picture is taller than this and only 3 or 4 pixels wide.
@@ -36,7 +36,7 @@ def as_pictures(X: Any) -> Array:
     if hasattr(X, "getexif"):
         X = [X]
     if isinstance(X, list | tuple) or (getattr(X, "dtype", None) == "O" and np.ndim(X) == 1):
-        return stack_pictures([_grey_stack(_as_array(picture)[None])[0] for picture in X])
+        return stack_pictures(list(map(_one_picture, X)))
     stack = _as_array(X)
     if stack.ndim == 3 and stack.shape[2] in (3, 4) and stack.shape[1] > MAX_SLIVER:
         raise NearkinError(
@@ -86,9 +86,18 @@ def image_pixels(image: Any) -> Array:
     return np.asarray(image.reduce(factor) if (factor := reduction(*image.size)) > 1 else image)
 
 
+def image_picture(image: Any) -> Pixels:
+    """A Pillow image as a grey picture. One of 8 bits has its white at 255, however dark it is."""
+    pixels = image_pixels(image)[None]
+    picture: Pixels = _grey_stack(pixels, scaled=pixels.dtype == np.uint8 and pixels.max() > 1)[0]
+    return picture
+
+
+def _one_picture(X: Any) -> Pixels:
+    return image_picture(X.copy()) if hasattr(X, "getexif") else _grey_stack(_as_array(X)[None])[0]
+
+
 def _as_array(X: Any) -> Array:
-    if hasattr(X, "getexif"):
-        return image_pixels(X.copy())
     if hasattr(X, "toarray"):
         raise NearkinError("Pictures cannot be a sparse matrix. Pass X.toarray().")
     try:
@@ -102,7 +111,7 @@ def _as_array(X: Any) -> Array:
         ) from None
 
 
-def _grey_stack(stack: Array) -> Pixels:
+def _grey_stack(stack: Array, *, scaled: bool = False) -> Pixels:
     if stack.ndim == 2 and (side := math.isqrt(stack.shape[1])) ** 2 == stack.shape[1]:
         stack = stack.reshape(len(stack), side, side)
     if stack.ndim == 4 and stack.shape[1] <= 4 < stack.shape[3]:
@@ -113,7 +122,7 @@ def _grey_stack(stack: Array) -> Pixels:
             "(n, height, width), (n, height, width, channels) or (n, side²); for one picture, "
             "pass [picture]."
         )
-    stack = _eight_bit(stack)
+    stack = stack if scaled else _eight_bit(stack)
     if (factor := reduction(*stack.shape[1:3])) > 1:
         from PIL import Image
 
@@ -127,18 +136,24 @@ def _grey_stack(stack: Array) -> Pixels:
 
 
 def _eight_bit(stack: Array) -> Pixels:
-    """Each picture on 0 to 255, from the narrowest usual range that holds it."""
+    """Each picture on 0 to 255, from the narrowest usual range that holds it, in any dtype."""
     within = tuple(range(1, stack.ndim))
     high = stack.max(axis=within, keepdims=True)
     if stack.dtype == np.uint8:
-        bitmap = high == 1
-        return stack * np.where(bitmap, 255, 1).astype(np.uint8) if bitmap.any() else stack
+        # Only the dark pictures change, so only they are worth turning into floats.
+        if (dark := ((high > 0) & (high <= WHITES[1])).ravel()).any():
+            stack = stack.copy()
+            stack[dark] = _eight_bit(stack[dark].astype(np.int16))
+        return stack
     high, low = high.astype(np.float64), stack.min(axis=within, keepdims=True).astype(np.float64)
     if not (finite := np.isfinite(high - low).ravel()).all():
         raise NearkinError(
             f"Picture {np.argmin(finite)} holds NaN or infinity. Give every pixel a number."
         )
-    white = WHITES[np.searchsorted(WHITES[:-1] * OVERSHOOT, high)]
+    # A whole number above another range's white is no overshoot: 20 is dark grey, not white.
+    exact = np.where(WHITES == 255, WHITES * OVERSHOOT, WHITES)
+    ranges = [np.searchsorted(limits[:-1], high) for limits in (exact, WHITES * OVERSHOOT)]
+    white = WHITES[np.where(high % 1 == 0, *ranges)]
     usual = (low >= white * (1 - OVERSHOOT)) & (high <= white * OVERSHOOT)
     black, span = np.where(usual, 0, low), np.where(usual, white, high - low)
     scaled = stack - black

@@ -25,11 +25,13 @@ from nearkin.tables.infer import (
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.matching import feature_positions
 from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
-from nearkin.tables.stats import ColumnStats, Context
+from nearkin.tables.stats import ColumnStats, Context, has_id_name
 
 _NUMERIC = "fiub"
 # Up to this many rows, a loop finds the distinct cells sooner than pandas starts to.
 _FEW_ROWS = 50
+# Nearly every column of pixels or counts repeats a value within this many rows.
+_FIRST_ROWS = 64
 
 
 class _Frame(NamedTuple):
@@ -43,13 +45,13 @@ class _Frame(NamedTuple):
     block: Callable[[list[int]], Array | None] = lambda _: None
 
 
-def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
+def from_frame(X: Any, schema: Schema | None = None, *, learning: bool = False) -> Dataset:
     """The rows of a data frame, a 2-D array, or a list of rows or of dicts, without labels.
 
     Without `schema`, a column's dtype decides its kind, and text is inferred as in a file. Where
     the columns have names, ids and free text are set aside, and `layout` still lists them.
     With `schema`, columns are matched by name if both sides have names, and otherwise by position.
-    A C-ordered float64 array is not copied.
+    `learning` is for rows that will be added to the model. A C-ordered float64 array is not copied.
     """
     frame = _open(X)
     if schema is None:
@@ -58,7 +60,7 @@ def from_frame(X: Any, schema: Schema | None = None) -> Dataset:
     if all_numbers(schema) and (rows := _finite_block(frame, order)) is not None:
         return Dataset(schema, rows)
     raws = map(frame.column, order, schema.features)
-    columns, values = parse_columns(schema.columns, raws, Context(_place))
+    columns, values = parse_columns(schema.columns, raws, Context(_place, learning=learning))
     return Dataset(with_categories(schema, columns), _stacked(values))
 
 
@@ -87,9 +89,20 @@ def _training_rows(frame: _Frame) -> Dataset:
     )
 
 
-def _may_hold_ids(rows: Floats, names: Sequence[str]) -> bool:
-    columns = (ColumnStats(array_column(name, rows[:, at]), at) for at, name in enumerate(names))
-    return any(map(NUMBER.set_aside, columns))
+def _may_hold_ids(rows: Floats, names: tuple[str, ...]) -> bool:
+    """Only a column with the name of an id, or with whole numbers that never repeat, can be one."""
+    first = np.sort(rows[:_FIRST_ROWS].T.copy())
+    unique = np.flatnonzero((first[:, 1:] != first[:, :-1]).all(axis=1))
+    whole = unique[(first[unique] == np.floor(first[unique])).all(axis=1)]
+    asked = {*whole.tolist(), *_id_names(names)}
+    return any(
+        NUMBER.set_aside(ColumnStats(array_column(names[at], rows[:, at]), at)) for at in asked
+    )
+
+
+@lru_cache(maxsize=16)
+def _id_names(names: tuple[str, ...]) -> list[int]:
+    return [at for at, name in enumerate(names) if has_id_name(name)]
 
 
 def _place(row: int) -> str:
@@ -119,7 +132,21 @@ def _stacked(columns: Sequence[Values]) -> Floats:
     return rows
 
 
+def plain_rows(X: Any) -> Any:
+    """A list of pandas rows as dicts, and masked cells as missing ones. NumPy would lose both."""
+    if isinstance(X, list | tuple) and X:
+        if all(hasattr(row, "iloc") for row in X) and any(isinstance(n, str) for n in X[0].index):
+            return [dict(row.items()) for row in X]
+        if all(isinstance(row, np.ma.MaskedArray) and row.shape == X[0].shape for row in X):
+            X = np.ma.stack(X)
+    if isinstance(X, np.ma.MaskedArray):
+        blank = np.array(np.nan if X.dtype.kind in _NUMERIC else None)
+        return np.where(np.ma.getmaskarray(X), blank, X.data)
+    return X
+
+
 def _open(X: Any) -> _Frame:
+    X = plain_rows(X)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         keys = list(dict.fromkeys(key for row in X for key in row))
         return _Frame(
@@ -164,9 +191,6 @@ def _refuse_repeated_names(X: Any) -> None:
 def _as_array(X: Any) -> Array:
     if hasattr(X, "toarray"):
         raise NearkinError("X is a sparse matrix, which is not supported.\nPass X.toarray().")
-    if isinstance(X, np.ma.MaskedArray):
-        blank = np.array(np.nan if X.dtype.kind in _NUMERIC else None)
-        X = np.where(np.ma.getmaskarray(X), blank, X.data)
     try:
         array = np.asarray(X)
     except ValueError:

@@ -9,6 +9,7 @@ from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Schema
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import BLANKS, MARKERS
+from nearkin.tables.coding import respelled
 from nearkin.tables.kinds import CATEGORY, KINDS, NUMBER, ColumnKind
 from nearkin.tables.raw import RawColumn, Values
 from nearkin.tables.stats import FEW_VALUES, ColumnStats, Context, has_id_name
@@ -91,8 +92,10 @@ def parse_columns(
     with context.located("Correct the cell, or leave it empty if the value is not known."):
         for column, raw in zip(columns, raws, strict=True):
             column.kind.check(column, raw, context)
-            column, cells = column.kind.parse_column(column, raw)
-            extended.append(column)
+            parsed, cells = column.kind.parse_column(column, raw)
+            if len(parsed.categories) > len(column.categories) and not context.learning:
+                parsed, cells = column.kind.parse_column(column, respelled(raw, column.categories))
+            extended.append(parsed)
             values.append(cells)
     return extended, values
 

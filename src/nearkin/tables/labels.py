@@ -12,8 +12,8 @@ from nearkin._util.text import format_list, pluralize
 from nearkin.data import Array, Bools, Task
 from nearkin.errors import Option
 from nearkin.io import cells
-from nearkin.io.cells import as_text, key
-from nearkin.tables.coding import find_categories, merged_note, spellings
+from nearkin.io.cells import as_text
+from nearkin.tables.coding import find_categories, spelling_key, spelling_notes, spellings
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.kinds.category import missing_words
 from nearkin.tables.raw import Texts
@@ -29,9 +29,10 @@ def read_classes(
 
     A label that matches one of `known` takes its spelling and, if all can, its type.
     """
-    spelled = spellings(texts, missing)
     values = np.asarray(known).tolist()
     names = tuple(as_text(value) for value in values)
+    form_of = spelling_key(names, texts.distinct)
+    spelled = spellings(texts, missing, form_of)
     matches = find_categories(names, spelled)
     if all(at is not None for at in matches) and values:
         classes = np.asarray(known)[np.array(matches, dtype=np.int64)]
@@ -40,7 +41,7 @@ def read_classes(
         labels = [group[0] if at is None else names[at] for group, at in pairs]
         classes = _typed(labels, values)
     at_form = {form: at for at, form in enumerate(spelled)}
-    codes = texts.for_each_row([at_form.get(key(text), -1) for text in texts.distinct], np.int64)
+    codes = texts.for_each_row([at_form.get(form_of(t), -1) for t in texts.distinct], np.int64)
     labelled = codes >= 0
     return classes.take(codes if labelled.all() else codes[labelled]), labelled, spelled
 
@@ -64,7 +65,7 @@ def training_labels(stats: ColumnStats, task: Task, context: Context) -> tuple[A
         labelled = ~np.isnan(values)
         return values[labelled], labelled, "a number to predict"
     y, labelled, spelled = read_classes(stats.raw.texts, missing_words(stats, context, label=True))
-    context.notes += merged_note(stats.name, spelled)
+    context.notes += spelling_notes(stats.name, spelled)
     words = sorted(group[0] for group in spelled.values() if not cells.is_value(group[0]))
     if stats.kind == NUMBER and words:
         context.notes.append(f"The labels are numbers, except for {format_list(words)}.")

@@ -25,7 +25,13 @@ from nearkin.tables.matching import match_by_position, require_features
 from nearkin.tables.roles import named_label
 from nearkin.tables.series import SeriesColumn, column_stack, written
 from nearkin.tables.stats import ColumnStats
-from nearkin.tables.training import file_context, label_note, unlabelled_note
+from nearkin.tables.training import (
+    file_context,
+    label_note,
+    plainly_numbered,
+    row_weights,
+    unlabelled_note,
+)
 
 
 @dataclass
@@ -132,7 +138,7 @@ class NewRows:
                 if len(data):
                     share = (start + len(part)) / len(chunk)
                     done = None if chunk.done is None else before + (chunk.done - before) * share
-                    yield replace(data, notes=tuple(notes)), done
+                    yield plainly_numbered(replace(data, notes=tuple(notes))), done
                     count, notes = count + len(data), []
             before = chunk.done or 0.0
         if not count:
@@ -147,6 +153,7 @@ class NewRows:
         frame, schema = chunk.frame, self.schema
         raws = (SeriesColumn(frame[column.name]) for column in self.columns)
         context = file_context(self.table, self.options, chunk.lines)
+        context.learning = self.labelled
         columns, values = parse_columns(self.columns, raws, context)
         data = Dataset(
             with_categories(schema, columns),
@@ -154,6 +161,8 @@ class NewRows:
             ids=None if self.id is None else written(frame[self.id]),
             groups=None if self.group is None else written(frame[self.group]),
             kept=pl.DataFrame([frame[name] for name in self.kept]) if self.kept else None,
+            weights=row_weights(self.table, chunk) if self.labelled else None,
+            numbers=chunk.numbers,
         )
         if self.label is None:
             return data

@@ -8,9 +8,15 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Array, Dataset, Schema
-from nearkin.io.formats.parquet import explained, parquet_files, read_parquet, scan_part
+from nearkin.io.formats.parquet import (
+    declarations,
+    explained,
+    parquet_files,
+    read_parquet,
+    scan_part,
+)
 from nearkin.io.options import Col, ReadOptions, Source
-from nearkin.io.table import Table
+from nearkin.io.table import Chunk, Table
 from nearkin.tables.new_rows import NewRows
 from nearkin.tables.training import training_rows
 
@@ -41,8 +47,9 @@ class Piece(NamedTuple):
         classes: Sequence[Any] | Array | None = None,
     ) -> Dataset:
         """The rows under a model's schema, with their labels if `classes` is given."""
-        numbers = np.arange(self.start + 1, self.start + self.length + 1)
-        table = Table.whole(str(self.file), self.frame(), numbers, "row").with_given_names(options)
+        steps = np.arange(1, self.length + 1)
+        chunk = Chunk(self.frame(), self.start + steps, self.before + steps)
+        table = Table.of(str(self.file), chunk, "row").with_given_names(options)
         labelled = classes is not None
         rows = NewRows(table, schema, options, keep, labelled, () if classes is None else classes)
         return rows.dataset(next(table.chunks(())), [])
@@ -75,4 +82,9 @@ def read_first(source: Source, pieces: list[Piece], rows: int, options: ReadOpti
     table = Table.whole(str(source), frame, np.arange(1, len(frame) + 1), "row")
     if frame.is_empty():
         raise table.no_rows()
-    return training_rows(table.with_given_names(options), options)
+    table.declared = declarations(pieces[0].file, pieces[0].folder)
+    return training_rows(
+        table.with_given_names(options),
+        options,
+        partial=len(first) < len(pieces) or first[-1] != pieces[-1],
+    )

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from nearkin._util.text import pluralize, quote
+import numpy as np
+
+from nearkin._util.text import format_list, pluralize, quote
 from nearkin.data import Task
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io import cells
@@ -14,7 +16,7 @@ from nearkin.io.cells import key
 from nearkin.io.options import ReadOptions, find_column, find_columns
 from nearkin.io.table import Table
 from nearkin.tables.kinds import CATEGORY, NUMBER
-from nearkin.tables.stats import FEW_VALUES, ColumnStats
+from nearkin.tables.stats import FEW_VALUES, ColumnStats, has_measure_name
 
 LABEL_NAMES = ("label", "class", "target")
 _CODED = re.compile(r"\+\d+|0\d+")
@@ -23,7 +25,7 @@ _CONFLICTS = (("label", "id"), ("label", "group"), ("label", "ignore"), ("catego
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that the options name."""
+    """The columns that the options name or, where they are silent, that the file declares."""
 
     label: str | None
     id: str | None
@@ -31,6 +33,8 @@ class Roles:
     ignore: list[str]
     categorical: list[str]
     numeric: list[str]
+    # Columns that the file declares to be ids, and so no features.
+    declared_ids: Sequence[str] = ()
 
     @classmethod
     def of(cls, table: Table, options: ReadOptions) -> Roles:
@@ -55,7 +59,34 @@ class Roles:
                 raise NearkinError(
                     f"Column {quote(both[0])} is given to both ", pair, ".\nGive it to one of them."
                 )
-        return cls(one["label"], one["id"], one["group"], **many)
+        roles = cls(
+            one["label"],
+            one["id"],
+            one["group"],
+            many["ignore"],
+            many["categorical"],
+            many["numeric"],
+        )
+        return roles._with_declared(table, {name for names in given.values() for name in names})
+
+    def _with_declared(self, table: Table, named: set[str]) -> Roles:
+        declared = table.declared
+        labels = [
+            n for n in declared.having("label") if n not in (self.id, self.group, *self.ignore)
+        ]
+        if len(labels) > 1 and self.label is None:
+            raise NearkinError(
+                f"{table.where} declares the labels {format_list(labels)}, and a model predicts "
+                "one.\nChoose it with ",
+                Option("label", labels[0]),
+                ".",
+            )
+        label = self.label or next(iter(labels), None)
+        ids = [name for name in declared.having("id") if name not in named]
+        aside = [*ids, *declared.having("ignore"), *declared.having("weight")]
+        aside += labels if label in labels else []
+        ignore = self.ignore + [name for name in aside if name not in (label, *named)]
+        return replace(self, label=label, ignore=ignore, declared_ids=ids)
 
 
 def named_label(names: Sequence[str]) -> str | None:
@@ -77,7 +108,9 @@ def choose_label(table: Table, roles: Roles, columns: dict[str, ColumnStats]) ->
         return roles.label, ""
     if name := named_label(list(columns)):
         return name, ", going by its name"
-    *others, last = columns.values()
+    stored = [name for name in columns if name not in table.declared.having("partition")]
+    last = columns[(stored or list(columns))[-1]]
+    others = [stats for stats in columns.values() if stats is not last]
     _check_last_column(last, others, table.where)
     return last.name, ", the last column"
 
@@ -96,30 +129,52 @@ def _check_last_column(last: ColumnStats, others: list[ColumnStats], where: str)
     missing = _n_missing(last)
     if not fault and not missing:
         return
-    candidates = [
-        s
-        for s in others
-        if s.kind and s.kind in (CATEGORY, NUMBER) and not s.kind.set_aside(s) and not _n_missing(s)
-        if 2 <= s.n_distinct <= min(FEW_VALUES, len(s.raw) // 2)
-    ]
+    candidates = _likely_labels(others)
     if not fault and not candidates:
         return
     reason = f"is {fault}" if fault else f"has {pluralize(missing, 'empty cell')}"
-    choices = ", ".join(f"{quote(c.name)} ({c.n_distinct} values)" for c in candidates[:12])
-    advice: list[str | Option] = ["Pass ", Option("label"), " with the column to predict"]
-    if candidates:
-        advice += [", such as ", Option("label", candidates[0].name), f". Candidates: {choices}"]
+    advice = _label_advice(candidates)
     if not fault:
         advice += [". With ", Option("label", last.name), ", rows with no label are left out"]
     start = f"{where}: the last column, {quote(last.name)}, makes a poor label"
     raise NearkinError(f"{start}, because it {reason}.\n", *advice, ".")
 
 
+def one_class_error(label: str, only: str, others: list[ColumnStats], where: str) -> NearkinError:
+    """The stop for a label from which there is nothing to learn."""
+    return NearkinError(
+        f"{where}: the label column {quote(label)} holds only {quote(only)}, so there are no "
+        "classes to tell apart.\n",
+        *_label_advice(_likely_labels(others)),
+        ". If the label is right, add rows of another class.",
+    )
+
+
+def _likely_labels(columns: list[ColumnStats]) -> list[ColumnStats]:
+    return [
+        s
+        for s in columns
+        if s.kind and s.kind in (CATEGORY, NUMBER) and not s.kind.set_aside(s) and not _n_missing(s)
+        if 2 <= s.n_distinct <= min(FEW_VALUES, len(s.raw) // 2)
+    ]
+
+
+def _label_advice(candidates: list[ColumnStats]) -> list[str | Option]:
+    choices = ", ".join(f"{quote(c.name)} ({c.n_distinct} values)" for c in candidates[:12])
+    advice: list[str | Option] = ["Pass ", Option("label"), " with the column to predict"]
+    if candidates:
+        advice += [", such as ", Option("label", candidates[0].name), f". Candidates: {choices}"]
+    return advice
+
+
 def declared_task(label: str, roles: Roles, table: Table) -> Task | None:
     """The task that follows from what the caller or the format says that the label holds."""
     if label in roles.numeric:
         return "regression"
-    return "classification" if label in (*roles.categorical, *table.categorical) else None
+    if label in roles.categorical:
+        return "classification"
+    declared = table.declared.types.get(label)
+    return declared and ("regression" if declared == "number" else "classification")
 
 
 def choose_task(stats: ColumnStats) -> Task:
@@ -135,7 +190,7 @@ def choose_task(stats: ColumnStats) -> Task:
         fractional = not whole and any(
             re.search(r"[.,]\d*[1-9]", t) for t in stats.raw.texts.distinct
         )
-        return "regression" if fractional and varied else "classification"
+        return "regression" if (fractional and varied) or _is_amount(stats) else "classification"
     if 2 * distinct > rows and rows > 1000:
         return "regression"
     counts = {key(t): n for t, n in stats.raw.texts.counts()}
@@ -149,3 +204,18 @@ def choose_task(stats: ColumnStats) -> Task:
     coded = codes[0] in (0, 1) and codes[-1] - codes[0] + 1 == len(codes)
     even = min(counts.values()) >= max(3, max(counts.values()) / 5)
     return "classification" if coded and even else "regression"
+
+
+def _is_amount(stats: ColumnStats) -> bool:
+    """Whether 11 to 20 whole numbers are amounts: by their name, or by a long, thin tail."""
+    if stats.n_distinct <= FEW_VALUES / 2 or key(stats.name) in ("label", "class"):
+        return False
+    values = stats.numbers()[~np.isnan(stats.numbers())]
+    distinct = np.unique(values)
+    if len(distinct) <= FEW_VALUES / 2 or any(map(_CODED.fullmatch, stats.raw.texts.distinct)):
+        return False
+    if np.ptp(distinct) < len(distinct):
+        return False  # Without a gap, they may be months or grades.
+    # The third largest, because class codes may end in a 98 and a 99 for "other" and "unknown".
+    tail = distinct[-3] > max(2 * len(distinct), 5 * float(np.median(values)))
+    return bool(tail) or has_measure_name(stats.name)

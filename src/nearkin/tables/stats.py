@@ -34,6 +34,16 @@ _ROW_NUMBER_NAME = re.compile(
     r"|__index_level_0__|__null_dask_index__"
 )
 
+_MEASURE_NAME = re.compile(
+    r"(?:^|[\W_])(?:year|age|price|cost|amount|salary|income|revenue|weight|height|length|depth"
+    r"|distance|area|mile|km|population|time|timestamp|duration|second|minute|hour|day|week|month)"
+    r"s?(?:$|[\W_])|年龄|年份|价|金额|收入|工资|面积|里程|时间|时长|小时|天数"
+)
+
+
+def has_measure_name(name: str) -> bool:
+    return bool(_MEASURE_NAME.search(key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+
 
 def has_id_name(name: str) -> bool:
     return bool(_ID_WORD.search(name) or _ROW_NUMBER_NAME.fullmatch(key(name)))
@@ -122,6 +132,8 @@ class Context:
     from_file: bool = False
     # Whether a person typed the cells, one at a time.
     typed: bool = False
+    # Whether a model may learn these new rows, so that a code such as "a" must not become "A".
+    learning: bool = False
     # The character between cells, if the source has one.
     separator: str = ""
     # The decimal mark, if the caller or the format states it.

@@ -11,7 +11,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
@@ -21,7 +21,15 @@ import polars as pl
 from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import is_missing, is_value
-from nearkin.io.dialect import SEPARATOR_NAMES, SEPARATORS, find_separator, spaces_to_tabs, tokenize
+from nearkin.io.dialect import (
+    SEPARATOR_NAMES,
+    SEPARATORS,
+    find_quote,
+    find_separator,
+    first_lines,
+    spaces_to_tabs,
+    tokenize,
+)
 from nearkin.io.header import Header, find_header
 from nearkin.io.input import Input
 from nearkin.io.options import SPACES
@@ -53,12 +61,15 @@ def _open(file: Input, candidates: Sequence[str]) -> tuple[_Splitter, str, Itera
     if first.startswith(b"```"):
         first = _CLOSING_FENCE.sub(b"\n", first)
     end = first.find(b"\n", _HEAD_BYTES) + 1 or len(first)
-    separator = separator or find_separator(first[:end].decode(), candidates)
+    sample = first_lines(first[:end].decode())
+    mark = find_quote(sample)
+    separator = separator or find_separator(sample, mark, candidates)
     name = SEPARATOR_NAMES.get(separator, quote(separator))
     blocks = chain([first], blocks)
     if aligned := separator == SPACES:
-        blocks = (spaces_to_tabs(block.decode()).encode() for block in blocks)
-    return _Splitter(file.where, "\t" if aligned else separator, name), separator, blocks, line
+        blocks = (spaces_to_tabs(block.decode(), mark).encode() for block in blocks)
+    splitter = _Splitter(file.where, "\t" if aligned else separator, name, mark)
+    return splitter, separator, blocks, line
 
 
 def read_ragged(file: Input, separators: Sequence[str]) -> list[tuple[int, list[str]]]:
@@ -85,14 +96,20 @@ def read(file: Input) -> Table:
         said = f"The cells are separated by {splitter.separator_name}. If not, pass "
         notes.append(Message(said, Option("delimiter"), "."))
     body_line = head[header.start - 1][1] + 1 if header.start else line
+    if header.declared.types and not header.declared.roles and header.start == 2:
+        body_line += 1  # Orange's row of roles, which is blank.
+    # Rows are numbered from below the names, and a row of units or dashes counts.
+    number = body_line - head[header.start - 2][1] if header.skipped else 1
     body = first.split(b"\n", body_line - line)[-1]
     sample = [splitter.fitted(row, start, header) for start, _, row in head[header.start :]]
 
     def chunks(numeric: Collection[str]) -> Iterator[Chunk]:
-        return splitter.chunks(chain([body], blocks), body_line, header, set(numeric), stream)
+        rest = chain([body], blocks)
+        return splitter.chunks(rest, body_line, number, header, set(numeric), stream)
 
     frame = text_frame(sample, header.names)
-    return Table(where, header.names, frame, chunks, header.named, notes, separator=separator)
+    table = Table(where, header.names, frame, chunks, header.named, notes)
+    return replace(table, separator=separator, declared=header.declared)
 
 
 @dataclass(frozen=True)
@@ -100,6 +117,7 @@ class _Splitter:
     where: str
     separator: str
     separator_name: str
+    quote: str
 
     def records(self, block: bytes, line: int) -> Iterator[tuple[int, int, list[str]]]:
         """The first line, last line and cells of each row of a block that starts on `line`."""
@@ -112,7 +130,7 @@ class _Splitter:
                 yield text
 
         try:
-            for row in tokenize(remembered(), self.separator):
+            for row in tokenize(remembered(), self.separator, self.quote):
                 if pending[-1] is _END:
                     if len(pending) > 1:
                         raise _OpenQuote(line)
@@ -138,7 +156,7 @@ class _Splitter:
         Either the quoting is then malformed, or each line has its numbers where the row has them.
         """
         try:
-            next(tokenize(lines, self.separator, strict=True))
+            next(tokenize(lines, self.separator, self.quote, strict=True))
         except csv.Error:
             return True
         split = [text.split(self.separator) for text in lines]
@@ -151,7 +169,7 @@ class _Splitter:
     def unclosed(self, line: int) -> NearkinError:
         return NearkinError(
             f"{self.where}, line {line}: a quotation mark opens a cell and is not closed.\n"
-            'Close it. Inside a quoted cell, write a quotation mark twice ("").'
+            f"Close it. Inside a quoted cell, write a quotation mark twice ({self.quote * 2})."
         )
 
     def head(self, block: bytes, line: int) -> list[tuple[int, int, list[str]]]:
@@ -178,6 +196,8 @@ class _Splitter:
             if len(row) < width
             else "Remove the extra cells, or put quotes round a cell that holds a separator"
         )
+        if len(row) == 1:
+            advice = f"Delete it if it is a heading or a footnote. Otherwise {advice.lower()}"
         raise NearkinError(
             f"{self.where}, line {line}: this row has {pluralize(len(row), 'cell')}, but {others} "
             f"{header.required}. It starts {quote(row[0])}.\n"
@@ -187,8 +207,15 @@ class _Splitter:
         )
 
     def chunks(
-        self, blocks: Iterator[bytes], line: int, header: Header, numeric: set[str], stream: Stream
+        self,
+        blocks: Iterator[bytes],
+        line: int,
+        number: int,
+        header: Header,
+        numeric: set[str],
+        stream: Stream,
     ) -> Iterator[Chunk]:
+        """The rows of the blocks. The first starts on `line`, and has this `number`."""
         carried = b""
         parse = partial(self.regular, names=header.names, numeric=numeric)
         try:
@@ -196,21 +223,23 @@ class _Splitter:
                 if carried:
                     block, frame, carried = carried + block, None, b""
                 if frame is not None:
-                    lines = np.arange(line, line + frame.height)
-                    line += frame.height
-                    yield Chunk(frame, lines, done)
+                    steps = np.arange(frame.height)
+                    yield Chunk(frame, line + steps, number + steps, done)
+                    line, number = line + frame.height, number + frame.height
                     continue
-                rows, starts, after = [], [], line
+                rows, places, after = [], [], line
                 try:
                     for start, last, row in self.records(block, line):
                         after = last + 1
                         if len(row) == len(header.names) > 1 or "".join(row).strip():
                             rows.append(self.fitted(row, start, header))
-                            starts.append(start)
+                            places.append((start, number))
+                        number += 1
                 except _OpenQuote:
                     carried = block.split(b"\n", after - line)[-1]
                 line = after
-                yield Chunk(text_frame(rows, header.names), np.array(starts, np.int64), done)
+                lines, numbers = np.array(places, np.int64).reshape(-1, 2).T.copy()
+                yield Chunk(text_frame(rows, header.names), lines, numbers, done)
         except Undecodable as error:
             raise undecodable(self.where, line + carried.count(b"\n"), error) from None
         if carried:
@@ -219,8 +248,8 @@ class _Splitter:
     def regular(self, block: bytes, names: list[str], numeric: set[str]) -> pl.DataFrame | None:
         """The block as a frame, if each of its lines is one row with a cell for each name."""
         mark = self.separator.encode()
-        quoted = b'"' in block
-        if len(mark) > 1 or not block or (quoted and not _plainly_quoted(block, mark)):
+        quoted = self.quote.encode() in block
+        if len(mark) > 1 or not block or (quoted and not _plainly_quoted(block, mark, self.quote)):
             return None
         frame = self._parsed(block, names, numeric)
         if frame is None and numeric:
@@ -242,7 +271,13 @@ class _Splitter:
     def _parsed(self, block: bytes, names: list[str], numeric: set[str]) -> pl.DataFrame | None:
         types = {name: pl.Float64 if name in numeric else pl.String for name in names}
         try:
-            return pl.read_csv(block, has_header=False, separator=self.separator, schema=types)
+            return pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.separator,
+                quote_char=self.quote,
+                schema=types,
+            )
         except pl.exceptions.PolarsError:
             return None
 
@@ -270,12 +305,12 @@ def _count(block: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
 
 
-def _plainly_quoted(block: bytes, separator: bytes) -> bool:
+def _plainly_quoted(block: bytes, separator: bytes, quote: str) -> bool:
     """Whether quotation marks come in pairs that stand right round a cell, or doubled inside."""
     codes = np.frombuffer(block, np.uint8)
-    marks = np.flatnonzero(codes == ord('"'))
+    marks = np.flatnonzero(codes == ord(quote))
     if len(marks) % 2:
         return False
     # The block ends with a line feed, which is what position -1 finds before a first mark.
     beside = np.concatenate([codes[marks[::2] - 1], codes[marks[1::2] + 1]])
-    return bool(((beside == separator[0]) | (beside == ord("\n")) | (beside == ord('"'))).all())
+    return bool(((beside == separator[0]) | (beside == ord("\n")) | (beside == ord(quote))).all())

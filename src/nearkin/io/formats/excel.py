@@ -14,7 +14,7 @@ from nearkin._util.text import format_list, quote
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.archive import DAMAGE, open_zip
 from nearkin.io.cells import EITHER_WAY
-from nearkin.io.header import Row, find_header
+from nearkin.io.header import Expected, Row, find_header, row_of_names
 from nearkin.io.input import Input
 from nearkin.io.options import ReadOptions, find_column
 from nearkin.io.stream import BLOCK_BYTES
@@ -41,7 +41,7 @@ def read(file: Input) -> Table:
         _check_workbook(data, where)
     try:
         book = fastexcel.read_excel(data)
-        sheet, frame = _sheet(book, where, options)
+        sheet, frame = _sheet(book, where, options, file.expected)
     except fastexcel.FastExcelError:
         raise NearkinError(
             f"{where} is not a workbook that can be read: it is damaged, protected by a password "
@@ -54,10 +54,11 @@ def read(file: Input) -> Table:
             others = format_list(name for name in book.sheet_names if name != sheet)
             start = f"Read the sheet {quote(sheet)}. To read {others}, pass "
             notes.append(Message(start, Option("sheet"), "."))
-    chunk = Chunk(frame, np.arange(1, frame.height + 1)).without_blank_rows()
+    lines = np.arange(1, frame.height + 1)
+    chunk = Chunk(frame, lines, lines).without_blank_rows()
     if not len(chunk):
         raise NearkinError(f"{where} is empty.\nPut a table in it, or pass ", Option("sheet"), ".")
-    rows: list[Row] = [[cell or "" for cell in row] for row in chunk.frame.head(HEAD_ROWS).rows()]
+    rows = _first_rows(chunk.frame)
     header = find_header(rows, chunk.lines[:HEAD_ROWS].tolist(), where, options, file.expected)
     body = chunk.frame[header.start :]
     body.columns = header.names
@@ -67,23 +68,31 @@ def read(file: Input) -> Table:
         # Read as booleans, stored numbers have a value and typed text has none.
         stored = _load(book, sheet, "boolean").to_polars()[lines - 1]
         body = pl.DataFrame(list(map(_beyond_doubt, body, stored)))
-    table = Table.whole(where, body, lines, "row")
-    return replace(table, named=header.named, notes=notes + header.notes)
+    above = header.start - header.skipped
+    numbers = lines - (chunk.lines[above - 1] if above else 0)
+    blank = int(numbers.max(initial=0)) - len(numbers) - header.skipped
+    table = Table.of(where, Chunk(body, lines, numbers, 1.0, max(0, blank)), "row")
+    return replace(table, named=header.named, notes=notes + header.notes, declared=header.declared)
+
+
+def _first_rows(frame: pl.DataFrame) -> list[Row]:
+    return [[cell or "" for cell in row] for row in frame.head(HEAD_ROWS).rows() if any(row)]
 
 
 def _sheet(
-    book: fastexcel.ExcelReader, where: str, options: ReadOptions
+    book: fastexcel.ExcelReader, where: str, options: ReadOptions, expected: Expected
 ) -> tuple[str, pl.DataFrame]:
-    """The chosen sheet, or the first visible one that holds a table, with every cell as text."""
+    """The chosen sheet, or the first visible one with the expected table. Every cell is text."""
     names = book.sheet_names
     if options.sheet is not None:
         names = [find_column(options.sheet, names, where, Option("sheet"))]
-    sheets = []
+    ranked = []
     for name in names:
-        sheets.append(_load(book, name, "string"))
-        if _rank(sheets[-1]) == (True, True, True):
+        sheet = _load(book, name, "string")
+        ranked.append((_rank(sheet, expected), sheet))
+        if all(ranked[-1][0]):
             break
-    if not sheets or not (sheet := max(sheets, key=_rank)).width:
+    if not ranked or not (sheet := max(ranked, key=lambda pair: pair[0])[1]).width:
         return (names or [""])[0], pl.DataFrame()
     numbers = _load(book, sheet.name, "float")
     pairs = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
@@ -94,8 +103,9 @@ def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fast
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _rank(sheet: fastexcel.ExcelSheet) -> tuple[bool, bool, bool]:
-    return sheet.width > 0, sheet.visible == "visible", min(sheet.width, sheet.height) > 1
+def _rank(sheet: fastexcel.ExcelSheet, expected: Expected) -> tuple[bool, ...]:
+    fits = not expected.named or row_of_names(_first_rows(sheet.to_polars()), expected) is not None
+    return sheet.width > 0, sheet.visible == "visible", fits, min(sheet.width, sheet.height) > 1
 
 
 def _exact(text: pl.Series, number: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""JSON Lines, and one JSON array of objects."""
+"""JSON Lines, one JSON array of objects, and one object of columns."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ from nearkin.io.input import Input, content_lines
 from nearkin.io.table import Table, check_size, text_frame, unique_names
 
 _JSON_COMMENTS = ("#", "//", "```")
-_START = re.compile(rb'\s*+(?:(?:#|//|```)[^\n]*\s*)*+(\[\s*)?\{\s*"')
+# Arrays of cells are recognized too, so that they are refused and not read as delimited text.
+_START = re.compile(
+    rb"\s*+(?:(?:#|//|```)[^\n]*\s*)*+"
+    rb'(?:(?:\[\s*)?\{\s*"|\[\s*\[\s*["\d-]|\[[^\[\]\n,]*,[^\[\]\n]*\],?[ \t]*\n)'
+)
+# An object that is spread over several lines.
+_INDENTED = re.compile(r"\s*\{[ \t]*\n")
 
 
 def recognizes(file: Input) -> bool:
@@ -27,11 +33,12 @@ def read(file: Input) -> Table:
     text, where = file.text(), file.where
     # Numbers stay as written, like the cells of a CSV file.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    array = text.lstrip().startswith("[")
-    unit = "row" if array else "line"
+    whole = text.lstrip().startswith("[") and not re.search(r"\]\s*\n\[", text)
+    whole = whole or bool(_INDENTED.match(text))
+    unit = "line"
     records: list[Any] = []
     lines = []
-    for line, content in [(1, text)] if array else content_lines(text, _JSON_COMMENTS):
+    for line, content in [(1, text)] if whole else content_lines(text, _JSON_COMMENTS):
         try:
             records.append(decoder.decode(content))
         except (json.JSONDecodeError, RecursionError) as error:
@@ -41,8 +48,8 @@ def read(file: Input) -> Table:
                 "Write one object on each line, or one array of objects."
             ) from None
         lines.append(line)
-    if array:
-        records, lines = records[0], list(range(1, len(records[0]) + 1))
+    if len(records) == 1 and (rows := _rows_of(records[0], file)) is not None:
+        records, lines, unit = rows, list(range(1, len(rows) + 1)), "row"
     keys: dict[str, None] = {}
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, dict):
@@ -59,6 +66,28 @@ def read(file: Input) -> Table:
         [[_json_text(record.get(name)) for name in keys] for record in records], names
     )
     return replace(Table.whole(where, frame, np.array(lines), unit), notes=notes, decimal=".")
+
+
+def _rows_of(value: Any, file: Input) -> list[Any] | None:
+    """The rows of a file that is one JSON value, or None if that value is itself a row."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    nested = [cells for cells in value.values() if isinstance(cells, dict | list)]
+    if not nested or (len(nested) < len(value) and file.expected.columns):
+        return None
+    # pandas writes each column as an object whose keys are the row numbers.
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in nested]
+    if len(columns) < len(value) or not all(
+        column.keys() == columns[0].keys()
+        and all(str(at).isdecimal() and not isinstance(c, dict | list) for at, c in column.items())
+        for column in columns
+    ):
+        raise NearkinError(
+            f"{file.where} is one JSON object with others nested in it, and not a list of rows.\n"
+            "Write one object on each line, or one array of objects, as pandas does with "
+            'orient="records".'
+        )
+    return [dict(zip(value, (c[at] for c in columns), strict=True)) for at in columns[0]]
 
 
 def _json_text(value: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin._util.text import quote
 from nearkin.errors import NearkinError
 from nearkin.io.cells import number
 from nearkin.io.input import Input, content_lines
@@ -17,7 +18,8 @@ from nearkin.io.options import positions
 from nearkin.io.table import Table, check_size
 
 _START = re.compile(
-    rb"(?:[ \t]*(?:#[^\n]*|[+-]?\d+[ \t]*)?\n)*+[ \t]*(?:[+-]?[\d.]+(?:[eE][+-]?\d+)?[ \t]+)?"
+    rb"(?:[ \t]*(?:#[^\n]*|[+-]?\d+[ \t]*)?\n)*+[ \t]*"
+    rb"(?:[+-]?[\d.]+(?:(?:,\d+)+|[eE][+-]?\d+)?[ \t]+)?"
     rb"(?:qid:\d+[ \t]+)?(?:(?:0|[1-9]\d*):[+-]?[\d.]+(?:[eE][+-]?\d+)?[ \t]*)++(?:#[^\n]*)?\n"
 )
 
@@ -34,6 +36,11 @@ def read(file: Input) -> Table:
     lines, labels, rows = [], [], []
     for line, content in content_lines(text, "#"):
         label, *rest = content.split(None, 1)
+        if "," in label and ":" not in label:
+            raise NearkinError(
+                f"{where}, line {line}: this row has several labels, {quote(label)}, and a model "
+                "predicts one.\nGive each row one label, or make one file for each label."
+            )
         lines.append(line)
         labels.append(None if ":" in label else label)
         rows.append("0 " + (content if ":" in label else "".join(rest)))

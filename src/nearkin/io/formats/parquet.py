@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import io
+import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,11 +18,15 @@ import polars as pl
 from nearkin._util.text import format_list
 from nearkin.errors import NearkinError
 from nearkin.io.archive import natural_order
+from nearkin.io.declared import Declared, Role, Type
 from nearkin.io.input import Input
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, check_size
 
 # Each slice is a scan of its own, so that no memory map outlives it.
 SLICE_CELLS = 2_000_000
+# These formats keep deleted rows in their Parquet files, and say in a log which ones count.
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_OFFSET = re.compile(rb"[+-]\d\d:(?!00)\d\d")
 
 
 def recognizes(file: Input) -> bool:
@@ -33,7 +40,9 @@ def read(file: Input) -> Table:
 def parquet_files(folder: Path) -> list[Path]:
     """The parts of a table in order, without hidden files and the markers that Spark leaves."""
     parts = []
+    _refuse_logged(folder.resolve().parent)
     for parent, folders, files in os.walk(folder):
+        _refuse_logged(Path(parent))
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         parts += [
             Path(parent, name)
@@ -41,6 +50,15 @@ def parquet_files(folder: Path) -> list[Path]:
             if name.lower().endswith((".parquet", ".parq", ".pq")) and name[0] not in "._"
         ]
     return sorted(parts, key=lambda part: natural_order(part.as_posix()))
+
+
+def _refuse_logged(folder: Path) -> None:
+    for log, name in _LOGS.items():
+        if any(folder.glob(log)):
+            raise NearkinError(
+                f"{folder} is a table in the {name} format, whose files also hold deleted rows.\n"
+                "Export its current rows as plain Parquet, and give that."
+            )
 
 
 @contextmanager
@@ -91,22 +109,61 @@ def read_parquet(source: Path | bytes, where: str, *, streamed: bool) -> Table:
                     frame = scan_part(part, folder).slice(start, size).collect()
                 lines = np.arange(before + 1, before + frame.height + 1)
                 before += frame.height
-                yield Chunk(
-                    frame if frame.columns == names else frame[names], lines, before / total
-                )
+                ordered = frame if frame.columns == names else frame[names]
+                yield Chunk(ordered, lines, lines, before / total)
 
     def chunks(_: Collection[str]) -> Iterator[Chunk]:
         return slices(max(1, SLICE_CELLS // max(1, len(names)) if streamed else total))
 
     first = next(slices(HEAD_ROWS), None)
     head = pl.DataFrame(schema=names) if first is None else first.frame
-    return Table(where, names, head, chunks, unit="row")
+    with explained(where):
+        declared = declarations(parts[0], folder)
+    return Table(where, names, head, chunks, unit="row", declared=declared)
+
+
+def declarations(part: Path | bytes, folder: Path | None) -> Declared:
+    """The index that pandas wrote, the keys of partitions, and the columns of categories."""
+    stored, schema = (
+        scan_part(part, None).collect_schema(),
+        scan_part(part, folder).collect_schema(),
+    )
+    roles: dict[str, Role] = {name: "partition" for name in schema if name not in stored}
+    try:
+        index = json.loads(_metadata(part)["pandas"])["index_columns"]
+        roles.update((name, "id") for name in stored if name in index)
+    except (KeyError, TypeError, ValueError):
+        pass  # Another program wrote the file.
+    types: dict[str, Type] = {
+        name: "category" for name, dtype in stored.items() if dtype in (pl.Categorical, pl.Enum)
+    }
+    return Declared(types, roles)
+
+
+def _metadata(part: Path | bytes) -> dict[str, str]:
+    with io.BytesIO(part) if isinstance(part, bytes) else part.open("rb") as file:
+        return pl.read_parquet_metadata(file)
+
+
+def _scan(part: Path | bytes) -> pl.LazyFrame:
+    """The file, with times in UTC where their zone is an offset such as +05:30."""
+    offsets = _OFFSET.search(base64.b64decode(_metadata(part).get("ARROW:schema", "") + "=="))
+    if offsets:
+        # Polars knows only offsets of whole hours, and has no other way to let the rest pass.
+        os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+    source = io.BytesIO(part) if isinstance(part, bytes) else part.absolute()
+    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    for name, dtype in scan.collect_schema().items() if offsets else ():
+        if isinstance(dtype, pl.Datetime) and _OFFSET.match((dtype.time_zone or "").encode()):
+            in_utc = pl.col(name).to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+            scan = scan.with_columns(in_utc)
+    return scan
 
 
 def scan_part(part: Path | bytes, folder: Path | None) -> pl.LazyFrame:
+    scan = _scan(part)
     if isinstance(part, bytes):
-        return pl.scan_parquet(io.BytesIO(part))
-    scan = pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False)
+        return scan
     # A partitioned table keeps some columns in its folders' names, as in "year=2024".
     for step in () if folder is None else part.relative_to(folder).parts[:-1]:
         name, sign, value = map(unquote, step.partition("="))

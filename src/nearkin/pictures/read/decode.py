@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.data import Pixels
 from nearkin.errors import NearkinError
-from nearkin.pictures.pixels import as_pictures, image_pixels
+from nearkin.pictures.pixels import as_pictures, image_picture
 
 # Above a 108-megapixel phone camera. Checked from the header, before any pixel is decoded.
 MAX_PIXELS = 120_000_000
@@ -44,7 +44,7 @@ def decode_picture(data: bytes, name: str) -> Pixels:
             image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        picture: Pixels = as_pictures(image_pixels(image)[None])[0]
+        picture = image_picture(image)
     except Image.DecompressionBombError:
         raise NearkinError(
             f"{name}: has more pixels than the limit of {MAX_PIXELS // 10**6} megapixels.\n"

@@ -83,6 +83,7 @@ def _from_subfolders(
     inner = {name: place[-1] if len(place) > 1 else by_name[name] for name, place in places.items()}
     if (
         len(set(inner.values())) > 1
+        and not _are_counters(labels)
         and all(re.fullmatch("[0-9]", label) for label in inner.values())
         and not all(label.isdigit() for label in labels.values())
         and len({(labels[name], inner[name]) for name in places}) > len(set(labels.values()))
@@ -93,6 +94,22 @@ def _from_subfolders(
             f"Pass one subfolder, or list the columns file and label in {LIST_NAME}."
         )
     return labels, "Labels are the names of the subfolders."
+
+
+def _are_counters(labels: dict[str, str]) -> bool:
+    """Whether names such as cat/0.png only number the pictures of each folder.
+
+    They may be digits if every folder has the same ones: all ten, or some that are no count.
+    """
+    stems: dict[str, set[str]] = {}
+    for name, label in labels.items():
+        stems.setdefault(label, set()).add(posixpath.splitext(name.rpartition(f"{label}/")[2])[0])
+    first, *others = stems.values()
+    if not all(stem.isdecimal() for own in stems.values() for stem in own):
+        return False
+    numbers = set(map(int, first))
+    counted = min(numbers) <= 1 and max(numbers) - min(numbers) < len(numbers) < 10
+    return counted or any(own != first for own in others)
 
 
 def _from_list(folder: Folder, listing: str, names: list[str], single: bool) -> dict[str, str]:

@@ -52,18 +52,24 @@ def is_pictures(source: str | os.PathLike[str]) -> bool:
     return False
 
 
-def read_pictures(source: str | os.PathLike[str], *, labelled: bool) -> Dataset:
-    """The pictures at a path, in natural order of their names, with their labels if `labelled`."""
+def read_pictures(
+    source: str | os.PathLike[str], *, labelled: bool, encoding: str | None = None
+) -> Dataset:
+    """The pictures at a path, in natural order of their names, with their labels if `labelled`.
+
+    `encoding` is that of the names in a zip.
+    """
     file, inner = split_at_file(Path(source))
     if file.suffix.lower() == ".npz" and not file.is_dir():
         return _from_stack(read_npz(file, inner, labelled))
-    with open_source(Path(source)) as (folder, name):
+    with open_source(Path(source), encoding) as (folder, name):
         if name is None:
             names, notes = _list_pictures(folder)
         elif _IDX_NAME.fullmatch(name) or starts_like_idx(folder.read(name, HEAD_BYTES)):
             return _from_stack(read_idx(folder, name, labelled))
         else:
             names, notes = [name], []
+        notes += folder.notes
         if not labelled:
             return Dataset(SCHEMA, _decode(folder, names), ids=np.array(names), notes=tuple(notes))
         labels, note = find_labels(folder, names, single=name is not None)

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING
 from nearkin._util.text import format_list, quote
 from nearkin.data import Column, fold
 from nearkin.io.cells import BLANKS, MARKERS, key
-from nearkin.tables.coding import code_categories, find_categories, merged_note, spellings
+from nearkin.tables.coding import (
+    code_categories,
+    find_categories,
+    spelling_key,
+    spelling_notes,
+    spellings,
+)
 from nearkin.tables.dimensions import Dimension, one_hot_dimensions
 from nearkin.tables.distribution import Distribution
 from nearkin.tables.kinds.base import ColumnKind
@@ -44,17 +50,20 @@ class Category(ColumnKind):
         return FREE_TEXT if distinct > FEW_VALUES and 2 * distinct > stats.n_present else ""
 
     def fit(self, stats: ColumnStats, context: Context) -> Column:
-        spelled = spellings(stats.raw.texts, missing_words(stats, context, label=False))
-        context.notes += merged_note(stats.name, spelled)
+        texts, missing = stats.raw.texts, missing_words(stats, context, label=False)
+        spelled = spellings(texts, missing, spelling_key(texts.distinct))
+        context.notes += spelling_notes(stats.name, spelled)
         if stats.odd_word:
             context.notes.append(
                 f"Read {quote(stats.name)} as categories, because it has "
                 f"{quote(stats.odd_word)} among its numbers."
             )
-        return Column(stats.name, self, tuple(sorted((s[0] for s in spelled.values()), key=fold)))
+        return Column(
+            stats.name, self, tuple(sorted(sorted(s[0] for s in spelled.values()), key=fold))
+        )
 
     def parse(self, column: Column, text: str) -> float | None:
-        return find_categories(column.categories, [text])[0]
+        return find_categories(column.categories, [text], any_case=True)[0]
 
     def parse_column(self, column: Column, raw: RawColumn) -> tuple[Column, Values]:
         column, codes = code_categories(column, raw.texts.distinct)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -16,14 +15,24 @@ from nearkin.io.cells import is_missing, key, read_date, read_number, split_unit
 from nearkin.tables.decimal_mark import DecimalMarks, marks_shown, refuse_ambiguous
 from nearkin.tables.kinds.base import ColumnKind
 from nearkin.tables.raw import SAMPLE_SIZE, BadCell, RawColumn, Values
-from nearkin.tables.stats import FEW_VALUES, ColumnStats, Context, has_id_name
+from nearkin.tables.stats import FEW_VALUES, ColumnStats, Context, has_id_name, has_measure_name
 
 if TYPE_CHECKING:
     import polars as pl
 
 # The notation of a column that had no values in training, and so takes any cell in new rows.
 NEVER_FILLED = "?"
-_MEASURE_NAME = re.compile(r"(?:^|[\W_])(?:year|age)s?(?:$|[\W_])")
+# Fewer rows than this say too little about how their numbers are spread.
+_MANY_ROWS = 50
+# Measurements that lie a median step s apart tie in about one row of 3s. With this many rows for
+# each unit of s, they escape every tie less than once in 4,000 tables.
+_ROWS_PER_STEP = 25
+# Rising numbers with wider steps are as likely to be prices or times.
+_WIDEST_STEP = 100
+# The middle half of the rows spans 0.5 of the range if they are spread evenly, and 0.3 or less if
+# they are bell-shaped or skewed.
+_EVEN_SPREAD = 0.4
+_YEARS = (1500, 2100)
 
 
 class Number(ColumnKind):
@@ -144,18 +153,27 @@ def _are_slips(words: Counter[str], numbers: int, distinct: int, fractions: bool
 
 
 def _counts_rows(stats: ColumnStats, values: Floats) -> bool:
-    """Whole numbers that never repeat and leave few gaps, as no measurement does."""
-    count, low, span = len(values), values.min(), np.ptp(values) + 1
-    if count < len(stats.raw) or not span <= 2 * count:
+    """Whether whole numbers were handed out one to a row, and not measured."""
+    count, ordered = len(values), np.sort(values)
+    steps, span = np.diff(ordered), ordered[-1] - ordered[0] + 1
+    if count < len(stats.raw) or not steps.all() or has_measure_name(stats.name):
         return False
-    if np.bincount((values - low).astype(np.int64)).max() > 1:
-        return False
-    if _MEASURE_NAME.search(key(stats.name)):
-        return False
-    if span == count and low in (0, 1):
+    if span == count and ordered[0] in (0, 1):
         unnamed = stats.position == 0 and stats.name == "1"
         return count > FEW_VALUES or has_id_name(stats.name) or (unnamed and count >= 10)
-    return stats.position == 0 and count >= 50
+    if count < _MANY_ROWS:
+        return False
+    if stats.position == 0 and span <= 2 * count:
+        return True
+    step = np.median(steps)
+    # Equal steps, or multiples of one, are a grid on which something was measured.
+    if step > _WIDEST_STEP or span == count or np.gcd.reduce(steps.clip(0, 2**53).astype(int)) > 1:
+        return False
+    if _YEARS[0] <= ordered[0] and ordered[-1] <= _YEARS[1]:
+        return False
+    even = ordered[3 * count // 4] - ordered[count // 4] >= _EVEN_SPREAD * span
+    rising = stats.position == 0 and even and np.array_equal(values, ordered)
+    return bool(count >= _ROWS_PER_STEP * step or rising)
 
 
 def _refuse_fractions(head: RawColumn, mark: str) -> None:
