@@ -117,3 +117,19 @@ def test_the_progress_bar_is_drawn_only_on_a_terminal(monkeypatch, is_terminal):
 def test_standard_input_twice_is_refused_before_any_answer(nearkin, model):
     result = nearkin("predict m.nearkin - -", typed="height,team\n180,red\n", status=2)
     assert (result.out, "only once" in result.err) == ("", True)
+
+
+def test_answers_after_a_skipped_row_carry_their_row_numbers(nearkin, model, write):
+    write("clean.csv", "height,team\n205,red\n152,blue\n")
+    write("gap.csv", "height,team\n205,red\n,\n\n152,blue\n")
+    assert "row" not in nearkin("predict m.nearkin clean.csv").rows[0]
+    rows = nearkin("predict m.nearkin gap.csv").rows
+    assert [(row["row"], row["prediction"]) for row in rows] == [("1", "yes"), ("4", "no")]
+
+
+def test_a_row_that_is_skipped_once_output_has_begun_keeps_its_place(
+    nearkin, model, write, small_blocks
+):
+    write("late.csv", "height,team\n" + "205,red\n" * 600 + ",\n152,blue\n")
+    rows = nearkin("predict m.nearkin late.csv").rows
+    assert [row["prediction"] for row in rows] == ["yes"] * 600 + ["", "no"]

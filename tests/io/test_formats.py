@@ -241,7 +241,9 @@ def test_any_text_that_a_csv_writer_quotes_comes_back(tmp_path_factory, notes, q
     path = tmp_path_factory.mktemp("quotes") / "table.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
-        writer.writerows([["x", "note", "class"], *([0.5, note, "a"] for note in notes)])
+        writer.writerows(
+            [["x", "note", "class"], *([0.5, n, "ab"[at % 2]] for at, n in enumerate(notes))]
+        )
     data = read(path, id="note", delimiter=",", encoding="utf-8")
     assert data.ids.tolist() == [note.strip() for note in notes]
 

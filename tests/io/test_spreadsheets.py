@@ -58,7 +58,8 @@ def test_a_stored_number_keeps_its_value_beside_typed_decimal_commas(workbook, d
     ],
 )
 def test_an_amount_in_brackets_is_negative(saved, cells, values):
-    data = read(saved("profit,class\n" + "".join(f'"{cell}",a\n' for cell in cells)))
+    rows = (f'"{cell}",{"ab"[at % 2]}\n' for at, cell in enumerate(cells))
+    data = read(saved("profit,class\n" + "".join(rows)))
     assert data.rows[:, 0].tolist() == values
 
 
@@ -132,3 +133,43 @@ def test_a_doubtful_number_far_down_new_rows_is_never_guessed(saved, separator, 
         read_rows(path, schema, ReadOptions(decimal="." if "," in cell else ",")).rows[-1, 0]
         == 1200
     )
+
+
+SIZES = [[1.5, 2, 7, "a"], [2.5, 3, 8, "b"], [3.5, 5, 6, "a"]]
+TOP = ["Leaf length", "Leaf width", "age", "kind"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "numbers"),
+    [
+        ([TOP, ["cm", "(mm)", "years", None], *SIZES], [2, 3, 4]),
+        ([TOP, *SIZES, [], ["Source: our survey"], ["* rounded down"]], [1, 2, 3]),
+        ([["Leaf", None, "age", "kind"], ["length", "width", None, None], *SIZES], [1, 2, 3]),
+        ([["Survey"], [], TOP, SIZES[0], [], *SIZES[1:]], [1, 3, 4]),
+    ],
+)
+def test_units_footnotes_and_merged_headers_are_no_rows(workbook, saved, rows, numbers):
+    padded = ([*row, None, None, None, None][:4] for row in rows)
+    text = "".join(",".join(str(cell or "") for cell in row) + "\n" for row in padded)
+    for path in (workbook(*rows), saved(text)):
+        data = read(path)
+        assert [*data.schema.features, data.schema.label] == TOP
+        for found in (data, read_rows(path, data.schema)):
+            assert found.rows.tolist() == [row[:3] for row in SIZES]
+            assert found.row_numbers.tolist() == numbers
+
+
+def test_a_second_row_of_words_is_named_as_the_cause(workbook):
+    with pytest.raises(NearkinError, match="a row of units or a second row of names"):
+        read(workbook(TOP, ["Länge", "Breite", "Alter", "Art"], *SIZES))
+
+
+def test_new_rows_come_from_the_sheet_that_has_the_columns(workbook):
+    path = workbook(TOP, *SIZES)
+    schema = read(path).schema
+    book = openpyxl.load_workbook(path)
+    notes = book.create_sheet("Notes", 0)
+    notes.append(["note", "by"])
+    notes.append(["Exported on Monday", "sales"])
+    book.save(path)
+    assert read_rows(path, schema).rows.tolist() == [row[:3] for row in SIZES]

@@ -73,3 +73,21 @@ def test_ink_as_bright_as_its_ground_stays_visible():
 def test_what_is_no_picture_is_refused_with_the_reason(bad, message):
     with pytest.raises(NearkinError, match=message):
         as_pictures(bad)
+
+
+@pytest.mark.parametrize("white", [1, 9, 16, 17, 20, 21, 255])
+def test_whole_numbers_give_the_same_picture_in_every_dtype(white):
+    picture = np.rint(RAMP * white)
+    expected = np.rint(picture * 255 / (1 if white == 1 else 16)) if white <= 16 else picture
+    for dtype in (np.uint8, np.int64, np.float64):
+        np.testing.assert_array_equal(as_pictures(picture.astype(dtype)), expected)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_deeper_pictures_keep_their_greys(bits):
+    deep = np.rint(GREY[0] / 255 * (2**bits - 1)).astype(np.uint16)
+    np.testing.assert_array_equal(as_pictures(Image.fromarray(deep)), GREY)
+
+
+def test_a_dark_picture_of_eight_bits_stays_dark():
+    np.testing.assert_array_equal(as_pictures(Image.fromarray(GREY[0] // 32)), GREY // 32)

@@ -244,3 +244,11 @@ def test_a_file_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch, na
 def test_a_damaged_zip_is_named(tmp_path):
     with pytest.raises(NearkinError, match=r"set\.zip: is damaged"):
         labels(write(tmp_path, {"set.zip": b"PK\3\4 and no more"}) / "set.zip")
+
+
+@pytest.mark.parametrize(
+    "names", ["cat/0 cat/1 dog/0", "cat/1 cat/2 dog/1 dog/2", "cat/3 cat/7 dog/1 dog/4"]
+)
+def test_pictures_that_are_only_numbered_take_their_folders_as_labels(tmp_path, names):
+    write(tmp_path, {f"{name}.png": PNG for name in names.split()})
+    assert read_pictures(tmp_path, labelled=True).y.tolist() == [n[:3] for n in names.split()]

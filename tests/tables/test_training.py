@@ -79,7 +79,7 @@ def test_rows_with_no_label_are_left_out_and_counted(table):
         (["None", "mild", "null"], ["None", "mild", "null"]),
         (["+", "-"], ["+", "-"]),
         (["Yes", " yes ", "Yes", "no"], ["Yes", "Yes", "Yes", "no"]),
-        (["caf\xe9", "cafe\u0301"], ["caf\xe9", "caf\xe9"]),
+        (["caf\xe9", "cafe\u0301", "tea"], ["caf\xe9", "caf\xe9", "tea"]),
     ],
 )
 def test_labels_stay_as_written(table, written, labels):
@@ -233,3 +233,29 @@ def test_public_tables_keep_every_feature(data_dir, folder):
         schema = read(path).schema
         assert (*schema.features, schema.label) == schema.layout, path
         assert (schema.task == "regression") == (folder == "regression"), path
+
+
+def test_a_label_of_one_class_stops_and_the_likely_label_is_offered(saved):
+    with pytest.raises(NearkinError, match='holds only "0"') as stop:
+        read(saved("".join(f"{n % 3},{n * 37 % 255},0\n" for n in range(30))))
+    assert ("label", "1") in stop.value.options
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "task"),
+    [
+        ("absent", [0, 1, 2, 3] * 9 + [4, 5, 8, 16, 24, 32, 40, 56, 80, 120], "regression"),
+        ("age", [18, 19, 21, 22, 25, 27, 30, 31, 34, 38, 41, 45], "regression"),
+        ("cover", [11, 21, 22, 23, 24, 31, 41, 42, 43, 52, 71, 81, 90], "classification"),
+        ("reason", [*range(1, 11), 98, 99], "classification"),
+    ],
+)
+def test_a_few_whole_numbers_are_amounts_if_their_tail_or_name_says_so(saved, name, values, task):
+    assert (
+        read(saved(f"x,{name}\n" + "".join(f"1.5,{v}\n" for v in values * 4))).schema.task == task
+    )
+
+
+def test_names_may_be_separated_by_chinese_commas(saved):
+    data = read(saved("1,2,3,a\n4,5,6,b\n"), names="里程，游戏，冰淇淋，评价", ignore="里程，游戏")
+    assert (data.schema.features, data.schema.label) == (["冰淇淋"], "评价")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
@@ -153,7 +153,9 @@ def _merged_names(
         if at < top and all(lower):
             continue  # The lower row names every column by itself.
         if valued.intersection(spanned) and all(_is_word(lower[j]) for j in spanned):
-            groups = accumulate(upper, lambda left, cell: cell or left)
+            groups: list[str] = []
+            for cell in upper:
+                groups.append(cell or (groups[-1] if groups else ""))
             return at, [" ".join(pair).strip() for pair in zip(groups, lower, strict=True)]
     return None
 
