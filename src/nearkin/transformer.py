@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Schema
+from nearkin.data import Array, Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
 
 # Settings that JSON can hold, and arrays that hold no Python objects.
@@ -54,6 +54,17 @@ class Transformer(ABC):
     def refit(self, data: Dataset, threads: int | None) -> Self:
         """The transformer for a model whose training rows have changed to `data`."""
         return self
+
+    def forget(self, data: Dataset, codes: dict[int, Ints], threads: int | None) -> Self:
+        """As `refit`, once rows have left: it must hold no value or category that `data` lacks.
+
+        `codes` gives, for each column of categories, the new code of each old one, or -1.
+        """
+        return self.refit(data, threads)
+
+    def worth_storing(self, schema: Schema) -> bool:
+        """Whether a model file should hold the points, which loading otherwise computes again."""
+        return True
 
     def column_distances(self, rows: Floats, others: Floats, metric: Metric, p: float) -> Floats:
         """What each column adds to the distance between each row and its counterpart in `others`.

@@ -1,9 +1,14 @@
 import _thread
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from nearkin import DigitFeatures, samples
+from nearkin._util import threads
 from nearkin._util.threads import map_chunks, thread_count
 
 
@@ -49,3 +54,17 @@ def test_negative_counts_are_taken_from_the_number_of_cores():
     assert thread_count(-1) == thread_count(None)
     assert thread_count(-2) == max(1, thread_count(None) - 1)
     assert thread_count(-9999) == 1
+
+
+def test_the_cores_are_those_that_joblib_finds_under_a_quota(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 7)
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
+    assert [thread_count(asked) for asked in (None, -2, 9)] == [7, 6, 9]
+
+
+def test_threads_that_fit_digit_features_leave_blas_as_it_was():
+    pictures = samples.digits(drawn=0).rows[:300]
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        fitted = list(pool.map(lambda _: DigitFeatures().fit(pictures), range(4)))
+        assert {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"} == {2}
+    assert len({features.transform(pictures[:5]).tobytes() for features in fitted}) == 1

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from nearkin.cli import answers
+from nearkin.model import batches
+
 
 def held(nearkin, path):
     return json.loads(nearkin(f"inspect {path} --json").out)
@@ -62,3 +65,23 @@ def test_a_model_never_takes_the_place_of_a_table(nearkin, people):
     for command in ("fit people.csv -o", "demo --save"):
         assert ".nearkin" in nearkin(f"{command} new.csv", status=2).err
     assert Path("new.csv").read_bytes() == before
+
+
+def test_remove_names_rows_added_under_the_id_and_a_learned_distance(nearkin, model):
+    for _ in range(2):
+        nearkin("add m.nearkin new.csv --as yes")
+    printed = nearkin("remove m.nearkin Ann").out
+    assert "63 (was Ann#63)" in printed and "learned" not in printed
+    assert b"Ann" not in Path("m.nearkin").read_bytes()
+    nearkin("demo --save d")
+    assert "until the next fit" in nearkin("remove d 1").out
+
+
+def test_predict_answers_fewer_rows_at_once_for_more_classes(nearkin, model, monkeypatch):
+    whole, sizes, answer = nearkin("predict m.nearkin people.csv").out, [], answers.answer
+    monkeypatch.setattr(batches, "ANSWER_CELLS", 50)
+    monkeypatch.setattr(
+        answers, "answer", lambda m, data, *rest: sizes.append(len(data)) or answer(m, data, *rest)
+    )
+    assert nearkin("predict m.nearkin people.csv").out == whole
+    assert sizes == [25, 25, 10]

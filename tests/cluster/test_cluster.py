@@ -2,12 +2,13 @@ import os
 
 import numpy as np
 import pytest
-from made_up_tables import noisy, textbook
+from made_up_tables import noisy, people, textbook
 from sklearn.base import clone
 
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
 from nearkin.cluster import Spread, fit_sharded
-from nearkin.cluster.client import batches
+from nearkin.cluster.client import task_batches
+from nearkin.model.batches import ANSWER_CELLS
 from nearkin.tables.frames import from_frame
 
 
@@ -84,7 +85,7 @@ def test_a_worker_killed_mid_run_changes_no_answer(client, table, folder_of):
     fitted = textbook(scale="minmax").fit(X, y)
     sharded = fit_sharded(fitted, folder_of(X, y, 4), client)
     with Spread(fitted, client) as spread:
-        parts = list(batches(from_frame(X, fitted.model_.schema))) * 5
+        parts = list(task_batches(from_frame(X, fitted.model_.schema), 2)) * 5
         futures = [spread.submit(type(fitted.model_).predict, part) for part in parts]
         stream = sharded.stream(parts)
         from_shards = [next(stream)]
@@ -114,3 +115,9 @@ def test_a_shard_with_no_labels_is_left_out(client, table, folder_of):
     np.testing.assert_array_equal(
         fit_sharded(textbook(), folder, client).predict_proba(X), expected
     )
+
+
+def test_a_task_gets_fewer_rows_for_more_classes():
+    X, y = people(10)
+    data = textbook().fit(X, y).model_.training.dataset()
+    assert [len(part) for part in task_batches(data, ANSWER_CELLS // 4)] == [4, 4, 2]

@@ -1,15 +1,18 @@
+import os
 import pickle
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from made_up_tables import noisy, people, textbook
 
 import nearkin
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
-from nearkin.model.file import container
+from nearkin.model.file import container, storage
 
 
 @pytest.fixture
@@ -48,12 +51,45 @@ def test_the_kind_and_parameters_of_the_estimator_come_back(tmp_path):
         assert loaded.explain(X[:3]) == fitted.explain(X[:3])
 
 
-def test_a_mapped_model_answers_alike_and_can_be_saved_over(saved, monkeypatch):
-    expected = nearkin.load(saved).predict_proba(people()[0])
-    monkeypatch.setattr(container, "MAP_FROM_BYTES", 0)
-    mapped = nearkin.load(saved)
-    mapped.save(saved)
-    np.testing.assert_array_equal(mapped.predict_proba(people()[0]), expected)
+def test_a_large_loaded_model_answers_alike_whatever_happens_to_its_file(tmp_path):
+    X, y = noisy(150_000, noise=30)
+    fitted, path = textbook().fit(X, y), tmp_path / "m"
+    fitted.save(path)
+    assert path.stat().st_size > 32 << 20
+    loaded = nearkin.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(loaded.predict_proba(X[:20]), fitted.predict_proba(X[:20]))
+
+
+@pytest.mark.parametrize("scale", ["rank", "auto"])
+def test_points_that_the_file_leaves_out_come_back_bit_for_bit(scale, tmp_path):
+    X, y = people()
+    X = X.with_columns(street=pl.Series([f"s{n % 20}" for n in range(len(X))]))
+    fitted = KNNClassifier(scale=scale).fit(X, y)
+    fitted.save(tmp_path / "m")
+    assert "points" not in container.read(tmp_path / "m")[2]
+    points = nearkin.load(tmp_path / "m").model_.indexed.points
+    assert points.tobytes() == fitted.model_.indexed.points.tobytes()
+
+
+@pytest.mark.parametrize("role", ["ids", "groups", "y"])
+def test_one_long_text_does_not_widen_every_row(role, tmp_path):
+    X, y = noisy(2000, noise=0)
+    texts = np.array(["x" * 2000] + [f"t{n % 500}" for n in range(1999)])
+    textbook().fit(X, **{"y": y} | {role: texts}).save(tmp_path / "m")
+    assert (tmp_path / "m").stat().st_size < 100 * len(X)
+    training = nearkin.load(tmp_path / "m").model_.training
+    held = training.labels() if role == "y" else getattr(training, role)
+    assert (held.tolist(), held.dtype) == (texts.tolist(), object)
+
+
+def test_a_column_of_50_000_categories_keeps_the_file_and_the_points_small(tmp_path):
+    n = np.arange(100_000)
+    X = pl.DataFrame({"shop": [f"s{i // 2}" for i in n], "x": n % 97})
+    fitted = textbook().fit(X.cast({"shop": pl.Categorical}), n % 2)
+    fitted.save(tmp_path / "m")
+    assert (tmp_path / "m").stat().st_size < 25 * len(X.write_csv())
+    assert fitted.model_.transformer.width == 4 * 15 + 1
 
 
 def test_a_changed_byte_anywhere_is_noticed(saved):
@@ -88,17 +124,18 @@ def test_a_truncated_foreign_or_newer_file_gets_a_clear_error(saved, change, mes
         "transformer.columns",
         "transformer.outputs",
         "transformer.knot_starts",
+        "transformer.codebook_starts",
     ],
 )
 def test_a_file_with_a_right_checksum_and_a_wrong_index_is_refused(saved, name):
-    with container.opened(saved, mapped=False) as (_, header, arrays):
-        arrays[name] = arrays[name] + 10**6
+    _, header, arrays = container.read(saved)
+    arrays[name] = arrays[name] + 10**6
     container.write(saved, header, arrays)
     with pytest.raises(NearkinError, match="damaged"):
         nearkin.load(saved)
 
 
-def test_a_killed_write_leaves_the_old_model_whole(saved):
+def test_a_killed_write_leaves_the_old_model_whole_and_the_next_clears_up(saved):
     before = saved.read_bytes()
     program = (
         "import os, sys; from nearkin.model import edit; "
@@ -108,6 +145,33 @@ def test_a_killed_write_leaves_the_old_model_whole(saved):
     )
     assert subprocess.run([sys.executable, "-c", program, saved]).returncode == 9
     assert saved.read_bytes() == before
+    assert len(list(saved.parent.glob(".*.tmp"))) == 1
+    (anothers := saved.with_name(f".{saved.name}.2.0123456789ab.tmp")).touch()
+    nearkin.load(saved).save(saved)
+    assert set(saved.parent.iterdir()) == {saved, anothers}
+
+
+def test_a_save_during_a_change_waits_and_is_not_lost(saved):
+    new = textbook().fit(*people(40))
+    saving = threading.Thread(target=new.save, args=[saved])
+
+    def change(model):
+        saving.start()
+        saving.join(0.5)
+        return model
+
+    storage.update(saved, change)
+    saving.join()
+    assert len(nearkin.load(saved).ids_) == 40
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root gives files away")
+def test_every_writer_keeps_the_owner_and_the_mode(saved):
+    os.chown(saved, 1234, 5678)
+    saved.chmod(0o640)
+    storage.save(storage.update(saved, lambda model: model), saved)
+    found = saved.stat()
+    assert (found.st_uid, found.st_gid, found.st_mode & 0o777) == (1234, 5678, 0o640)
 
 
 def test_a_table_model_of_format_version_1_opens_whole():

@@ -4,6 +4,7 @@ import pytest
 from made_up_tables import textbook
 
 from nearkin import NearkinError
+from nearkin.tables.transformer import TableTransformer
 
 
 def distances(columns, query, **settings):
@@ -47,3 +48,12 @@ def test_a_missing_number_is_the_median_and_is_nearest_to_other_gaps():
 def test_a_value_too_large_to_square_names_its_column():
     with pytest.raises(NearkinError, match='Row 2: column "x"'):
         distances({"x": [0.0, 1e200]}, {"x": 0})
+
+
+def test_an_unscaled_constant_column_stays_where_the_metric_is_not_shift_invariant():
+    X = np.array([[1.0, 1], [1, 2], [1, 10], [1, 20]])
+    data = textbook().fit(X, [0, 0, 1, 1]).model_.training.dataset()
+    fitted = TableTransformer.fit(data, "none", 2.0, shift_invariant=False)
+    restored = TableTransformer.from_state(fitted.state(), data.schema)
+    for transformer in fitted, restored.refit(data, 1), restored.forget(data, {}, 1):
+        assert transformer.transform(X).tolist() == X.tolist()

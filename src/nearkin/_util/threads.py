@@ -22,8 +22,15 @@ def thread_count(threads: int | None) -> int:
     """Threads to use: every core for None or -1, all but one for -2, and so on."""
     if threads is not None and threads > 0:
         return threads
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + (threads or -1))
+    return max(1, _cores() + 1 + (threads or -1))
+
+
+@functools.cache
+def _cores() -> int:
+    """The cores that this process may use, under its affinity and a container's quota."""
+    from joblib import cpu_count  # type: ignore[import-untyped]
+
+    return int(cpu_count())
 
 
 class Scratch(threading.local):

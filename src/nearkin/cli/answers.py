@@ -15,6 +15,7 @@ from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
 from nearkin.data import Dataset, Schema
 from nearkin.errors import Message
+from nearkin.model.batches import batch_rows, batches
 from nearkin.model.file import storage
 from nearkin.reading import read_batches
 
@@ -41,7 +42,8 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
         model = storage.load(path, args.threads)
     yield lambda on_progress: (
         answer(model, data, args.coverage, args.explain)
-        for data in datasets(args, model.schema, sources, on_progress)
+        for whole in datasets(args, model.schema, sources, on_progress)
+        for data in batches(whole, batch_rows(len(model.classes)))
     )
 
 

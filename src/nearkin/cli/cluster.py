@@ -15,7 +15,7 @@ from nearkin.cli.contents import facts, headline
 from nearkin.cli.paths import check_output, single_path
 from nearkin.cli.terminal import note
 from nearkin.cluster import Spread, shards
-from nearkin.cluster.client import batches, connected, in_order
+from nearkin.cluster.client import connected, in_order, task_batches
 from nearkin.cluster.sharded import Sharded
 from nearkin.cluster.sharding import shard
 from nearkin.cluster.stats import SHARD_CELLS, ShardStats
@@ -23,6 +23,7 @@ from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.evaluation import evaluate as evaluating
 from nearkin.io.options import ReadOptions
+from nearkin.model.batches import batch_rows
 from nearkin.model.describe import settings_in_words
 from nearkin.model.file import storage
 from nearkin.model.model import Model
@@ -67,16 +68,17 @@ def _jobs(
     spread: Spread, args: Namespace, sources: list[str], on_progress: OnProgress
 ) -> Iterator[tuple[None, Any]]:
     """A task for each batch. Workers read folders of Parquet files for themselves."""
-    wanted = args.coverage, args.explain
+    wanted, classes = (args.coverage, args.explain), len(spread.model.classes)
     if all(map(is_parquet_folder, sources)):
-        pieces = [piece for source in sources for piece in cut(source, QUERY_CELLS)]
+        cells = min(QUERY_CELLS, batch_rows(classes) * max(1, len(spread.model.schema.columns)))
+        pieces = [piece for source in sources for piece in cut(source, cells)]
         for done, piece in enumerate(pieces):
             yield None, spread.submit(_answer_piece, piece, read_options(args), args.keep, *wanted)
             on_progress(done / len(pieces))
         if pieces:
             return
     for data in datasets(args, spread.model.schema, sources, on_progress):
-        for batch in batches(data):
+        for batch in task_batches(data, classes):
             yield None, spread.submit(_answer_batch, batch, *wanted)
 
 

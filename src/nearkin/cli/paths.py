@@ -83,7 +83,7 @@ def named_by_path(data: Dataset, source: str, among_others: bool) -> Dataset:
         return data
     # The pictures of an array file are already called after it, as in "digits.npz#3".
     folder = path.parent if str(data.ids[0]).startswith(path.name) and path.is_file() else path
-    return replace(data, ids=np.array([str(folder / name) for name in data.ids.tolist()]))
+    return replace(data, ids=np.array([str(folder / name) for name in data.ids.tolist()], object))
 
 
 class _OnlyTrying(Exception):

@@ -12,6 +12,7 @@ from distributed import Client, KilledWorker, LocalCluster
 from nearkin._util.threads import thread_count
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError, Option
+from nearkin.model.batches import batch_rows, batches
 
 T = TypeVar("T")
 
@@ -72,8 +73,7 @@ def in_order(client: Client, jobs: Iterable[tuple[T, Any]]) -> Iterator[tuple[T,
         yield tag, future.result()
 
 
-def batches(data: Dataset) -> Iterator[Dataset]:
-    """The rows in runs of a size that suits one task."""
-    size = max(1, min(BATCH_ROWS, BATCH_CELLS // max(1, data.rows[0].size if len(data) else 1)))
-    for start in range(0, max(1, len(data)), size):
-        yield data.take(range(start, min(start + size, len(data))))
+def task_batches(data: Dataset, classes: int) -> Iterator[Dataset]:
+    """The rows in runs of a size that suits one task, for a model of so many classes."""
+    width = max(1, data.rows[0].size if len(data) else 1)
+    return batches(data, max(1, min(BATCH_ROWS, BATCH_CELLS // width, batch_rows(classes))))

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from distributed import Client
 
 from nearkin.cluster import shards
-from nearkin.cluster.client import batches, in_order
+from nearkin.cluster.client import in_order, task_batches
 from nearkin.data import Array, Dataset, Floats
 from nearkin.evaluation.evaluate import Evaluation
 from nearkin.learn.neighbor_targets import merge_shards
@@ -50,7 +51,8 @@ class Sharded:
 
     def predict(self, X: Any) -> Array:
         """The answer for each row of an array or a data frame."""
-        return self.predictions(from_frame(X, self.model.schema)).values
+        parts = self.stream([from_frame(X, self.model.schema)])
+        return np.concatenate([part.values for _, part in parts])
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, shape (rows, classes)."""
@@ -69,7 +71,8 @@ class Sharded:
 
     def stream(self, parts: Iterable[Dataset]) -> Iterator[tuple[Dataset, Predictions]]:
         """The rows in batches, in order, each with its answers. Rows are not flagged unfamiliar."""
-        jobs = ((batch, self._submit(batch)) for part in parts for batch in batches(part))
+        batches = (batch for part in parts for batch in task_batches(part, len(self.classes_)))
+        jobs = ((batch, self._submit(batch)) for batch in batches)
         for batch, found in in_order(self.client, jobs):
             answers = self.model.answers(batch.rows, found, None, flag=False)
             _, novel_cells = self.table.novelty.check(self.model.schema, batch.rows, found.nearest)

@@ -39,7 +39,7 @@ def shard(stats: ShardStats, options: Options) -> Sharded:
         )
     model = Model.of(stats.sample(summary), options, None)
     assert isinstance(model.transformer, TableTransformer)
-    scale = model.transformer.refit_scale
+    scale = model.transformer.refit_scaling.scale
     distributions = stats.distributions(summary, quantiles_used(scale))
     transformer = model.transformer.refit_to(distributions, model.schema)
     built = [

@@ -1,6 +1,6 @@
 """Many queries: the model goes to each worker once, and partitions are scored where they lie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 from uuid import uuid4
 
@@ -8,8 +8,9 @@ import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, WorkerPlugin, get_worker
 
-from nearkin.cluster.client import batches, in_order
+from nearkin.cluster.client import in_order, task_batches
 from nearkin.data import Array, Dataset
+from nearkin.model.batches import batch_rows, batches
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
 from nearkin.tables.frames import from_frame
@@ -54,19 +55,20 @@ class Spread:
         """A future of `work(model, *arguments)`, where `work` is an importable function."""
         return self.client.submit(_with_model, self._name, work, *arguments, pure=False)
 
-    def predictions(self, data: Dataset, flag: bool = True) -> Predictions:
+    def predictions(self, data: Dataset) -> Predictions:
         """As `Model.predict`, a batch a task."""
-        jobs = ((None, self.submit(Model.predict, batch, None, flag)) for batch in batches(data))
-        return Predictions.concatenate(
-            [part for _, part in in_order(self.client, jobs)], self.model.classes
-        )
+        return Predictions.concatenate(list(self._each(Model.predict, data)), self.model.classes)
+
+    def _each(self, work: Callable[..., Any], data: Dataset, *arguments: Any) -> Iterator[Any]:
+        """The result of `work(model, batch, *arguments)` for each batch, in order."""
+        parts = task_batches(data, len(self.model.classes))
+        jobs = ((None, self.submit(work, part, *arguments)) for part in parts)
+        return (result for _, result in in_order(self.client, jobs))
 
     def _apply(self, X: Any, field: str) -> Any:
         if not is_dask_collection(X):
-            return getattr(self.predictions(from_frame(X, self.model.schema), flag=False), field)
-        empty = getattr(
-            self.model.predict(self.model.training.dataset().take([]), flag=False), field
-        )
+            return np.concatenate(list(self._each(_field, from_frame(X, self.model.schema), field)))
+        empty = _field(self.model, self.model.training.dataset().take([]), field)
         if hasattr(X, "map_partitions"):
             meta = _like(X._meta, empty, self.model)
             return X.map_partitions(_partition, self._name, field, meta=meta)
@@ -88,7 +90,13 @@ def _with_model(name: str, work: Callable[..., Any], *arguments: Any) -> Any:
 
 def _block(rows: Any, name: str, field: str) -> Array:
     model = _held(name)
-    return np.asarray(getattr(model.predict(from_frame(rows, model.schema), flag=False), field))
+    return _field(model, from_frame(rows, model.schema), field)
+
+
+def _field(model: Model, data: Dataset, field: str) -> Array:
+    """One field of the predictions, with the others held for only a batch at a time."""
+    parts = batches(data, batch_rows(len(model.classes)))
+    return np.concatenate([getattr(model.predict(part, flag=False), field) for part in parts])
 
 
 def _partition(frame: Any, name: str, field: str) -> Any:

@@ -1,9 +1,10 @@
 """Writes that either finish or leave what was there before."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from nearkin.errors import NearkinError
@@ -13,8 +14,8 @@ from nearkin.errors import NearkinError
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a temporary path that replaces `path` once the block has ended without an error.
 
-    The new file keeps the permissions of the old, and a link keeps pointing at it. A device or a
-    named pipe cannot be replaced, so its own path is given.
+    The new file keeps the owner and permissions of the old, and a link keeps pointing at it. A
+    device or a named pipe cannot be replaced, so its own path is given.
     """
     given = Path(path)
     try:
@@ -31,25 +32,74 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             )
         if target.exists() and not os.access(target, os.W_OK):
             raise NearkinError(f"Cannot write {given}: it is read-only.\nChoose another name.")
-        temporary = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
-        temporary.touch(exist_ok=False)
+        temporary = _beside(target, f"{os.urandom(6).hex()}.tmp")
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         try:
             if target.exists():
-                shutil.copymode(target, temporary)
+                _copy_owner(target, temporary)
+                with suppress(FileNotFoundError):  # `sole_writer` may have cleared a trial write.
+                    shutil.copymode(target, temporary)
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             temporary.replace(target)
         finally:
-            with suppress(OSError):
-                temporary.unlink(missing_ok=True)
+            _discard(temporary)
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise NearkinError(
-            f"Cannot write {given}: {error.strerror or error}.\n"
-            "Close any program that has it open, or choose another place."
-        ) from error
+        raise _cannot_write(given, error) from error
+
+
+@contextmanager
+def sole_writer(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait until no other such block is writing `path`, and delete what killed writes left."""
+    from filelock import FileLock
+
+    given, target = Path(path), Path(os.path.realpath(path))
+    marker = _beside(target, "lock")
+    leftover = re.compile(re.escape(_beside(target, "").name) + r"[0-9a-f]{12}\.tmp")
+    with ExitStack() as stack:
+        try:
+            # Anything else is a device, or a path that reading or writing will refuse.
+            if given.is_file() or (not given.exists() and target.parent.is_dir()):
+                # Whoever may write the file must be able to wait for it.
+                mode = target.stat().st_mode & 0o666 | 0o600 if target.exists() else 0o644
+                stack.enter_context(FileLock(marker, mode=mode))
+                stack.callback(_discard, marker)  # While it is held: a waiter then makes another.
+                _copy_owner(target, marker)
+                for file in target.parent.glob(".*.tmp"):
+                    if leftover.fullmatch(file.name):
+                        _discard(file)
+        except OSError as error:
+            raise _cannot_write(given, error) from error
+        yield
+
+
+def _beside(target: Path, ending: str) -> Path:
+    """A hidden file of the target's. The name is cut so that it is never too long."""
+    return target.parent / f".{target.name[:40]}.{ending}"
+
+
+def _copy_owner(source: Path, file: Path) -> None:
+    """As far as the system allows: only root can give a file away, but a member keeps its group."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            found = source.stat()
+            os.chown(file, -1, found.st_gid, follow_symlinks=False)
+            os.chown(file, found.st_uid, -1, follow_symlinks=False)
+
+
+def _discard(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+
+
+def _cannot_write(path: Path, error: OSError) -> NearkinError:
+    return NearkinError(
+        f"Cannot write {path}: {error.strerror or error}.\n"
+        "Close any program that has it open, or choose another place."
+    )
 
 
 def refuse_overwrite(

@@ -1,96 +1,162 @@
 """Adds and removes training rows. The settings stay, and the scaling follows the rows."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from nearkin.data import Array, Bools, Dataset
+from nearkin._util.text import format_list
+from nearkin.data import Array, Bools, Dataset, Ints
 from nearkin.errors import NearkinError
+from nearkin.learn.settings import Options
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.model import Model
-from nearkin.model.training import Training, as_text
+from nearkin.model.training import Training, as_text, compact
+from nearkin.transformer import Transformer
 
 
 def add(model: Model, data: Dataset) -> Model:
     """A model that also holds these labelled rows, which may bring new classes and categories."""
     old = model.training
-    rows = model.whole_queries(data)
-    numbers = old.next_number + np.arange(len(data))
-    new = Training.of(replace(data, rows=rows), numbers)
+    new = Training.of(replace(data, rows=model.whole_queries(data), numbers=None))
     both = Dataset(
         replace(old.schema, columns=data.schema.columns),
         np.concatenate([old.rows, new.rows]),
         _joined_labels(old, new),
-        _joined_ids(old, new),
-        _joined_groups(old, new),
-        np.concatenate([old.weights, new.weights]),
+        groups=_joined_groups(old, new),
+        weights=np.concatenate([old.weights, new.weights]),
     )
-    training = Training.of(both, np.concatenate([old.numbers, new.numbers]))
+    training = replace(
+        Training.of(both),
+        ids=_joined_ids(old, new),
+        numbers=np.concatenate([old.numbers, old.next_number - 1 + new.numbers]),
+        next_number=old.next_number + len(data),
+        next_id=old.next_id + len(data),
+    )
+    transformer = model.transformer.refit(training.dataset(), model.indexed.threads)
     used_in_tuning = np.concatenate([model.used_in_tuning, np.zeros(len(new), dtype=bool)])
-    return _holding(model, replace(training, next_number=new.next_number), used_in_tuning)
+    return _holding(model, model.options, training, transformer, used_in_tuning)
 
 
-def remove(model: Model, ids: Iterable[object]) -> Model:
-    """A model without the rows that have these ids. An unknown id removes nothing."""
-    wanted = np.array([str(one) for one in ids], dtype=str)
-    held = model.training.ids_of().astype(str)
-    leaving = _among(held, wanted)
-    if len(unknown := wanted[~_among(wanted, held[leaving])]):
+def remove(
+    model: Model, ids: Iterable[object], tell: Callable[[str], object] = warnings.warn
+) -> Model:
+    """A model without the rows that have these ids, or any value or category that only they had.
+
+    An unknown id removes nothing. Rows that were added under one of the ids while it was taken
+    stay, under new ids; `tell` gets a line that names them.
+    """
+    wanted = dict.fromkeys(map(str, ids))
+    held = as_text(model.training.ids_of()).tolist()
+    if unknown := wanted.keys() - held:
         raise NearkinError(
-            f'The model has no row with the id "{unknown[0]}", so nothing was removed.\n'
-            f"Its ids look like: {', '.join(held[:3])}."
+            f'The model has no row with the id "{next(i for i in wanted if i in unknown)}", so '
+            f"nothing was removed.\nIts ids look like: {', '.join(held[:3])}."
         )
-    left = np.flatnonzero(~leaving)
+    left = np.flatnonzero([one not in wanted for one in held])
     if len(left) == 0:
         raise NearkinError("That would remove every row of the model, so nothing was removed.")
-    return _holding(model, model.training.take(left), model.used_in_tuning[left])
+    training, codes = _without_unused_categories(model.training.take(left))
+    training, renamed = _without_marked_ids(training, wanted)
+    transformer = model.transformer.forget(training.dataset(), codes, model.indexed.threads)
+    options = _without_weights_of_lost_classes(model, training)
+    smaller = _holding(model, options, training, transformer, model.used_in_tuning[left])
+    if renamed:
+        tell(
+            "Other rows came in under a removed id. They stay, and these are their ids now: "
+            f"{format_list(renamed, len(renamed), show=str)}. Remove them too if they should go."
+        )
+    return smaller
 
 
-def _among(ids: Array, few: Array) -> Bools:
-    """As `np.isin`, but sorting only `few`, which is far quicker for many ids."""
-    few = np.sort(few)
-    return np.asarray(np.searchsorted(few, ids, "right") > np.searchsorted(few, ids))
-
-
-def _holding(model: Model, training: Training, used_in_tuning: Bools) -> Model:
+def _holding(
+    model: Model, options: Options, training: Training, transformer: Transformer, used: Bools
+) -> Model:
     threads = model.indexed.threads
-    transformer = model.transformer.refit(training.dataset(), threads)
-    indexed = IndexedPoints.of(
-        transformer.transform(training.rows, threads), model.distance, threads
-    )
-    return Model(model.options, training, transformer, indexed, model.vote_params, used_in_tuning)
+    points = transformer.transform(training.rows, threads)
+    indexed = IndexedPoints.of(points, model.distance, threads)
+    return Model(options, training, transformer, indexed, model.vote_params, used)
+
+
+def _without_unused_categories(training: Training) -> tuple[Training, dict[int, Ints]]:
+    """Also the new code of each category, or -1, by column. The rows are changed in place."""
+    columns, codes = list(training.schema.columns), {}
+    for j, column in enumerate(columns):
+        if column.kind.categorical:
+            present = ~np.isnan(training.rows[:, j])
+            cells = training.rows[present, j].astype(np.int64)
+            used = np.bincount(cells, minlength=len(column.categories)) > 0
+            codes[j] = np.where(used, np.cumsum(used) - 1, -1)
+            training.rows[present, j] = codes[j][cells]
+            columns[j] = replace(column, categories=tuple(compress(column.categories, used)))
+    return replace(training, schema=replace(training.schema, columns=tuple(columns))), codes
+
+
+def _without_marked_ids(training: Training, removed: Collection[str]) -> tuple[Training, list[str]]:
+    """Each row that `_free_id` marked as a second holder of a removed id, under its number."""
+    if not training.has_ids:
+        return training, []
+    ids, changes = training.ids_of().tolist(), []
+    taken = {*ids, *removed}
+    for at in [at for at, one in enumerate(ids) if "#" in one]:
+        one, number = ids[at], int(training.numbers[at])
+        while one.endswith(f"#{number}") and one not in removed:
+            one = one.removesuffix(f"#{number}")
+        if one in removed:
+            new = _free_id(str(number), number, taken)
+            changes.append(f"{new} (was {ids[at]})")
+            ids[at] = new
+    return replace(training, ids=np.array(ids, dtype=object)), changes
+
+
+def _without_weights_of_lost_classes(model: Model, left: Training) -> Options:
+    weights, old = model.options.class_weight, model.training
+    if not isinstance(weights, Mapping):
+        return model.options
+    lost = np.flatnonzero(~np.isin(old.classes, left.classes)).tolist()
+    kept = {label: weight for label, weight in weights.items() if old.find_class(label) not in lost}
+    return replace(model.options, class_weight=kept)
 
 
 def _joined_labels(old: Training, new: Training) -> Array:
-    """The labels of both. A new label that spells a known class is that class."""
+    """The labels of both. Where numbers meet text, they are compared as text."""
     if old.regression:
         return np.concatenate([old.targets, new.targets])
-    places = [old.find_class(label) for label in new.classes.tolist()]
-    fresh = new.classes[[place is None for place in places]]
-    numeric = [
-        np.array(labels[:1].tolist()).dtype.kind in "biuf" for labels in (old.classes, fresh)
-    ]
-    if len(fresh) == 0:
-        classes = old.classes
-    elif numeric[0] == numeric[1]:
-        classes = np.concatenate([old.classes, fresh])
-    else:
-        classes = np.concatenate([as_text(old.classes), as_text(fresh)])
-    further = iter(range(len(old.classes), len(classes)))
-    renumbered = np.array([next(further) if place is None else place for place in places])
+    known, given = old.classes, new.classes
+    if _numeric(known) != _numeric(given):
+        known, given = compact(as_text(known)), compact(as_text(given))
+    places = {label: place for place, label in enumerate(known.tolist())}
+    renumbered = np.array([places.setdefault(label, len(places)) for label in given.tolist()])
+    fresh = given[renumbered >= len(known)]
+    classes = np.concatenate([known, fresh]) if len(fresh) else old.classes
     return classes.take(
         np.concatenate([old.targets.astype(int), renumbered[new.targets.astype(int)]])
     )
 
 
+def _numeric(classes: Array) -> bool:
+    return np.array(classes[:1].tolist()).dtype.kind in "biuf"
+
+
 def _joined_ids(old: Training, new: Training) -> Array | None:
-    """The ids of both. A new row whose id is taken gets its number added, to keep ids apart."""
-    if old.ids is None and new.ids is None:
-        return None
-    held, given = as_text(old.ids_of()), as_text(new.ids_of())
-    marked = np.strings.add(np.strings.add(given, "#"), as_text(new.numbers))
-    return np.concatenate([held, np.where(_among(given, held[_among(held, given)]), marked, given)])
+    """The ids of both. New rows that have none are numbered on from the last."""
+    given = new.ids_of() if new.has_ids else old.next_id - 1 + new.numbers
+    if not (old.has_ids or new.has_ids):
+        plain = old.ids is None and old.next_id == old.next_number
+        return None if plain else np.concatenate([old.ids_of(), given])
+    held = as_text(old.ids_of()).tolist()
+    taken, numbers = set(held), (old.next_number - 1 + new.numbers).tolist()
+    pairs = zip(as_text(given).tolist(), numbers, strict=True)
+    return np.array(held + [_free_id(one, number, taken) for one, number in pairs], dtype=object)
+
+
+def _free_id(wanted: str, number: int, taken: Collection[str]) -> str:
+    """An id that is taken is marked with the row's number, to keep ids apart."""
+    while wanted in taken:
+        wanted += f"#{number}"
+    return wanted
 
 
 def _joined_groups(old: Training, new: Training) -> Array | None:

@@ -17,6 +17,8 @@ from nearkin.search import row_hashes
 # The square of a difference of such values, summed over any number of columns, is still finite.
 LARGEST_VALUE = 1e145
 TYPICAL_ROWS = 256
+# Classes keep a fixed-width dtype up to this length, where it costs what a Python string does.
+WIDEST_CLASS = 16
 # How NumPy and pandas write a missing value.
 _MISSING = ("nan", "<NA>", "NaT")
 
@@ -25,8 +27,9 @@ _MISSING = ("nan", "<NA>", "NaT")
 class Training:
     """Labelled rows. A target is a position in `classes`, or in regression the value itself.
 
-    `numbers` counts from 1 in the order in which the rows came, and `next_number` is never reused.
-    A row's id is its entry in `ids` or, where the data had no ids, its number.
+    `numbers` counts from 1 in the order in which the rows came. `ids` holds text or, where the data
+    had no ids, each row's number in its file; it is None where that would equal `numbers`. Added
+    rows count on from `next_number` and `next_id`, so neither kind of number is ever reused.
     """
 
     schema: Schema
@@ -38,12 +41,13 @@ class Training:
     ids: Array | None
     numbers: Ints
     next_number: int
+    next_id: int
     _samples: dict[tuple[int, float], tuple[UniqueSamples, Ints]] = field(
         default_factory=dict, init=False, repr=False
     )
 
     @classmethod
-    def of(cls, data: Dataset, numbers: Ints | None = None) -> "Training":
+    def of(cls, data: Dataset) -> "Training":
         """Check a data set and copy its rows, less those of zero weight."""
         count, y = len(data), data.labels
         if count == 0:
@@ -54,8 +58,10 @@ class Training:
         for name, values in (("labels", y), ("groups", data.groups), ("ids", data.ids)):
             if values is not None and len(values) != count:
                 raise NearkinError(f"There are {count:,} rows but {len(values):,} {name}.")
-        numbers = np.arange(1, count + 1) if numbers is None else numbers
         at = np.flatnonzero(weights)
+        ids = None if data.ids is None else as_text(data.ids[at])
+        if ids is None and data.numbers is not None and (data.numbers[at] != at + 1).any():
+            ids = data.numbers[at]
         classes, targets = _numbered(y[at], data.schema)
         return cls(
             data.schema,
@@ -64,9 +70,10 @@ class Training:
             targets,
             weights[at],
             None if data.groups is None else _group_names(data.groups[at]),
-            None if data.ids is None else as_text(data.ids[at]),
-            numbers[at],
-            int(numbers.max()) + 1,
+            ids,
+            at + 1,
+            count + 1,
+            1 + (count if data.numbers is None else max(count, int(data.numbers.max()))),
         )
 
     def __len__(self) -> int:
@@ -82,8 +89,14 @@ class Training:
     def ids_of(self, at: Ints | slice = slice(None)) -> Array:
         return self.numbers[at] if self.ids is None else self.ids[at]
 
+    @property
+    def has_ids(self) -> bool:
+        """Whether the ids are the data's own, and not numbers of rows."""
+        return self.ids is not None and self.ids.dtype == object
+
     def dataset(self) -> Dataset:
-        return Dataset(self.schema, self.rows, self.labels(), self.ids, self.groups, self.weights)
+        data = Dataset(self.schema, self.rows, self.labels(), None, self.groups, self.weights)
+        return replace(data, ids=self.ids) if self.has_ids else replace(data, numbers=self.ids_of())
 
     def with_rows(self, rows: Array) -> "Training":
         return self if rows is self.rows else replace(self, rows=rows)
@@ -92,7 +105,7 @@ class Training:
         """A note that names the pictures in which nothing was found, if there are any."""
         if not self.schema.pictures:
             return []
-        blank = self.ids_of(np.flatnonzero(~self.rows.any(axis=(1, 2)))).astype(str).tolist()
+        blank = as_text(self.ids_of(np.flatnonzero(~self.rows.any(axis=(1, 2))))).tolist()
         return [f"Blank training pictures, best removed: {format_list(blank)}."] if blank else []
 
     def take(self, at: Ints) -> "Training":
@@ -145,19 +158,31 @@ class Training:
         return ClassWeights(sizes, vote_weights)
 
     def find_class(self, label: object) -> int | None:
-        """The position of a class, given as itself or as text."""
+        """The position of the class that a weight names: as itself, as text, or in another case.
+
+        The last two serve the command line, and count only where they leave no doubt.
+        """
         classes = self.classes.tolist()
         if label in classes:
             return int(classes.index(label))
-        folded = [fold(str(known)) for known in classes]
-        return folded.index(fold(str(label))) if fold(str(label)) in folded else None
+        found = [at for at, known in enumerate(classes) if fold(str(known)) == fold(str(label))]
+        return found[0] if len(found) == 1 else None
 
 
 def as_text(values: Array) -> Array:
-    """Fixed-width text, which a model file can hold and map."""
+    """The values as Python strings. At a fixed width, each would cost as much as the longest."""
     if values.dtype.kind == "U":
-        return values
-    return np.array(["" if value is None else str(value) for value in values.tolist()], dtype=str)
+        return values.astype(object)
+    texts = ("" if value is None else str(value) for value in values.tolist())
+    return np.fromiter(texts, object, len(values))
+
+
+def compact(classes: Array) -> Array:
+    """Classes of text at a fixed width if all are short, and else as objects. Others as given."""
+    if classes.dtype.kind not in "OU":
+        return classes
+    texts = classes.tolist()
+    return np.array(texts, dtype=str if max(map(len, texts)) <= WIDEST_CLASS else object)
 
 
 def _group_names(groups: Array) -> Array:
@@ -209,6 +234,7 @@ def _numbered(y: Array, schema: Schema) -> tuple[Array, Floats]:
             "The labels cannot be sorted: some are missing, or they mix text and numbers."
         ) from error
     if y.dtype != object:
-        return classes, np.searchsorted(classes, y).astype(np.float64)
+        places = np.searchsorted(classes, y).astype(np.float64)
+        return compact(classes) if y.dtype.kind == "U" else classes, places
     place = {label: number for number, label in enumerate(classes)}
     return classes, np.fromiter(map(place.__getitem__, y), np.float64, len(y))

@@ -1,18 +1,19 @@
 """The coordinates that a column can give a point: a scaled value, or one-hot indicators."""
 
-import math
-from itertools import pairwise, product
+from itertools import count, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data import Floats
+from nearkin.data import Floats, Ints
 from nearkin.tables.distribution import Distribution, clip_bounds, quantiles
 
 # The roles of a `Dimension`. A role of 0 or more is the indicator of the category with that code.
-VALUE, MISSING, BINARY, HIGH_DIGIT, LOW_DIGIT = -1, -2, -3, -4, -5
-# With more categories than this, a code is written as two one-hot digits, to keep points narrow.
+VALUE, MISSING, BINARY, DIGIT = -1, -2, -3, -4
+# With more categories than this, a code is written as one-hot digits, to keep points narrow.
 MAX_CATEGORIES = 256
+# The dimensions that such a column may take: 2 digits serve 1,024 categories, and 4 serve 65,536.
+DIGIT_DIMENSIONS = 64
 # Rank scaling follows a column's distribution through this many points.
 RANK_KNOTS = 64
 # The scales from which a monotone curve is learned: a column gives a straight line, and its rank
@@ -29,9 +30,10 @@ class Dimension(NamedTuple):
     | VALUE | `(cell - offset) / span`, or with knots the line through them and their `ranks` |
     | MISSING | 1 for a missing cell |
     | BINARY | 0 for the category `offset`, 1 for the category `span`, and 0.5 for any other |
-    | a DIGIT | 1 for codes under `fill` that have the digit `offset` in base `span` |
+    | DIGIT | 1 where `codebook[cell] // span % fill` is `offset` |
 
     VALUE takes a missing cell for `fill`. An unseen category is equally far from all the others.
+    The digits of a column share one codebook, so that a category keeps them when its code changes.
     """
 
     column: int
@@ -42,6 +44,7 @@ class Dimension(NamedTuple):
     height: float = 1.0
     knots: Floats = np.empty(0)
     ranks: Floats = np.empty(0)
+    codebook: Ints = np.empty(0, np.int64)
 
 
 def quantiles_used(scale: str) -> Floats:
@@ -66,10 +69,19 @@ def one_hot_dimensions(j: int, found: Distribution, scale: str, power: float) ->
     missing = [Dimension(j, MISSING, height=height)] * found.has_missing
     if len(codes) <= MAX_CATEGORIES:
         return [Dimension(j, int(code), height=height) for code in codes] + missing
-    limit = int(codes[-1]) + 1
-    base, height = math.isqrt(limit) + 1, extent * 0.25 ** (1 / power)
-    digits = product((HIGH_DIGIT, LOW_DIGIT), range(base))
-    return [Dimension(j, role, digit, base, limit, height) for role, digit in digits] + missing
+    codebook = np.arange(int(codes[-1]) + 1)
+    places, base = _digits_for(len(codebook))
+    height = extent * (0.5 / places) ** (1 / power)
+    return [
+        Dimension(j, DIGIT, digit, base**place, base, height, codebook=codebook)
+        for place, digit in product(range(places), range(base))
+    ] + missing
+
+
+def _digits_for(categories: int) -> tuple[int, int]:
+    """The fewest digits that tell so many categories apart in `DIGIT_DIMENSIONS`, and the base."""
+    places = next(n for n in count(2) if (DIGIT_DIMENSIONS // n) ** n >= categories)
+    return places, next(base for base in count(2) if base**places >= categories)
 
 
 def _range(scale: str) -> float:

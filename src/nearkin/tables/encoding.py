@@ -9,7 +9,7 @@ import numpy as np
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import map_chunks
 from nearkin.data import Column, Dataset, Floats, Ints, Schema
-from nearkin.tables.dimensions import BINARY, HIGH_DIGIT, MISSING, VALUE, Dimension
+from nearkin.tables.dimensions import BINARY, DIGIT, MISSING, VALUE, Dimension
 from nearkin.tables.distribution import (
     Distribution,
     nonuniform,
@@ -23,7 +23,8 @@ BLOCK_COLUMNS, BLOCK_ROWS = 8, 4096
 class Encoding(NamedTuple):
     """A list of `Dimension`s as one array for each field, which is what a kernel can read.
 
-    The knots and ranks of dimension d are at `knot_starts[d]:knot_starts[d + 1]`.
+    The knots and ranks of dimension d are at `knot_starts[d]:knot_starts[d + 1]`, and the
+    codebook of column j is likewise at `codebook_starts[j]:codebook_starts[j + 1]`.
     """
 
     columns: Ints
@@ -35,27 +36,81 @@ class Encoding(NamedTuple):
     knot_starts: Ints
     knots: Floats
     ranks: Floats
+    codebook_starts: Ints
+    codebooks: Ints
+
+    @classmethod
+    def of(cls, dimensions: list[Dimension], schema: Schema) -> "Encoding":
+        # Where no column varies, every row is at the same place on one dimension.
+        dimensions = dimensions or [Dimension(0, MISSING, height=0.0)]
+        columns, roles, offsets, spans, fills, heights, knots, ranks, _ = zip(
+            *dimensions, strict=True
+        )
+        codebooks = [np.empty(0, np.int64)] * len(schema.columns)
+        for dimension in dimensions:
+            if dimension.role == DIGIT:
+                codebooks[dimension.column] = dimension.codebook
+        return cls(
+            np.array(columns, dtype=np.int64),
+            np.array(roles, dtype=np.int64),
+            np.array(offsets, dtype=np.float64),
+            np.array(spans, dtype=np.float64),
+            np.array(fills, dtype=np.float64),
+            np.array(heights, dtype=np.float64),
+            np.cumsum([0, *map(len, knots)], dtype=np.int64),
+            np.concatenate(knots),
+            np.concatenate(ranks),
+            np.cumsum([0, *map(len, codebooks)], dtype=np.int64),
+            np.concatenate(codebooks),
+        )
+
+    def dimensions(self) -> list[Dimension]:
+        """The inverse of `of`."""
+        cuts = self.knot_starts[1:-1]
+        curves = np.split(self.knots, cuts), np.split(self.ranks, cuts)
+        codebooks = np.split(self.codebooks, self.codebook_starts[1:-1])
+        fields = (field.tolist() for field in self[:6])
+        return list(map(Dimension, *fields, *curves, (codebooks[j] for j in self.columns)))
 
 
-def fit_encoding(data: Dataset, scale: str, power: float, threads: int | None = 1) -> Encoding:
-    """Fit an encoding to training rows. Constant and empty columns get no dimension.
+class Scaling(NamedTuple):
+    """How columns become dimensions: a scale, and what the metric asks of it.
 
     `power` is the metric's exponent, or 0 for one that only counts the columns that differ. Two
     different categories come out as far apart as the two ends of a scaled column of numbers.
     """
+
+    scale: str
+    power: float
+    shift_invariant: bool
+
+    def dimensions(self, j: int, column: Column, found: Distribution) -> list[Dimension]:
+        """An empty column gets none, and neither does a constant one that adds no distance."""
+        values, dimensions = found.values, []
+        if len(values) + found.has_missing >= 2:
+            if self.power == 0:  # Only equality counts, so a missing cell needs a value of its own.
+                return [Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0]))]
+            dimensions = column.kind.dimensions(j, found, self.scale, self.power)
+        origin_counts = self.scale == "none" and not self.shift_invariant
+        if origin_counts and len(values) == 1 and not column.kind.categorical:
+            return [Dimension(j, VALUE, fill=values[0]), *dimensions]
+        return dimensions
+
+
+def fit_encoding(data: Dataset, scaling: Scaling, threads: int | None = 1) -> Encoding:
+    """Fit an encoding to training rows."""
     rows, columns = data.rows, data.schema.columns
     uneven = None if data.weights is None else nonuniform(data.weights)
 
     def dimensions(j: int, cells: Floats) -> list[Dimension]:
         missing = bool(np.isnan(cells.min()))
         plain = uneven is None and not missing and not columns[j].kind.categorical
-        if plain and scale in ("none", "minmax"):
+        if plain and scaling.scale in ("none", "minmax"):
             # These scales need only the ends and the median, which take no sort.
             middle = (len(cells) - 1) // 2
             cells = np.array([cells.min(), np.partition(cells, middle)[middle], cells.max()])
-        return _column(
-            j, columns[j], Distribution(*value_counts(cells, uneven), missing), scale, power
-        )
+        found = Distribution(*value_counts(cells, uneven), missing)
+        return scaling.dimensions(j, columns[j], found)
 
     def work(start: int, stop: int) -> list[list[Dimension]]:
         block = np.empty((stop - start, len(rows)))
@@ -65,62 +120,15 @@ def fit_encoding(data: Dataset, scale: str, power: float, threads: int | None = 
 
     threads = threads if len(rows) > BLOCK_ROWS else 1
     by_column = list(chain(*map_chunks(work, len(columns), BLOCK_COLUMNS, threads)))
-    return _assemble([d for j in data.schema.name_order for d in by_column[j]])
+    return Encoding.of([d for j in data.schema.name_order for d in by_column[j]], data.schema)
 
 
 def encoding_of(
-    distributions: Sequence[Distribution], schema: Schema, scale: str, power: float
+    distributions: Sequence[Distribution], schema: Schema, scaling: Scaling
 ) -> Encoding:
     """As `fit_encoding`, from distributions that are exact at `quantiles_used`."""
-    found = (
-        _column(j, schema.columns[j], distributions[j], scale, power) for j in schema.name_order
-    )
-    return _assemble(list(chain(*found)))
-
-
-def _column(
-    j: int, column: Column, found: Distribution, scale: str, power: float
-) -> list[Dimension]:
-    if len(found.values) + found.has_missing < 2:
-        return []
-    if power == 0:  # Only equality counts, so a missing cell needs a value of its own.
-        return [Dimension(j, VALUE, fill=found.values[0] - 1 - abs(found.values[0]))]
-    return column.kind.dimensions(j, found, scale, power)
-
-
-def extended(encoding: Encoding, other: Encoding) -> Encoding:
-    """`encoding`, followed by the dimensions of `other` that tell apart what it cannot."""
-    dimensions = _dimensions(encoding)
-    known = {(d.column, d.role) for d in dimensions}
-    known |= {
-        (d.column, int(c)) for d in dimensions if d.role == BINARY for c in (d.offset, d.span)
-    }
-    return _assemble(
-        dimensions + [d for d in _dimensions(other) if (d.column, d.role) not in known]
-    )
-
-
-def _dimensions(encoding: Encoding) -> list[Dimension]:
-    cuts = encoding.knot_starts[1:-1]
-    curves = np.split(encoding.knots, cuts), np.split(encoding.ranks, cuts)
-    return list(map(Dimension, *(field.tolist() for field in encoding[:6]), *curves))
-
-
-def _assemble(dimensions: list[Dimension]) -> Encoding:
-    # Where no column varies, every row is at the same place on one dimension.
-    dimensions = dimensions or [Dimension(0, MISSING, height=0.0)]
-    columns, roles, offsets, spans, fills, heights, knots, ranks = zip(*dimensions, strict=True)
-    return Encoding(
-        np.array(columns, dtype=np.int64),
-        np.array(roles, dtype=np.int64),
-        np.array(offsets, dtype=np.float64),
-        np.array(spans, dtype=np.float64),
-        np.array(fills, dtype=np.float64),
-        np.array(heights, dtype=np.float64),
-        np.cumsum([0, *map(len, knots)], dtype=np.int64),
-        np.concatenate(knots),
-        np.concatenate(ranks),
-    )
+    found = (scaling.dimensions(j, schema.columns[j], distributions[j]) for j in schema.name_order)
+    return Encoding.of(list(chain(*found)), schema)
 
 
 @inline
@@ -148,6 +156,8 @@ def encode(
     knot_starts: Ints,
     knots: Floats,
     ranks: Floats,
+    codebook_starts: Ints,
+    codebooks: Ints,
     out: Floats,
 ) -> None:
     """Fill `out`, of shape (rows, dimensions), by the fields of an `Encoding`."""
@@ -165,10 +175,12 @@ def encode(
                 value = 1.0 if cell != cell else 0.0
             elif role == BINARY:
                 value = 0.0 if cell == offsets[d] else 1.0 if cell == spans[d] else 0.5
-            elif role < 0:
-                high = np.floor(cell / spans[d])
-                digit = high if role == HIGH_DIGIT else cell - high * spans[d]
-                value = 1.0 if digit == offsets[d] and cell < fills[d] else 0.0
+            elif role == DIGIT:
+                start, value = codebook_starts[columns[d]], 0.0
+                if 0 <= cell < codebook_starts[columns[d] + 1] - start:
+                    upper = np.floor(codebooks[start + int(cell)] / spans[d])
+                    if upper - np.floor(upper / fills[d]) * fills[d] == offsets[d]:
+                        value = 1.0
             else:
                 value = 1.0 if cell == role else 0.0
             out[i, d] = value * heights[d]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -12,12 +13,16 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
-from nearkin.tables.distribution import Distribution
-from nearkin.tables.encoding import Encoding, encode, encoding_of, extended, fit_encoding
+from nearkin.tables.dimensions import DIGIT, Dimension
+from nearkin.tables.distribution import Distribution, nonuniform, value_counts
+from nearkin.tables.encoding import Encoding, Scaling, encode, encoding_of, fit_encoding
+from nearkin.tables.revision import extended, recoded, restricted
 from nearkin.transformer import State, Transformer, power_sums
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
 CHUNK_CELLS = 1 << 16
+# Learned points are slow to compute, so a file holds them, up to this many times the rows' size.
+STORED_WIDTH = 3
 _SCALES = {
     "none": "numbers as they are",
     "minmax": "each column scaled to run from 0 to 1",
@@ -38,6 +43,7 @@ class TableTransformer(Transformer):
     Encoded dimension d, times `feature_weights[d]`, is added to coordinate `outputs[d]` of the
     point, or to none if that is -1. The last coordinates are `encoded @ components`, which has
     shape (dimensions, components). `learned` names where the map came from, if it is not plain.
+    `shift_invariant` is the metric's: without it, an unscaled constant column has a dimension.
     """
 
     name = "table"
@@ -49,17 +55,28 @@ class TableTransformer(Transformer):
     outputs: Ints
     components: Floats
     learned: str = "none"
+    shift_invariant: bool = True
 
     @classmethod
-    def plain(cls, scale: str, power: float, encoding: Encoding) -> Self:
+    def plain(cls, scaling: Scaling, encoding: Encoding) -> Self:
         """The transformer whose points are the encoded rows."""
+        scale, power, shift_invariant = scaling
         width = len(encoding.columns)
-        return cls(scale, power, encoding, np.ones(width), np.arange(width), np.empty((width, 0)))
+        identity = np.ones(width), np.arange(width), np.empty((width, 0))
+        return cls(scale, power, encoding, *identity, "none", shift_invariant)
 
     @classmethod
-    def fit(cls, data: Dataset, scale: str, power: float, threads: int | None = 1) -> Self:
+    def fit(
+        cls,
+        data: Dataset,
+        scale: str,
+        power: float,
+        threads: int | None = 1,
+        shift_invariant: bool = True,
+    ) -> Self:
         """The plain transformer that is scaled to these rows."""
-        return cls.plain(scale, power, fit_encoding(data, scale, power, threads))
+        scaling = Scaling(scale, power, shift_invariant)
+        return cls.plain(scaling, fit_encoding(data, scaling, threads))
 
     @cached_property
     def width(self) -> int:
@@ -88,36 +105,77 @@ class TableTransformer(Transformer):
     def describe(self) -> str:
         return _SCALES[self.scale] + _LEARNED[self.learned]
 
+    def worth_storing(self, schema: Schema) -> bool:
+        return self.learned != "none" and self.width <= STORED_WIDTH * len(schema.columns)
+
     @property
-    def refit_scale(self) -> str:
-        """The scale at which new rows are encoded, or a learned map is extended."""
-        return self.scale if self.learned == "none" else "minmax"
+    def refit_scaling(self) -> Scaling:
+        """How new rows are encoded, or a learned map is extended."""
+        scale = self.scale if self.learned == "none" else "minmax"
+        return Scaling(scale, self.power, self.shift_invariant)
 
     def refit(self, data: Dataset, threads: int | None) -> Self:
-        return self._with_encoding(fit_encoding(data, self.refit_scale, self.power, threads))
+        return self._with_encoding(fit_encoding(data, self.refit_scaling, threads), data.schema)
 
     def refit_to(self, distributions: Sequence[Distribution], schema: Schema) -> Self:
         """As `refit`, for rows that are known only by each column's distribution."""
-        encoding = encoding_of(distributions, schema, self.refit_scale, self.power)
-        return self._with_encoding(encoding)
+        return self._with_encoding(encoding_of(distributions, schema, self.refit_scaling), schema)
 
-    def _with_encoding(self, encoding: Encoding) -> Self:
+    def _with_encoding(self, fresh: Encoding, schema: Schema) -> Self:
         """A plain transformer takes the new encoding. A learned map stays as it is, and gains a
         coordinate of the median weight for each category or missing value that is new to it.
         """
         if self.learned == "none":
-            return self.plain(self.scale, self.power, encoding)
-        encoding = extended(self.encoding, encoding)
-        added = len(encoding.columns) - len(self.outputs)
+            return self.plain(self.refit_scaling, fresh)
+        dimensions = extended(self.encoding.dimensions(), fresh.dimensions(), schema)
+        added = len(dimensions) - len(self.outputs)
         norms = np.linalg.norm(self.components, axis=1)
         usual = np.median(np.where(self.outputs >= 0, self.feature_weights, norms))
         return replace(
             self,
-            encoding=encoding,
+            encoding=Encoding.of(dimensions, schema),
             feature_weights=np.append(self.feature_weights, np.full(added, usual)),
             outputs=np.append(self.outputs, self.outputs.max() + 1 + np.arange(added)),
             components=np.pad(self.components, [(0, added), (0, 0)]),
         )
+
+    def forget(self, data: Dataset, codes: dict[int, Ints], threads: int | None) -> Self:
+        if self.learned == "none":
+            return self._refit_keeping_digits(data, codes, threads)
+        weights = None if data.weights is None else nonuniform(data.weights)
+        revised: dict[int, Dimension] = {}
+        old = list(enumerate(self.encoding.dimensions()))
+        for j, own in groupby(old, lambda pair: pair[1].column):
+            left = Distribution(*value_counts(data.rows[:, j], weights), has_missing=False)
+            for place, (at, d) in enumerate(own):
+                if j in codes:
+                    found = recoded(d, codes[j])
+                else:
+                    found = restricted(d, left, first=place == 0, whitened=self.outputs[at] < 0)
+                if found is not None:
+                    revised[at] = found
+        # An encoding has at least one dimension, even if it is always 0.
+        encoding, kept = Encoding.of(list(revised.values()), data.schema), list(revised) or [0]
+        outputs = self.outputs[kept]
+        renumbered = np.searchsorted(np.unique(outputs[outputs >= 0]), outputs)
+        return replace(
+            self,
+            encoding=encoding,
+            feature_weights=self.feature_weights[kept],
+            outputs=np.where(outputs >= 0, renumbered, -1),
+            components=self.components[kept],
+        )
+
+    def _refit_keeping_digits(
+        self, data: Dataset, codes: dict[int, Ints], threads: int | None
+    ) -> Self:
+        """Fresh digits would change which categories share one, and so move unrelated answers."""
+        fresh = fit_encoding(data, self.refit_scaling, threads).dimensions()
+        wide = {d.column for d in fresh if d.role == DIGIT}
+        old = [d for d in self.encoding.dimensions() if d.role == DIGIT and d.column in wide]
+        digits = [kept for d in old if (kept := recoded(d, codes[d.column]))]
+        dimensions = [d for d in fresh if d.role != DIGIT] + digits
+        return self.plain(self.refit_scaling, Encoding.of(dimensions, data.schema))
 
     def column_distances(self, rows: Floats, others: Floats, metric: Metric, p: float) -> Floats:
         """The map is linear, so each column's dimensions can be taken through it on their own."""
@@ -146,6 +204,7 @@ class TableTransformer(Transformer):
 
     def state(self) -> State:
         settings = {"scale": self.scale, "power": self.power, "learned": self.learned}
+        settings["shift_invariant"] = self.shift_invariant
         linear = {name: getattr(self, name) for name in _LINEAR_MAP}
         return settings, self.encoding._asdict() | linear
 
@@ -160,12 +219,17 @@ class TableTransformer(Transformer):
         require_shape(np.int64, (count,), outputs, encoding.columns, encoding.roles, starts[1:])
         require_shape(np.float64, (starts[-1],), encoding.knots, encoding.ranks)
         require_indices(encoding.columns, len(schema.columns))
+        books = encoding.codebook_starts
+        require_shape(np.int64, (len(schema.columns) + 1,), books)
+        require_shape(np.int64, (books[-1],), encoding.codebooks)
+        require(books[0] == 0 and np.diff(books).min() >= 0)
         knots = np.diff(starts)
         require(outputs.min() >= -1 and starts[0] == 0 and ((knots == 0) | (knots >= 2)).all())
         scale, power, learned = settings["scale"], float(settings["power"]), settings["learned"]
         require(scale in _SCALES and learned in _LEARNED)
         require(learned != "none" or ((outputs == np.arange(count)).all() and not components.size))
-        return cls(scale, power, encoding, weights, outputs, components, learned)
+        invariant = bool(settings["shift_invariant"])
+        return cls(scale, power, encoding, weights, outputs, components, learned, invariant)
 
 
 _LINEAR_MAP = "feature_weights", "outputs", "components"

@@ -82,7 +82,7 @@ def _concatenate_pictures(parts: list[Dataset]) -> Dataset:
 def _what_was_added(old: Model, new: Model) -> list[str]:
     ids = [str(one) for one in new.training.ids_of(slice(len(old.training), None)).tolist()]
     listed = format_list(ids, LISTED_IDS, show=str)
-    if len(ids) > LISTED_IDS and new.training.ids is None:
+    if len(ids) > LISTED_IDS and not new.training.has_ids:
         listed = f"{ids[0]} to {ids[-1]}"
     lines = [f"Added {count_rows(new, len(ids))}, with the id{'s' * (len(ids) > 1)} {listed}."]
     if fresh := classes_only_in(new, old):

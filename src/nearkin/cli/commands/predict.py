@@ -1,7 +1,7 @@
 """`nearkin predict`: answers for new rows.
 
-Nothing here imports Numba before the model is opened, so that a large model's checksum is
-verified while Numba loads.
+Nothing here imports Numba before the model is opened, so that a large model is read while Numba
+loads.
 """
 
 from argparse import Namespace

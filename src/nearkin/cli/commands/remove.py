@@ -15,10 +15,12 @@ def run(args: Namespace) -> None:
     path, lines = single_path(args.model), list[str]()
 
     def change(old: Model) -> Model:
-        model = edit.remove(old, args.id)
-        lines.append(f"Removed {count_rows(model, len(old.training) - len(model.training))}.")
+        model = edit.remove(old, args.id, tell=lines.append)
+        lines.insert(0, f"Removed {count_rows(model, len(old.training) - len(model.training))}.")
         if gone := classes_only_in(old, model):
             lines.append(f"Classes with no rows left: {format_list(gone, show=str)}.")
+        if model.distance.learned != "none":
+            lines.append("The learned distance reflects what was removed until the next fit.")
         return model
 
     model = storage.update(path, change, args.threads)

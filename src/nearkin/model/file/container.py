@@ -5,11 +5,9 @@ Nothing in a file can name code to run. The layout is described in docs/model-fi
 
 import json
 import math
-import mmap
 import os
 import struct
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128
 
+from nearkin._util.checks import require
 from nearkin.data import Array
 from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
@@ -29,8 +28,6 @@ ALIGNMENT = 64
 CHECKSUM_BYTES = 16
 # Booleans, integers, floats, text, bytes, dates and durations: nothing that holds a pointer.
 PLAIN_KINDS = "biufUSMm"
-# A smaller file is read whole, which leaves it free to be replaced on Windows.
-MAP_FROM_BYTES = 32 << 20
 
 Source = str | os.PathLike[str]
 
@@ -71,51 +68,44 @@ def write(path: Source, header: dict[str, Any], arrays: dict[str, Array]) -> Non
         file.write(checksum.digest())
 
 
-@contextmanager
-def opened(path: Source, mapped: bool) -> Iterator[tuple[int, dict[str, Any], dict[str, Array]]]:
-    """The version, header and arrays of a file. A thread verifies the checksum meanwhile.
-
-    So the block must not trust what it is given: an error in it is reported as damage.
-    """
-    content = _content(Path(path), mapped)
-    body = memoryview(content)[:-CHECKSUM_BYTES]
-    damaged = NearkinError(f"{path} is damaged.\nRestore it from a copy, or fit the model again.")
-    with ThreadPoolExecutor(1) as pool:
-        checksum = pool.submit(lambda: xxh3_128(body).digest())
-        try:
-            _, version, length, _ = PREFIX.unpack_from(content)
-            start = PREFIX.size + length
-            header = json.loads(bytes(body[PREFIX.size : start]))
-            table = header.pop("arrays")
-            arrays = {name: _array(body[start:], **entry) for name, entry in table.items()}
-            yield version, header, arrays
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-        ) as error:
-            raise damaged from error
-        if checksum.result() != content[-CHECKSUM_BYTES:]:
-            raise damaged
-
-
-def _content(path: Path, mapped: bool) -> bytearray | mmap.mmap:
+def read(path: Source) -> tuple[int, dict[str, Any], dict[str, Array]]:
+    """The version, header and arrays of a file, in memory, where no later change to it reaches."""
     try:
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            _check_prefix(path, file.read(PREFIX.size), size)
-            if mapped and size >= MAP_FROM_BYTES:
-                # Copy on write: the arrays are writable like any others, but the file is safe.
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            content = bytearray(size)
+            _check_prefix(Path(path), file.read(PREFIX.size), size)
+            content = np.empty(size, np.uint8).data  # Unlike a bytearray, it is not zeroed first.
             file.seek(0)
             file.readinto(content)
-            return content
     except OSError as error:
         raise NearkinError(f"Cannot read the model {path}: {error.strerror}.") from error
+    with reporting_damage(path):
+        body = content[:-CHECKSUM_BYTES]
+        require(xxh3_128(body).digest() == content[-CHECKSUM_BYTES:])
+        _, version, length, _ = PREFIX.unpack_from(body)
+        start = PREFIX.size + length
+        header = json.loads(bytes(body[PREFIX.size : start]))
+        table = header.pop("arrays")
+        arrays = {name: _array(body[start:], **entry) for name, entry in table.items()}
+    return version, header, arrays
+
+
+@contextmanager
+def reporting_damage(path: Source) -> Iterator[None]:
+    """Report any error that the content of a file can cause in the block as damage to it."""
+    try:
+        yield
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise NearkinError(
+            f"{path} is damaged.\nRestore it from a copy, or fit the model again."
+        ) from error
 
 
 def _check_prefix(path: Path, prefix: bytes, size: int) -> None:

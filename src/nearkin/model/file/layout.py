@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from nearkin import __version__
-from nearkin.data import Array, Column, Schema
+from nearkin._util.checks import require
+from nearkin.data import Array, Column, Floats, Ints, Schema
 from nearkin.errors import NearkinError
 from nearkin.learn.distances import find_transformer
 from nearkin.learn.settings import Distance, Options, VoteParams
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.file.container import PLAIN_KINDS
-from nearkin.model.file.validation import validate
+from nearkin.model.file.validation import validate, validate_rows
 from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
-from nearkin.model.training import Training
+from nearkin.model.training import Training, compact
 from nearkin.tables.kinds import KINDS
-from nearkin.transformer import State
+from nearkin.transformer import State, Transformer
 
 TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers")
 
@@ -37,32 +38,48 @@ def to_state(model: Model) -> State:
         "distance": asdict(model.distance),
         "vote_params": asdict(model.vote_params),
         "next_number": training.next_number,
+        "next_id": training.next_id,
         "object_classes": training.classes.dtype == object,
         "transformer": {"name": model.transformer.name, **settings},
     }
     arrays = {name: getattr(training, name) for name in TRAINING_ARRAYS}
     arrays |= {"classes": _plain(training.classes), "used_in_tuning": model.used_in_tuning}
-    arrays |= {"points": indexed.points, "point_of_row": indexed.point_of_row}
+    arrays["point_of_row"] = indexed.point_of_row
+    if model.transformer.worth_storing(model.schema):
+        arrays["points"] = indexed.points
     arrays |= _prefixed("novelty.", model.novelty._asdict()) | _prefixed("transformer.", fitted)
-    return header, {name: array for name, array in arrays.items() if array is not None}
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    texts = [name for name, array in arrays.items() if array.dtype.kind in "OU"]
+    header["texts"] = {name: arrays.pop(name).tolist() for name in texts}
+    return header, arrays
 
 
 def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
     fields = _tupled(header["schema"])
     fields["columns"] = tuple(map(_column, fields["columns"]))
     schema = Schema(**fields)
-    classes = arrays["classes"].astype(object) if header["object_classes"] else arrays["classes"]
+    for name, texts in header["texts"].items():
+        require(set(map(type, texts)) == {str})
+        arrays[name] = np.array(texts, dtype=object)
+    classes = arrays["classes"]
+    classes = classes.astype(object) if header["object_classes"] else compact(classes)
     held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
     options, settings = header["options"], header["transformer"]
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
-    transformer = find_transformer(settings.pop("name"))
-    distance = Distance(**header["distance"])
+    held |= {name: int(header[name]) for name in ("next_number", "next_id")}
+    training = Training(schema, classes=classes, **held)
+    fitted = settings, _under("transformer.", arrays)
+    transformer = find_transformer(settings.pop("name")).from_state(fitted, schema)
+    point_of_row = arrays["point_of_row"]
+    validate_rows(training, point_of_row)
+    if (points := arrays.get("points")) is None:
+        points = _points(transformer, training.rows, point_of_row, threads)
     model = Model(
         Options(**options),
-        Training(schema, classes=classes, next_number=header["next_number"], **held),
-        transformer.from_state((settings, _under("transformer.", arrays)), schema),
-        IndexedPoints(arrays["points"], arrays["point_of_row"], distance, threads),
+        training,
+        transformer,
+        IndexedPoints(points, point_of_row, Distance(**header["distance"]), threads),
         VoteParams(**header["vote_params"]),
         arrays["used_in_tuning"],
     )
@@ -71,8 +88,20 @@ def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | 
     return model
 
 
+def _points(
+    transformer: Transformer, rows: Array, point_of_row: Ints, threads: int | None
+) -> Floats:
+    """The points that a file left out. A row gives the same bits whenever it is transformed."""
+    row_of_point = np.empty(point_of_row.max() + 1, np.int64)
+    row_of_point[point_of_row] = np.arange(len(rows))
+    in_order = np.array_equal(row_of_point, np.arange(len(rows)))
+    return transformer.transform(rows if in_order else rows[row_of_point], threads)
+
+
 def _plain(classes: Array) -> Array:
-    """The classes as an array that holds no objects."""
+    """The classes as an array that holds no objects other than text."""
+    if classes.dtype.kind in "OT" and isinstance(classes[0], str):
+        return classes.astype(object)
     plain = np.array(classes.tolist()) if classes.dtype.kind in "OT" else classes
     if plain.dtype == object and isinstance(classes[0], date):
         plain = classes.astype("datetime64")

@@ -7,8 +7,11 @@ import numpy as np
 
 from nearkin.data import Array
 from nearkin.learn.settings import Distance
+from nearkin.metrics import METRICS
 from nearkin.pictures.gradients import FEATURES
+from nearkin.tables.dimensions import DIGIT
 
+_HIGH_DIGIT, _LOW_DIGIT = -4, -5
 _RENAMED_IN_2 = {
     "chose": "used_in_tuning",
     "gains": "transformer.feature_weights",
@@ -27,7 +30,9 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     for old in list(arrays):
         new = old.replace("encoding.", "transformer.").replace("familiar.", "novelty.")
         arrays[_RENAMED_IN_2.get(old, new)] = arrays.pop(old)
-    header["vote_params"] = header.pop("rule")
+    header["vote_params"], header["next_id"] = header.pop("rule"), header["next_number"]
+    texts = [name for name, array in arrays.items() if array.dtype.kind == "U"]
+    header["texts"] = {name: arrays.pop(name).tolist() for name in texts}
     if pictures := header.pop("pictures"):
         if matrix := base64.b64decode(pictures.pop("mix")):
             arrays["transformer.mix"] = np.frombuffer(matrix, "<f2").reshape(FEATURES, -1)
@@ -36,3 +41,18 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     else:
         distance = Distance(**header["distance"])
         header["transformer"] = {"name": "table", "power": distance.power, **vars(distance)}
+        header["transformer"]["shift_invariant"] = METRICS[distance.metric].shift_invariant
+        _add_codebooks(arrays, len(header["schema"]["columns"]))
+
+
+def _add_codebooks(arrays: dict[str, Array], count: int) -> None:
+    """Version 1 wrote each code under `fill` as two digits, of a role each, in base `span`."""
+    names = "columns", "roles", "spans", "fills"
+    columns, roles, spans, fills = (arrays[f"transformer.{name}"] for name in names)
+    digits, low = roles <= _HIGH_DIGIT, roles == _LOW_DIGIT
+    sizes = np.zeros(count, np.int64)
+    sizes[columns[digits]] = fills[digits]
+    arrays["transformer.codebook_starts"] = np.append(0, np.cumsum(sizes))
+    arrays["transformer.codebooks"] = np.concatenate([np.arange(size) for size in sizes])
+    roles[digits], fills[digits] = DIGIT, spans[digits]
+    spans[low] = 1

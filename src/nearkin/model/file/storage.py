@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from nearkin.errors import NearkinError
+from nearkin.io.atomic import sole_writer
 from nearkin.model.file import container
 from nearkin.model.file.container import Source
 
@@ -15,38 +15,33 @@ if TYPE_CHECKING:
 
 
 def save(model: Model, path: Source) -> None:
-    """Write the model, its training rows included, to one file."""
+    """Write the model, its training rows included, to one file, after any other writer of it."""
     from nearkin.model.file.layout import to_state
 
-    container.write(path, *to_state(model))
+    state = to_state(model)
+    with sole_writer(path):
+        container.write(path, *state)
 
 
-def load(path: Source, threads: int | None = None, mapped: bool = True) -> Model:
-    """Open a model. A large one is mapped into memory, unless `mapped` is false."""
-    with container.opened(path, mapped) as (version, header, arrays):
-        # Imported here, so that the checksum of a large file is verified while Numba loads.
+def load(path: Source, threads: int | None = None) -> Model:
+    """Read a model, which then owes nothing to its file."""
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(container.read, path)
+        # Imported here, so that a large file is read while Numba loads.
         from nearkin.model.file.layout import from_state
         from nearkin.model.file.migration import migrate
 
+    version, header, arrays = reading.result()
+    with container.reporting_damage(path):
         migrate(version, header, arrays)
         return from_state(header, arrays, threads)
 
 
 def update(path: Source, change: Callable[[Model], Model], threads: int | None = None) -> Model:
-    """Replace a saved model by `change(model)`. Writers take turns, so no rows are lost."""
-    from filelock import FileLock
+    """Replace a saved model by `change(model)`. Other writers wait, so no rows are lost."""
+    from nearkin.model.file.layout import to_state
 
-    target = Path(path).resolve()
-    if not target.is_file():
-        load(path)
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        lock.acquire()
-    except OSError as error:
-        raise NearkinError(f"Cannot change {path}: {error.strerror}.") from error
-    try:
-        model = change(load(path, threads, mapped=False))
-        save(model, path)
-        return model
-    finally:
-        lock.release()
+    with sole_writer(path):
+        model = change(load(path, threads))
+        container.write(path, *to_state(model))
+    return model

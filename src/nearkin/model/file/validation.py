@@ -3,28 +3,35 @@
 import numpy as np
 
 from nearkin._util.checks import require, require_indices, require_shape
+from nearkin.data import Ints
 from nearkin.learn.settings import VOTES
 from nearkin.model.model import Model
+from nearkin.model.training import Training
 
 
-def validate(model: Model) -> None:
-    """Raise ValueError unless every array has the type, shape and range that the kernels expect."""
-    training, indexed, vote = model.training, model.indexed, model.vote_params
-    count, columns, points = len(training), len(model.schema.columns), len(indexed.points)
-    require(count > 0 and vote.k >= 1 and vote.vote in VOTES and vote.unit > 0)
+def validate_rows(training: Training, point_of_row: Ints) -> None:
+    """Raise ValueError unless each array of the rows has the right type, shape and range."""
+    count = len(training)
     require_shape(np.float64, (count,), training.targets, training.weights)
-    require_shape(np.int64, (count,), training.numbers, indexed.point_of_row)
-    require_shape(np.bool_, (count,), model.used_in_tuning)
+    require_shape(np.int64, (count,), training.numbers, point_of_row)
     require(all(a is None or a.shape == (count,) for a in (training.ids, training.groups)))
-    require(training.weights.min() > 0 and training.regression == (len(model.classes) == 0))
-    require_indices(indexed.point_of_row, points)
-    require(np.bincount(indexed.point_of_row, minlength=points).all())
+    require(training.weights.min() > 0 and training.regression == (len(training.classes) == 0))
+    require_indices(point_of_row, count)
+    require(np.bincount(point_of_row).all())
     if not training.regression:
-        require_indices(training.targets, len(model.classes))
-    require_shape(np.float64, (columns,), model.novelty.lows, model.novelty.highs)
-    require_shape(np.float64, (points, model.transformer.width), indexed.points)
-    if model.schema.pictures:
+        require_indices(training.targets, len(training.classes))
+    if training.schema.pictures:
         require(training.rows.ndim == 3)
         require_shape(np.uint8, (count, *training.rows.shape[1:]), training.rows)
     else:
-        require_shape(np.float64, (count, columns), training.rows)
+        require_shape(np.float64, (count, len(training.schema.columns)), training.rows)
+
+
+def validate(model: Model) -> None:
+    """The same for the rest of a model whose rows have passed."""
+    indexed, vote = model.indexed, model.vote_params
+    require(vote.k >= 1 and vote.vote in VOTES and vote.unit > 0)
+    require_shape(np.bool_, (len(model.training),), model.used_in_tuning)
+    require_shape(np.float64, (len(model.schema.columns),), model.novelty.lows, model.novelty.highs)
+    points = int(indexed.point_of_row.max()) + 1
+    require_shape(np.float64, (points, model.transformer.width), indexed.points)
