@@ -173,3 +173,9 @@ def test_new_rows_come_from_the_sheet_that_has_the_columns(workbook):
     notes.append(["Exported on Monday", "sales"])
     book.save(path)
     assert read_rows(path, schema).rows.tolist() == [row[:3] for row in SIZES]
+
+
+def test_words_in_the_first_row_of_declared_categories_are_data(saved):
+    path = saved("doors,seats,class\n5more,more,a\n" + "2,4,b\n3,2,a\n" * 3)
+    data = read(path, categorical="doors,seats")
+    assert len(data) == len(read_rows(path, data.schema)) == 7

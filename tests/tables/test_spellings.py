@@ -8,6 +8,7 @@ import pytest
 from nearkin import read
 from nearkin.reading import read_rows
 from nearkin.tables.frames import from_frame
+from nearkin.tables.labels import match_labels
 
 COLUMNS = [
     ("AA Aa aa AA", "AA Aa aa AA"),
@@ -49,3 +50,8 @@ def test_added_rows_fall_into_the_classes_and_categories_of_one_fit(saved, colum
 def test_a_code_in_another_case_is_answered_as_the_only_one_that_it_can_be(saved):
     schema = read(table(saved, ["S", "Q", "AA", "aa"] * 2)).schema
     assert shown(read_rows(saved("x\ns\nAa\naa\n"), schema)) == ["S", "Aa", "aa"]
+
+
+def test_classes_that_a_model_holds_apart_stay_apart():
+    labels = ["male", "Male", "FEMALE"]
+    assert match_labels(labels, ["Male", "female", "male"]).tolist() == ["male", "Male", "female"]

@@ -179,6 +179,8 @@ def date_readings(text: str) -> dict[str, float]:
 
 def is_value(text: str) -> bool:
     """Whether the cell is a number, with or without a unit, or a date."""
+    if len(text) < 16 and text.isascii() and text.replace(".", "", 1).isdigit():
+        return True
     if not any(map(str.isdigit, text[:16])):
         return False
     return read_number(split_unit(text)[0]) is not None or (read_date(text, "dmy") is not None)

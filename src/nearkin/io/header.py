@@ -113,7 +113,7 @@ def find_header(
     skipped = _below_header(body, valued)
     if skipped:
         notes.append(f"Skipped the row of {skipped} below the header.")
-    elif _is_second_header(body, valued):
+    elif not options.categorical and _is_second_header(body, valued, expected):
         raise NearkinError(
             f"{where}, line {lines[start]}: this row has only words above columns of numbers, as a "
             "row of units or a second row of names has.\n"
@@ -150,8 +150,8 @@ def _merged_names(
         if not len(upper) == len(lower) == width or _filled(upper) < 2 or any(map(is_value, lower)):
             continue
         spanned = [j for j in range(1, width) if not upper[j]]
-        if at < top and all(lower):
-            continue  # The lower row names every column by itself.
+        if at < top and (all(lower) or any(map(is_value, upper))):
+            continue  # The upper row is a title, or the details of an export.
         if valued.intersection(spanned) and all(_is_word(lower[j]) for j in spanned):
             groups: list[str] = []
             for cell in upper:
@@ -171,10 +171,12 @@ def _below_header(body: list[Row], valued: set[int]) -> str:
     return "units" if units and valued.intersection(filled) else ""
 
 
-def _is_second_header(body: list[Row], valued: set[int]) -> bool:
+def _is_second_header(body: list[Row], valued: set[int], expected: Expected) -> bool:
     """Whether the first row has several words and no number where the others have only numbers."""
     words = [at for at in valued if body and at < len(body[0]) and _is_word(body[0][at])]
     if len(words) < min(2, len(valued)) or not words or any(map(is_value, body[0])):
+        return False
+    if any(key(body[0][at]) in expected.cell_words for at in words):
         return False
     below = (row[at] for row in body[1:] for at in words if at < len(row))
     return (len(words) > 1 or _filled(body[0]) == 1) and not any(map(_is_word, below))
@@ -268,7 +270,7 @@ def _names_columns(
     if words and not numbers:
         return True
     below = {
-        at: {key(row[at]) for row in body if at < len(row)}
+        at: set(map(key, {row[at] for row in body if at < len(row)}))
         for at, cell in enumerate(cells)
         if at not in valued and not is_missing(cell)
     }

@@ -96,6 +96,11 @@ def _lookup(
     }
 
 
+@lru_cache(maxsize=1024)
+def _positions(categories: tuple[str, ...]) -> dict[str, int]:
+    return {text: at for at, text in enumerate(categories)}
+
+
 def find_categories(
     categories: tuple[str, ...], texts: Collection[str], *, any_case: bool = False
 ) -> list[int | None]:
@@ -103,11 +108,12 @@ def find_categories(
 
     With `any_case`, a code that is not among them finds the one that differs only in case.
     """
-    lookup = _lookup(categories, _code_key)
+    exact, lookup = _positions(categories), _lookup(categories, _code_key)
     any_case = any_case or spelling_key(categories, texts) is key
     found = []
     for text in texts:
-        if (at := lookup.get(_code_key(text))) is None:
+        at = exact[text] if text in exact else lookup.get(_code_key(text))
+        if at is None:
             at = lookup.get(_amount(key(text)))
         if at is None and any_case:
             at = _lookup(categories, key).get(key(text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -31,7 +32,14 @@ def read_classes(
     """
     values = np.asarray(known).tolist()
     names = tuple(as_text(value) for value in values)
-    form_of = spelling_key(names, texts.distinct)
+    shared_form = spelling_key(names, texts.distinct)
+    times = Counter(map(shared_form, names))
+
+    def form_of(text: str) -> str:
+        # Labels from Python are exact, so a model may have both "Male" and "male".
+        form = shared_form(text)
+        return cells.tidy(text) if times[form] > 1 else form
+
     spelled = spellings(texts, missing, form_of)
     matches = find_categories(names, spelled)
     if all(at is not None for at in matches) and values:

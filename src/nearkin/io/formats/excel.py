@@ -89,7 +89,7 @@ def _sheet(
     ranked = []
     for name in names:
         sheet = _load(book, name, "string")
-        ranked.append((_rank(sheet, expected), sheet))
+        ranked.append((_rank(sheet, expected if len(names) > 1 else Expected()), sheet))
         if all(ranked[-1][0]):
             break
     if not ranked or not (sheet := max(ranked, key=lambda pair: pair[0])[1]).width:

@@ -66,7 +66,7 @@ def explained(where: object) -> Iterator[None]:
     """Turn a failure to read Parquet into one plain message."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         panic = isinstance(error, pl.exceptions.PanicException)
         reason = "its content is inconsistent" if panic else str(error).partition("\n")[0]
         raise NearkinError(
