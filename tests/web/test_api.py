@@ -285,7 +285,8 @@ def test_a_blank_picture_and_a_longer_number_are_answered(digit_client):
     assert [part["neighbours"][0]["label"] for part in number["parts"]] == [1, 1]
 
 
-def test_a_zip_of_pictures_gets_a_row_for_each(digit_client):
+def test_a_zip_of_pictures_gets_a_row_for_each(digit_client, monkeypatch):
+    monkeypatch.setattr(answers, "BATCH_ROWS", 2)
     content = zipped({f"{n}.png": png(p) for n, p in zip("abc", digits(3).rows, strict=True)})
     reply = digit_client.post("/predict/file?name=a.zip&summary=true", content=content)
     assert [row[:2] for row in reply.json()["preview"]] == [

@@ -79,7 +79,7 @@ def test_an_empty_form_is_answered(page, visit, table_model):
     visit(table_model)
     page.get_by_role("button", name="Predict").click()
     expect(page.locator(".verdict")).to_contain_text("$label$ = ")
-    expect(page.locator("#notes")).to_contain_text(re.compile("not known", re.I))
+    expect(page.locator("#notes")).to_contain_text(re.compile("not known|No value is known"))
 
 
 def test_rows_are_numbered_and_columns_can_be_kept(page, visit, table_model, tmp_path):

@@ -79,13 +79,7 @@ class _Job:
     def answers(self, upload: Upload) -> Iterator[pl.DataFrame]:
         model, before = self.model, self.rows
         with _named_errors(upload):
-            for data in read_batches(
-                upload.path,
-                model.schema,
-                self.options,
-                keep=self.query.keep,
-                batch_rows=batch_rows(model),
-            ):
+            for data in self._batches(upload):
                 self._check_size(self.rows + len(data))
                 if data.ids is not None and data.schema.pictures:
                     data = replace(data, ids=np.array([upload.named(i) for i in data.ids.tolist()]))
@@ -114,6 +108,17 @@ class _Job:
             "preview": [[row[name] for name in names] for row in self.preview],
             "input_columns": self._input_columns(first),
         }
+
+    def _batches(self, upload: Upload) -> Iterator[Dataset]:
+        schema, step, keep = self.model.schema, batch_rows(self.model), self.query.keep
+        for data in read_batches(upload.path, schema, self.options, keep=keep, batch_rows=step):
+            if len(data) <= step:
+                yield data
+            else:  # Pictures are read all at once.
+                self._check_size(self.rows + len(data))
+                yield from map(
+                    data.take, np.split(np.arange(len(data)), range(step, len(data), step))
+                )
 
     def _input_columns(self, upload: Upload) -> list[str]:
         schema, options = self.model.schema, self.options
