@@ -51,9 +51,11 @@ class MistakeView(NamedTuple):
     columns: list[str]
     neighbours: list[Row]
     voters: int
-    # The k of the model that answered, and for a quantity the decimal places that show the miss.
-    k: int
+    # The k of the model that answered, unless the row has a gap, which can change the vote.
+    k: int | None
+    # For a quantity, the decimal places that show the miss.
     decimals: int
+    notes: list[str]
 
 
 def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
@@ -156,6 +158,7 @@ def _mistake_view(mistake: Mistake, decimals: int) -> MistakeView:
             for one in voters[:NEIGHBOURS]
         ],
         len(voters) + explanation.unlisted,
-        model.vote_params.k,
+        None if None in explanation.values.values() else model.vote_params.k,
         decimals,
+        explanation.notes,
     )
