@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from nearkin.cli import answers
+from nearkin.data import Dataset, Schema
 from nearkin.model import batches
 
 
@@ -85,3 +87,8 @@ def test_predict_answers_fewer_rows_at_once_for_more_classes(nearkin, model, mon
     )
     assert nearkin("predict m.nearkin people.csv").out == whole
     assert sizes == [25, 25, 10]
+
+
+def test_rows_keep_their_numbers_when_they_are_cut_into_batches():
+    parts = batches.batches(Dataset(Schema(), np.zeros((5, 1))), 2)
+    assert [part.row_numbers.tolist() for part in parts] == [[1, 2], [3, 4], [5]]

@@ -9,7 +9,6 @@ from made_up_tables import noisy, people, textbook
 
 import nearkin
 from nearkin import KNNClassifier, NearkinError
-from nearkin.model import edit
 from nearkin.tables.frames import from_frame
 
 
@@ -80,9 +79,9 @@ def test_ids_are_the_numbers_in_the_file_and_positions_count_fitted_rows(tmp_pat
 
 
 def test_added_rows_keep_their_weights():
-    model = textbook(1).fit([[0], [1]], [0, 1]).model_
-    new = replace(model.training.dataset(), weights=np.array([0.0, 5.0]))
-    assert edit.add(model, new).training.weights.tolist() == [1, 1, 5]
+    fitted = textbook(1).fit([[0], [1]], [0, 1])
+    new = replace(fitted.model_.training.dataset(), weights=np.array([0.0, 5.0]))
+    assert fitted.add(new).model_.training.weights.tolist() == [1, 1, 5]
 
 
 def test_a_class_weight_finds_its_class_as_typed_unless_two_could_be_meant():

@@ -180,3 +180,24 @@ def test_a_table_model_of_format_version_1_opens_whole():
     assert fitted.predict(rows).tolist() == ["yes", "no"]
     assert fitted.settings_["learned"] == "weights"
     assert fitted.ids_.tolist() == list(range(1, 61))
+
+
+def test_models_of_format_version_2_open_whole():
+    folder = Path(__file__).parent / "formats"
+    fitted = nearkin.load(folder / "table-2.nearkin")
+    rows = [{"age": 70, "town": "Oslo", "member": False}, {"age": 20, "town": None, "member": True}]
+    assert fitted.predict(rows).tolist() == ["yes", "no"]
+    assert fitted.settings_["learned"] == "weights"
+    assert fitted.ids_.tolist() == [f"p{n}" for n in range(60)]
+    pictures = nearkin.load(folder / "pictures-2.nearkin")
+    training = pictures.model_.training
+    assert pictures.predict(training.rows).tolist() == training.labels().tolist()
+
+
+def test_a_wide_column_of_format_version_1_keeps_its_digits():
+    fitted = nearkin.load(Path(__file__).parent / "formats" / "wide-1.nearkin")
+    distances, rows = fitted.kneighbors([{"shop": "s020"}], 257)
+    # In base 17, a code shares its high digit with 17 to 33, and its low one with 3, 37 and so on.
+    halfway = {*range(17, 34), *range(3, 257, 17)} - {20}
+    assert (rows[0, 0], distances[0, 0]) == (20, 0)
+    assert set(rows[distances == 0.5].tolist()) == halfway

@@ -1,6 +1,7 @@
 """Cuts new rows into batches whose answers take little memory, however many the classes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nearkin.data import Dataset
 
@@ -18,5 +19,6 @@ def batches(data: Dataset, size: int) -> Iterator[Dataset]:
     if len(data) <= size:
         yield data
         return
+    data = replace(data, numbers=data.row_numbers)  # Else each run would count from 1.
     for start in range(0, len(data), size):
         yield data.take(range(start, min(start + size, len(data))))
