@@ -37,8 +37,15 @@ def test_neighbours_carry_their_ids_values_and_the_columns_that_differ():
     ]
     assert why.neighbours[0].values == {"size": 10, "town": "Oslo"}
     assert why.neighbours[0].gaps == {"size": 1, "town": 0}
-    assert why.far_in == ["size"]
+    assert (why.near_in, why.far_in) == (["size"], [])
     assert json.loads(json.dumps(why.to_dict()))["neighbours"][1]["share"] == 0.5
+
+
+def test_no_column_is_both_near_and_far_and_no_empty_cell_is_named():
+    X, y = people(300)
+    for why in KNNClassifier().fit(X, y).explain(X):
+        assert not set(why.near_in) & set(why.far_in)
+        assert all(why.values[name] is not None for name in why.near_in + why.far_in)
 
 
 def test_a_crowd_of_tied_rows_is_counted_beyond_the_list():

@@ -19,7 +19,7 @@ def test_sets_cover_where_the_learned_distance_could_flatter_itself():
     assert 0.88 < np.mean(found) < 0.95
 
 
-@pytest.mark.parametrize("level", [0.8, 0.95])
+@pytest.mark.parametrize("level", [0.9, 0.95])
 def test_sets_cover_on_a_table_larger_than_the_tuning_sample(level, monkeypatch):
     monkeypatch.setattr("nearkin.model.fit.TUNING_SAMPLES", 300)
     fitted = KNNClassifier().fit(*noisy(2500))
@@ -38,6 +38,53 @@ def test_intervals_cover_in_regression():
     y = X[:, 0] ** 2 + X[:, 5] * 0.3 + np.random.default_rng(1).normal(0, 0.3, 2500)
     low, high = KNNRegressor().fit(X[:500], y[:500]).predict_interval(X[500:]).T
     assert np.mean((low <= y[500:]) & (y[500:] <= high)) == pytest.approx(0.9, abs=0.035)
+
+
+def test_sets_cover_a_rare_class_too():
+    def draw(rows, seed):
+        random = np.random.default_rng(seed)
+        y = (random.random(rows) < 0.05).astype(int)
+        return random.normal(size=(rows, 4)) + y[:, None] * 0.6, y
+
+    X, y = draw(6000, 1)
+    sets = KNNClassifier().fit(*draw(3000, 0)).predict_set(X)
+    assert sets[y == 1, 1].mean() == pytest.approx(0.9, abs=0.05)
+    assert sets[y == 0, 0].mean() > 0.88 and sets.sum(axis=1).mean() < 1.8
+
+
+def test_no_set_is_empty_or_lacks_the_answer():
+    (X, _), (new, _) = noisy(1000, noise=0), noisy(1000, noise=0, seed=1)
+    fitted = KNNClassifier().fit(X, X.sum(axis=1) > 0)
+    assert fitted.predict_set(new, 0.5)[np.arange(1000), fitted.predict(new) * 1].all()
+
+
+def test_coverage_on_small_wide_tables_varies_as_sampling_explains():
+    test = noisy(500, noise=298, seed=99)
+    found = [coverage(KNNClassifier().fit(*noisy(80, 298, seed)), *test) for seed in range(6)]
+    assert np.mean(found) == pytest.approx(0.9, abs=0.04) and np.std(found) < 0.06
+
+
+def test_intervals_widen_with_the_noise_and_stay_at_or_above_zero():
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 3, (6000, 2))
+    y = np.exp(X[:, 0]) * random.gamma(2, 0.5, 6000)
+    fitted = KNNRegressor().fit(X[:3000], y[:3000])
+    X, y = X[3000:], y[3000:]
+    low, high = fitted.predict_interval(X).T
+    fifths = np.array_split(np.argsort(fitted.predict(X)), 5)
+    covered = (low <= y) & (y <= high)
+    assert [covered[at].mean() for at in fifths] == pytest.approx([0.9] * 5, abs=0.05)
+    assert low.min() == 0 and (high - low)[fifths[-1]].mean() > 5 * (high - low)[fifths[0]].mean()
+
+
+def test_a_sign_that_a_column_never_had_is_unfamiliar_and_is_named():
+    X, y = noisy(500)
+    X[:, 5] = np.abs(X[:, 5])
+    fitted, rows = KNNClassifier().fit(X, y), np.zeros((3, 6))
+    rows[:, 5] = 0.5, -0.01, X[:, 5].max() + 0.01
+    assert fitted.unfamiliar(rows[:2]).tolist() == [False, True]
+    notes = [why.notes for why in fitted.explain(rows)]
+    assert notes[0] == [] and all("outside the training range" in one for (one,) in notes[1:])
 
 
 def test_too_few_rows_for_the_coverage_give_every_class():

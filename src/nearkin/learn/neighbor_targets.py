@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin._util.jit import noalloc_kernel
+from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Floats, Ints
 from nearkin.search import TIE_TOLERANCE, Neighbourhoods
 
 NO_GROUPS = np.empty(0, dtype=np.int64)
+# In regression, more targets than this at one point or distance are replaced by two that have their
+# weight, mean and variance. That is all that a vote reads, so ties cost no more than with classes.
+MOST_TIED_TARGETS = 16
 
 
 class NeighborTargets(NamedTuple):
@@ -37,6 +40,7 @@ class PointTargets(NamedTuple):
     targets: Floats
     weights: Floats
     cv_groups: Ints = NO_GROUPS
+    regression: bool = False
 
 
 def rows_by_point(point_of_row: Ints, points: int) -> tuple[Ints, Ints]:
@@ -50,21 +54,21 @@ def collect_targets(
     near: Neighbourhoods, point_targets: PointTargets, absent: Ints = NO_GROUPS
 ) -> NeighborTargets:
     """The targets at each query's points, less the CV group `absent[q]` where that is given."""
-    size = _count(near.starts, near.points, point_targets.starts)
+    size = _count(near.starts, near.points, point_targets.starts, point_targets.regression)
     neighbors = NeighborTargets(
         np.empty(len(near.starts), np.int64), np.empty(size), np.empty(size), np.empty(size)
     )
     arguments: tuple[Any, ...] = (*near, *point_targets, absent, *neighbors)
     _collect(*arguments)
-    return merge_equal(neighbors)
+    return merge_equal(neighbors, point_targets.regression)
 
 
-def merge_equal(neighbors: NeighborTargets) -> NeighborTargets:
+def merge_equal(neighbors: NeighborTargets, regression: bool = False) -> NeighborTargets:
     """Merge, in place, the entries of a query that agree in distance and target.
 
     The entries must already be in order of distance.
     """
-    _merge(*neighbors)
+    _merge(*neighbors, regression)
     size = neighbors.starts[-1]
     return NeighborTargets(
         neighbors.starts,
@@ -113,12 +117,32 @@ def merge_shards(parts: list[NeighborTargets], needed: float) -> NeighborTargets
     return truncate(merge_equal(whole), needed)
 
 
+@inline
+def _summarize(targets: Floats, weights: Floats, low: int, high: int) -> int:
+    """Replace many entries by their mean plus and minus their deviation. Returns their new end."""
+    if high - low <= MOST_TIED_TARGETS:
+        return high
+    total = mean = square = 0.0
+    for i in range(low, high):
+        total += weights[i]
+        mean += weights[i] * (targets[i] - targets[low])
+    mean = mean / total + targets[low]
+    for i in range(low, high):
+        square += weights[i] * (targets[i] - mean) * (targets[i] - mean)
+    targets[low], targets[low + 1] = mean - (square / total) ** 0.5, mean + (square / total) ** 0.5
+    weights[low] = weights[low + 1] = total / 2
+    return low + 2
+
+
 @noalloc_kernel
-def _count(near_starts: Ints, points: Ints, point_starts: Ints) -> int:
-    size = 0
+def _count(near_starts: Ints, points: Ints, point_starts: Ints, regression: bool) -> int:
+    """Room for what `_collect` keeps, and for one point's entries before they are summarized."""
+    size = largest = 0
     for place in range(near_starts[0], near_starts[-1]):
-        size += point_starts[points[place] + 1] - point_starts[points[place]]
-    return size
+        count = point_starts[points[place] + 1] - point_starts[points[place]]
+        size += MOST_TIED_TARGETS if regression and count > MOST_TIED_TARGETS else count
+        largest = count if count > largest else largest
+    return size + largest
 
 
 @noalloc_kernel
@@ -130,6 +154,7 @@ def _collect(
     point_values: Floats,
     point_weights: Floats,
     cv_groups: Ints,
+    regression: bool,
     absent: Ints,
     starts: Ints,
     distances: Floats,
@@ -139,6 +164,7 @@ def _collect(
     size = starts[0] = 0
     for q in range(len(starts) - 1):
         for place in range(near_starts[q], near_starts[q + 1]):
+            first = size
             for entry in range(point_starts[points[place]], point_starts[points[place] + 1]):
                 weight = point_weights[entry]
                 if len(absent) and cv_groups[entry] == absent[q]:
@@ -148,11 +174,15 @@ def _collect(
                     targets[size] = point_values[entry]
                     weights[size] = weight
                     size += 1
+            if regression:
+                size = _summarize(targets, weights, first, size)
         starts[q + 1] = size
 
 
 @noalloc_kernel
-def _merge(starts: Ints, distances: Floats, targets: Floats, weights: Floats) -> None:
+def _merge(
+    starts: Ints, distances: Floats, targets: Floats, weights: Floats, regression: bool
+) -> None:
     size = low = 0
     for q in range(len(starts) - 1):
         end = starts[q + 1]
@@ -172,6 +202,7 @@ def _merge(starts: Ints, distances: Floats, targets: Floats, weights: Floats) ->
                         j -= stride
                     targets[j + stride], weights[j + stride] = target, weight
                 stride = 1 if stride == 2 else stride * 5 // 11
+            first = size
             for i in range(low, high):
                 if i > low and targets[i] == targets[size - 1]:
                     weights[size - 1] += weights[i]
@@ -182,5 +213,7 @@ def _merge(starts: Ints, distances: Floats, targets: Floats, weights: Floats) ->
                         weights[i],
                     )
                     size += 1
+            if regression:
+                size = _summarize(targets, weights, first, size)
             low = high
         starts[q + 1] = size

@@ -31,11 +31,10 @@ class ClassWeights(NamedTuple):
 
 
 def vote_shares(neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights) -> Floats:
-    """Each class's share of the vote, shape (queries, classes), or the mean, shape (queries, 1).
-
-    The largest share is the winner's, also where the vote was tied.
+    """Each class's share of the vote, shape (queries, classes). The largest is the winner's, also
+    where the vote was tied. In regression, the targets' mean and deviation, shape (queries, 2).
     """
-    out = np.zeros((len(neighbors.starts) - 1, max(1, len(classes.sizes))))
+    out = np.zeros((len(neighbors.starts) - 1, len(classes.sizes) or 2))
     _sum_shares(
         *neighbors,
         float(params.k),
@@ -68,8 +67,11 @@ def neighbor_shares(
     return shares
 
 
-def probabilities(shares: Floats, smoothing: float) -> Floats:
-    """Shares moved a little towards even odds, which keeps their order."""
+def probabilities(shares: Floats, smoothing: float, power: float = 1.0) -> Floats:
+    """Shares raised to a power and moved a little towards even odds, which keeps their order."""
+    if power != 1:
+        shares = shares**power
+        shares /= shares.sum(axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
     return shares * (1 - smoothing) + smoothing / shares.shape[1] if smoothing else shares
 
 
@@ -157,6 +159,9 @@ def _sum_shares(
             for i in range(low, end):
                 out[q, 0] += shares[i] * (targets[i] - targets[low])
             out[q, 0] += targets[low]
+            for i in range(low, end):
+                out[q, 1] += shares[i] * (targets[i] - out[q, 0]) * (targets[i] - out[q, 0])
+            out[q, 1] **= 0.5
             continue
         top = total = 0.0
         for i in range(low, end):

@@ -1,6 +1,7 @@
 """Finds the neighbours of a query, or of a training sample that is left out, and takes the vote."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -59,17 +60,20 @@ class IndexedPoints:
         return rows_by_point(self.point_of_row, len(self.points))
 
     def leave_out(
-        self, samples: UniqueSamples, held: UniqueSamples, needed: float, shifts: Floats = NO_SHIFTS
+        self,
+        samples: UniqueSamples,
+        held: UniqueSamples,
+        needed: float,
+        shifts: Floats = NO_SHIFTS,
+        regression: bool = False,
     ) -> NeighborTargets:
         """At least `needed` rows of neighbours for each of `held`, less its own CV group.
 
         `samples` must cover every point. For `shifts`, see `distances.base.Candidate`.
         """
         starts, order = rows_by_point(self.point_of_row[samples.rows], len(self.points))
-        at_points = PointTargets(starts, *samples.take(order)[1:])
-        grouped = samples.cv_groups[samples.cv_groups >= 0]
-        largest_group = np.bincount(grouped).max() if len(grouped) else 1
-        depth = _depth(at_points, needed) + int(largest_group)
+        at_points = PointTargets(starts, *samples.take(order)[1:], regression)
+        depth = depth_without_group(at_points, needed)
         queries = self.points[self.point_of_row[held.rows]]
         if shifts.size:
             queries[:, -shifts.shape[1] :] += shifts[: len(queries)]
@@ -90,8 +94,10 @@ class VoteResult(NamedTuple):
 
     @classmethod
     def of(cls, neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights) -> Self:
-        """The vote of queries that each have a neighbour."""
-        nearest = neighbors.distances[neighbors.starts[:-1]]
+        """A query with no neighbour gets no vote, and a distance of 0."""
+        starts, nearest = neighbors.starts, np.zeros(len(neighbors.starts) - 1)
+        found = starts[1:] > starts[:-1]
+        nearest[found] = neighbors.distances[starts[:-1][found]]
         return cls(vote_shares(neighbors, params, classes), nearest)
 
     @classmethod
@@ -109,15 +115,22 @@ class NeighborVoter:
         weights: Floats,
         params: VoteParams,
         classes: ClassWeights,
+        regression: bool = False,
     ) -> None:
         self.indexed, self.params, self.classes = indexed, params, classes
         starts, rows = indexed.rows_by_point
         weights = weights[rows] / params.unit
         merged = NeighborTargets(starts.copy(), np.zeros(len(rows)), targets[rows], weights)
         if len(rows) > len(indexed.points):
-            merged = merge_equal(merged)
-        self.point_targets = PointTargets(merged.starts, merged.targets, merged.weights)
+            merged = merge_equal(merged, regression)
+        self.point_targets = PointTargets(merged.starts, *merged[2:], regression=regression)
         self.depth = _depth(self.point_targets, params.needed)
+
+    def with_params(self, params: VoteParams) -> Self:
+        """The same rows under another k and vote."""
+        other = copy(self)
+        other.params, other.depth = params, _depth(self.point_targets, params.needed)
+        return other
 
     def search(self, queries: Floats) -> Iterator[Neighbourhoods]:
         """Every point that could vote on each query, a block of queries at a time."""
@@ -135,6 +148,12 @@ class NeighborVoter:
 
         count, chunk = len(near.starts) - 1, max(1, TASK_NEIGHBOURS // self.depth)
         return VoteResult.concatenate(map_chunks(work, count, chunk, self.indexed.threads))
+
+
+def depth_without_group(at_points: PointTargets, needed: float) -> int:
+    """How many points are sure to hold `needed` rows once any one CV group has left."""
+    grouped = at_points.cv_groups[at_points.cv_groups >= 0]
+    return _depth(at_points, needed) + int(np.bincount(grouped).max() if len(grouped) else 1)
 
 
 def _depth(at_points: PointTargets, needed: float) -> int:

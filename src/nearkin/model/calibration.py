@@ -1,60 +1,118 @@
-"""Calibrates prediction sets and intervals on rows that had no part in choosing the settings."""
+"""Finds training samples, and settings that they had no part in, on which to calibrate."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data import Floats, Ints
-from nearkin.learn.conformal import Calibration, nonconformity
+from nearkin.data import Ints
+from nearkin.learn.conformal import Calibration, match_quantiles, own_votes
 from nearkin.learn.samples import UniqueSamples
-from nearkin.learn.settings import VoteParams
-from nearkin.learn.vote import ClassWeights, vote_shares
-from nearkin.learn.voter import IndexedPoints
+from nearkin.learn.vote import ClassWeights
+from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
 from nearkin.model.fit import TUNING_SAMPLES, Fitted, fit_model, make_tuner
 
 # With this many, a 90% set's true coverage is within about a point of 90%.
 CALIBRATION_SAMPLES = 3000
+# Each class adds its own up to this many, for about two points, within a limit for all classes.
+CLASS_SAMPLES, MOST_CLASS_SAMPLES = 300, 20_000
 FOLDS = 5
+REFERENCE_ROWS = 500
 # Where no more than this share of the samples were used in tuning, the others are enough.
 MOST_USED_SHARE = 0.25
 
 
-def calibrate(fitted: Fitted, classes: ClassWeights) -> Calibration:
-    samples, shares = out_of_sample_votes(fitted, classes)
-    scores = nonconformity(shares, samples, fitted.training.regression)
-    return Calibration(scores, samples.capped_weights())
+class Fold(NamedTuple):
+    """All the training rows, under settings that the `held` samples had no part in."""
+
+    fitted: Fitted
+    held: UniqueSamples
 
 
-def out_of_sample_votes(fitted: Fitted, classes: ClassWeights) -> tuple[UniqueSamples, Floats]:
-    """Some of the training samples, and the vote on each under settings that it did not choose.
-
-    A sample that was not used in tuning is simply left out of its own vote. For the others, the
-    settings are chosen again, once for each fold, without that fold.
+def make_folds(fitted: Fitted) -> list[Fold]:
+    """The model itself for samples that were not used in tuning. For the others, the settings are
+    chosen again, once for each fold, without that fold.
     """
     samples, sample_of_row = fitted.samples
     used = np.isin(samples.cv_groups, samples.cv_groups[sample_of_row[fitted.used_in_tuning]])
-    eligible = ~used if used.mean() <= MOST_USED_SHARE else np.ones_like(used)
-    chosen = np.flatnonzero(eligible)[:CALIBRATION_SAMPLES]
-    folds = np.where(used, samples.folds(FOLDS), -1)
-    shares = np.zeros((len(chosen), max(1, len(classes.sizes))))
-    for fold in np.unique(folds[chosen]):
-        indexed, vote = fitted.indexed, fitted.vote_params
-        if fold >= 0:
-            rows = np.flatnonzero(folds[sample_of_row] != fold)
-            if len(rows) == 0:
-                continue
-            indexed, vote = _tuned_on(rows, fitted, samples.take(folds != fold))
-        held = folds[chosen] == fold
-        neighbors = indexed.leave_out(samples, samples.take(chosen[held]), vote.needed)
-        shares[held] = vote_shares(neighbors, vote, classes)
-    return samples.take(chosen), shares
+    eligible = np.flatnonzero(~used if used.mean() <= MOST_USED_SHARE else np.ones_like(used))
+    chosen = np.arange(len(eligible)) < CALIBRATION_SAMPLES
+    if classes := len(fitted.training.classes):
+        each = min(CLASS_SAMPLES, MOST_CLASS_SAMPLES // classes)
+        chosen |= _rank_in_class(samples.targets[eligible].astype(np.int64)) < each
+    held, numbers = eligible[chosen], np.where(used, samples.folds(FOLDS), -1)
+    folds = []
+    for number in np.unique(numbers[held]):
+        rows, own = np.flatnonzero(numbers[sample_of_row] != number), numbers[held] == number
+        if number < 0:
+            folds.append(Fold(fitted, samples.take(held[own])))
+        elif len(rows):
+            other = _tuned_on(rows, fitted, samples.take(numbers != number))
+            folds.append(Fold(other, samples.take(held[own])))
+    return folds or [Fold(fitted, samples.take(slice(0)))]
 
 
-def _tuned_on(rows: Ints, fitted: Fitted, own: UniqueSamples) -> tuple[IndexedPoints, VoteParams]:
-    """Every training point, and the vote, as tuned on `rows`, whose samples are `own`."""
+def calibrate(fitted: Fitted, folds: list[Fold], classes: ClassWeights) -> Calibration:
+    """The vote on each held sample, which is left out of it.
+
+    A fold may have chosen another k or distance, under which votes are more or less one-sided than
+    the model's. So its shares, or in regression its spreads, are put on the model's scale, by
+    matching their quantiles on made-up rows that neither has seen.
+    """
+    samples, regression = fitted.samples[0], fitted.training.regression
+    votes, reference = [np.empty((0, 2))], None
+    for fold, held in (fold for fold in folds if len(fold.held.rows)):
+        params = fold.vote_params
+        neighbors = fold.indexed.leave_out(samples, held, params.needed, regression=regression)
+        own = own_votes(VoteResult.of(neighbors, params, classes), held.targets, regression)
+        if fold.transformer is not fitted.transformer:
+            reference = _reference_votes(fitted, classes) if reference is None else reference
+            shares, nearest = _reference_votes(fold, classes)
+            if regression:
+                own[:, 1] = match_quantiles(own[:, 1], shares[:, 1], reference.shares[:, 1])
+            else:
+                own[:, 0] = match_quantiles(own[:, 0], shares, reference.shares)
+                own[:, 1] *= reference.nearest.mean() / (nearest.mean() or 1.0)
+        votes.append(own)
+    held = UniqueSamples(*map(np.concatenate, zip(*(fold.held for fold in folds), strict=True)))
+    weights = held.capped_weights() if len(held.rows) else held.weights
+    return Calibration(np.concatenate(votes), held.targets, weights, samples.copies())
+
+
+def _reference_votes(fitted: Fitted, classes: ClassWeights) -> VoteResult:
+    """The vote on rows that take each cell from another random training sample."""
+    training, random = fitted.training, np.random.default_rng(fitted.options.seed)
+    order, rows = training.schema.name_order, fitted.samples[0].rows
+    made_up = np.empty((REFERENCE_ROWS, len(order)))
+    made_up[:, order] = training.rows[random.choice(rows, made_up.shape), order]
+    voter = NeighborVoter(
+        fitted.indexed,
+        training.targets,
+        training.weights,
+        fitted.vote_params,
+        classes,
+        training.regression,
+    )
+    blocks = voter.search(fitted.transformer.transform(made_up))
+    return VoteResult.concatenate(list(map(voter.vote, blocks)))
+
+
+def _rank_in_class(classes: Ints) -> Ints:
+    order, ranks = np.argsort(classes, kind="stable"), np.empty_like(classes)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return ranks
+
+
+def _tuned_on(rows: Ints, fitted: Fitted, own: UniqueSamples) -> Fitted:
+    """The same training rows, under the settings that `rows`, whose samples are `own`, choose."""
     options, training, threads = fitted.options, fitted.training, fitted.indexed.threads
     if training.schema.pictures:  # The original pictures are gone, so only the vote is tuned.
         tuning = own.take(slice(TUNING_SAMPLES))
         tuner = make_tuner(training, fitted.transformer, options, fitted.samples[0], tuning)
-        return fitted.indexed, tuner.choose_vote(fitted.indexed)
-    other = fit_model(training.take(rows), options, threads)
-    points = other.transformer.transform(training.rows, threads)
-    return IndexedPoints.of(points, other.indexed.distance, threads), other.vote_params
+        other = replace(fitted, vote_params=tuner.choose_vote(fitted.indexed))
+    else:
+        other = fit_model(training.take(rows), options, threads)
+        points = other.transformer.transform(training.rows, threads)
+        other = replace(other, indexed=IndexedPoints.of(points, other.indexed.distance, threads))
+    params = replace(other.vote_params, unit=fitted.vote_params.unit)
+    return replace(other, training=training, vote_params=params)

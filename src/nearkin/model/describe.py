@@ -52,10 +52,7 @@ def column_weights(model: Model) -> dict[str, float]:
     """Each column's share of the distance between two typical rows, the largest first."""
     if model.schema.pictures:
         return {}
-    rows, shifts = model.training.typical_rows, (1, 2, 3, 5)
-    others = np.concatenate([np.roll(rows, shift, axis=0) for shift in shifts])
-    sums = model.column_distances(np.tile(rows, (len(shifts), 1)), others).sum(axis=0)
-    shares = sums / (sums.sum() or 1.0)
+    shares = model.column_shares
     names = model.schema.features
     return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
 

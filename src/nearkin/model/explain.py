@@ -11,6 +11,7 @@ from nearkin.learn.vote import neighbor_shares
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
+from nearkin.model.routes import Route
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
 LISTED_NEIGHBOURS = 1000
@@ -31,19 +32,29 @@ def predict_and_explain(
 ) -> tuple[Predictions, list[Explanation]]:
     """What `Model.predict` and `explain` give, from one search."""
     rows, glyphs = model.queries(data)
-    blocks = list(model.search(rows))
-    result = model.vote(blocks)
-    answers = model.answers(rows, result, coverage, flag=True)
+    routes, places = model.routes(rows)
+    parts, found = [], []
+    with model.refusing_huge(rows):
+        for route, some in routes:
+            blocks = list(route.search(some))
+            answers, result = route.answer(blocks, coverage)
+            spans = ((near, slice(*ends)) for near in blocks for ends in pairwise(near.starts))
+            parts.append(answers)
+            found += [
+                (route, votes, near.points[span], near.distances[span])
+                for votes, (near, span) in zip(result.shares, spans, strict=True)
+            ]
+    answers = model.joined(rows, parts, places, flag=True)
     assert answers.unfamiliar is not None
     classes, predictions = model.classes.tolist(), answers.values.tolist()
     columns = None if model.schema.pictures else _Columns(model, data)
-    spans = ((near, slice(*ends)) for near in blocks for ends in pairwise(near.starts))
     explanations = []
-    for q, (near, span) in enumerate(spans):
-        voters, distances, shares = _voters(model, near.points[span], near.distances[span])
+    for q in range(len(rows)):
+        route, votes, points, distances = found[q if places is None else places[q]]
+        voters, distances, shares = _voters(model, route, points, distances)
         listed = voters[:LISTED_NEIGHBOURS]
         values, gaps, fields = (
-            columns.compare(rows[q], listed, shares[:LISTED_NEIGHBOURS])
+            columns.compare(route, rows[q], listed, shares[:LISTED_NEIGHBOURS])
             if columns
             else ([{} for _ in listed], [{} for _ in listed], {})
         )
@@ -54,7 +65,7 @@ def predict_and_explain(
                 predictions[q],
                 bool(answers.unfamiliar[q]),
                 dict(zip(classes, answers.probabilities[q].tolist(), strict=True)),
-                dict(zip(classes, result.shares[q].tolist(), strict=False)),
+                dict(zip(classes, votes.tolist(), strict=False)),
                 neighbours=list(map(Neighbour, *leading, values, gaps, listed.tolist())),
                 unlisted=len(voters) - len(listed),
                 unlisted_share=float(shares[LISTED_NEIGHBOURS:].sum()),
@@ -67,7 +78,9 @@ def predict_and_explain(
     return whole, glyphs.join_explanations(explanations, whole)
 
 
-def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats, Floats]:
+def _voters(
+    model: Model, route: Route, points: Ints, distances: Floats
+) -> tuple[Ints, Floats, Floats]:
     """The rows at some points that cast a vote, with their distances and shares, nearest first."""
     starts, members = model.indexed.rows_by_point
     counts = starts[points + 1] - starts[points]
@@ -78,7 +91,7 @@ def _voters(model: Model, points: Ints, distances: Floats) -> tuple[Ints, Floats
     neighbors = NeighborTargets(
         np.array([0, len(rows)]), distances, model.training.targets[rows], weights
     )
-    shares = neighbor_shares(neighbors, model.vote_params, model.voter.classes)
+    shares = neighbor_shares(neighbors, route.voter.params, model.voter.classes)
     return rows[shares > 0], distances[shares > 0], shares[shares > 0]
 
 
@@ -87,30 +100,35 @@ class _Columns:
 
     def __init__(self, model: Model, data: Dataset) -> None:
         self.model = model
-        self.columns, self.names = data.schema.columns, model.schema.features
+        self.schema, self.names = data.schema, model.schema.features
         self.typical = model.training.typical_rows[:64]
 
     def compare(
-        self, row: Floats, neighbours: Ints, shares: Floats
+        self, route: Route, row: Floats, neighbours: Ints, shares: Floats
     ) -> tuple[list[dict[str, Any]], list[dict[str, float]], dict[str, Any]]:
         """The values and gaps of each neighbour, and the fields that speak of all of them."""
         rows = self.model.training.rows[neighbours]
-        gaps = self.model.column_distances(row[None], np.concatenate([rows, self.typical]))
+        gaps = route.column_distances(row[None], np.concatenate([rows, self.typical]))
         own, usual = gaps[: len(rows)], gaps[len(rows) :].mean(axis=0)
         left = np.average(own, axis=0, weights=shares)
-        near = left < usual * NEAR_SHARE
-        near_in = self._notable(np.where(near & ~np.isnan(row), usual - left, 0.0))
+        near, present = left < usual * NEAR_SHARE, ~np.isnan(row)
+        near_in = self._notable(np.where(near & present, usual - left, 0.0))
+        left[~present | np.isin(self.names, near_in)] = 0
         far_in = self._notable(np.where(near, 0.0, left)) or self._notable(left)[:1]
+        notes = self.model.novelty.notes(self.schema, row, route.unknown(row[None])[0])
         totals = own.sum(axis=1, keepdims=True)
         split = (own / np.where(totals > 0, totals, 1.0)).tolist()
         return (
             [self._values(cells) for cells in rows],
             [dict(zip(self.names, parts, strict=True)) for parts in split],
-            {"values": self._values(row), "near_in": near_in, "far_in": far_in},
+            {"values": self._values(row), "near_in": near_in, "far_in": far_in, "notes": notes},
         )
 
     def _values(self, cells: Array) -> dict[str, Any]:
-        return {c.name: c.value(cell) for c, cell in zip(self.columns, cells.tolist(), strict=True)}
+        return {
+            c.name: c.value(cell)
+            for c, cell in zip(self.schema.columns, cells.tolist(), strict=True)
+        }
 
     def _notable(self, amounts: Floats) -> list[str]:
         least = min(NOTABLE_SHARE, 1 / len(amounts)) * amounts.sum()

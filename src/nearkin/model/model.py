@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Schema
+from nearkin.data import Array, Dataset, Floats, Ints, Schema
 from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options
-from nearkin.learn.vote import probabilities
 from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
-from nearkin.metrics import METRICS
-from nearkin.model.calibration import calibrate
 from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.pictures import Glyphs
 from nearkin.model.predictions import Predictions
+from nearkin.model.routes import CompleteRows, IncompleteRows, Route
 from nearkin.model.training import Training
-from nearkin.search import TIE_TOLERANCE, NeighborIndex, Neighbourhoods
+from nearkin.search import TIE_TOLERANCE, NeighborIndex
 
-# Cells of transformed rows held at once, which bounds the memory of a batch of any length.
-BLOCK_CELLS = 1 << 22
+# A column that varies has at least this share of the distance, even if no typical row shows it.
+LEAST_SHARE = 1e-6
+HUGE = 1e100  # No ordinary scaling makes a smaller value too large to search for.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,11 @@ class Model(Fitted):
             self.indexed.points, self.indexed.point_of_row, self.distance, threads
         )
         model = replace(self, indexed=indexed)
-        vars(model).update({n: v for n, v in vars(self).items() if n in ("novelty", "calibration")})
+        vars(model).update({n: v for n, v in vars(self).items() if n == "novelty"})
+        if "calibration" in vars(self.complete):
+            vars(model.complete).update(
+                {n: vars(self.complete)[n] for n in ("folds", "calibration")}
+            )
         return model
 
     @property
@@ -81,20 +85,35 @@ class Model(Fitted):
         return self.indexed.distance
 
     @cached_property
+    def complete(self) -> CompleteRows:
+        """The route of rows in which no cell is unknown."""
+        return CompleteRows(self)
+
+    @cached_property
+    def incomplete(self) -> IncompleteRows:
+        """The routes of the other rows."""
+        varies = self.novelty.lows < self.novelty.highs
+        return IncompleteRows(self.complete, np.maximum(self.column_shares, varies * LEAST_SHARE))
+
+    @property
     def voter(self) -> NeighborVoter:
-        training = self.training
-        classes = training.weighted_classes(self.options.class_weight)
-        return NeighborVoter(
-            self.indexed, training.targets, training.weights, self.vote_params, classes
-        )
+        return self.complete.voter
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.complete.calibration
 
     @cached_property
     def novelty(self) -> NoveltyDetector:
         return NoveltyDetector.of(self.training, self.indexed, self.samples[0])
 
     @cached_property
-    def calibration(self) -> Calibration:
-        return calibrate(self, self.voter.classes)
+    def column_shares(self) -> Floats:
+        """Each column's share of the distance between two typical rows."""
+        rows, shifts = self.training.typical_rows, (1, 2, 3, 5)
+        others = np.concatenate([np.roll(rows, shift, axis=0) for shift in shifts])
+        sums = self.complete.column_distances(np.tile(rows, (len(shifts), 1)), others).sum(axis=0)
+        return np.asarray(sums / (sums.sum() or 1.0))
 
     @cached_property
     def row_index(self) -> NeighborIndex:
@@ -123,70 +142,66 @@ class Model(Fitted):
         rows, glyphs = self.queries(data)
         return glyphs.one_each() if glyphs else rows
 
-    def search(self, rows: Array) -> Iterator[Neighbourhoods]:
-        """The points that could vote on each of the rows that `queries` gave, block by block."""
-        block = max(1, BLOCK_CELLS // self.transformer.width)
-        for start in range(0, len(rows), block):
-            points = self.transformer.transform(rows[start : start + block], self.indexed.threads)
-            try:
-                yield from self.voter.search(points)
-            except NearkinError:
-                self._refuse_largest(rows[start : start + block], start)
-                raise
-
-    def vote(self, blocks: Iterable[Neighbourhoods]) -> VoteResult:
-        nothing = VoteResult(np.empty((0, max(1, len(self.classes)))), np.empty(0))
-        return VoteResult.concatenate(list(map(self.voter.vote, blocks)) or [nothing])
-
-    def column_distances(self, rows: Floats, others: Floats) -> Floats:
-        """See `Transformer.column_distances`."""
-        metric = METRICS[self.distance.metric]
-        return self.transformer.column_distances(rows, others, metric, self.distance.p)
-
-    def _refuse_largest(self, rows: Array, before: int) -> None:
-        """Name the cell that made a point too large to search for."""
-        if not self.schema.pictures:
-            typical = self.training.typical_rows[:1]
-            sizes = self.column_distances(typical, rows)
-            row, j = np.unravel_index(np.nan_to_num(sizes, nan=np.inf).argmax(), sizes.shape)
-            raise NearkinError(
-                f'Row {before + row + 1}: column "{self.schema.columns[j].name}" holds '
-                f"{rows[row, j]:g}, which is too far from the training rows to measure.\n"
-                "Correct the cell."
-            )
+    def routes(self, rows: Array) -> tuple[list[tuple[Route, Array]], Ints | None]:
+        """Some of the rows for each route, and each row's place among them, unless unchanged."""
+        if self.schema.pictures or not np.isnan(rows).any():
+            return [(self.complete, rows)], None
+        return self.incomplete.split(rows)
 
     def predict(
         self, data: Dataset, coverage: float | None = None, flag: bool = True
     ) -> Predictions:
         """An answer for each row. `flag` adds the unfamiliar flag and the counts of novel cells."""
         rows, glyphs = self.queries(data)
-        answers = self.answers(rows, self.vote(self.search(rows)), coverage, flag)
+        routes, places = self.routes(rows)
+        with self.refusing_huge(rows):
+            parts = [route.answer(route.search(some), coverage) for route, some in routes]
+        answers = self.joined(rows, [part for part, _ in parts], places, flag)
         return glyphs.join_answers(answers) if glyphs else answers
 
-    def answers(
-        self, rows: Floats, result: VoteResult, coverage: float | None, flag: bool
+    def joined(
+        self, rows: Array, parts: list[Predictions], places: Ints | None, flag: bool
     ) -> Predictions:
-        shares, nearest = result
-        sets = intervals = unfamiliar = novel_cells = None
-        if self.training.regression:
-            values, chances = shares[:, 0], shares[:, :0]
-            if coverage is not None:
-                intervals = self.calibration.intervals(values, coverage)
-        else:
-            values = self.classes[shares.argmax(axis=1)]
-            chances = probabilities(shares, self.vote_params.smoothing)
-            if coverage is not None:
-                sets = self.calibration.sets(shares, coverage)
-        if flag:
-            unfamiliar, novel_cells = self.novelty.check(self.schema, rows, nearest)
-        return Predictions(
-            values, self.classes, chances, nearest, unfamiliar, novel_cells, sets, intervals
+        """The answers of the routes as one, in the order of the rows."""
+        answers = (
+            parts[0] if places is None else Predictions.concatenate(parts, self.classes, places)
         )
+        if not flag:
+            return answers
+        unfamiliar, novel_cells = self.novelty.check(self.schema, rows, answers.nearest)
+        return replace(answers, unfamiliar=unfamiliar, novel_cells=novel_cells)
+
+    def answers(self, rows: Floats, result: VoteResult, coverage: None, flag: bool) -> Predictions:
+        return self.joined(rows, [self.complete.predictions(result)], None, flag)
+
+    @contextmanager
+    def refusing_huge(self, rows: Array) -> Iterator[None]:
+        """Name the cell that made a point too large to search for."""
+        try:
+            yield
+        except NearkinError:
+            if self.schema.pictures or not len(rows):
+                raise
+            spans = self.novelty.highs - self.novelty.lows
+            with np.errstate(over="ignore"):
+                sizes = np.nan_to_num(np.abs(rows) / np.where(spans > 0, np.minimum(spans, 1), 1))
+            row, j = np.unravel_index(sizes.argmax(), sizes.shape)
+            if sizes[row, j] < HUGE:
+                raise
+            raise NearkinError(
+                f'Row {row + 1}: column "{self.schema.columns[j].name}" holds {rows[row, j]:g}, '
+                "which is too far from the training rows to measure.\nCorrect the cell."
+            ) from None
 
     def warm(self) -> None:
         """Do now all that the first prediction would otherwise wait for."""
         self.indexed.index.warm(self.voter.depth)
-        self.predict(self.training.dataset().take(np.arange(1)))
+        row = self.training.dataset().take(np.arange(1))
+        self.predict(row)
+        if not self.schema.pictures:
+            self.predict(
+                replace(row, rows=np.where(np.arange(row.rows.shape[1]), row.rows, np.nan))
+            )
 
 
 def check_class_weight(training: Training, options: Options) -> None:

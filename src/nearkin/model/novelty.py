@@ -1,14 +1,17 @@
 """Novelty detection: tells rows that are like the training rows from unfamiliar ones."""
 
 from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.text import format_list
 from nearkin.data import Bools, Floats, Schema
-from nearkin.learn.conformal import Calibration
+from nearkin.learn.conformal import quantile
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.voter import IndexedPoints
+from nearkin.model.explanation import cell_text
 from nearkin.model.training import Training
 from nearkin.search import TIE_TOLERANCE
 from nearkin.tables.distribution import bincount
@@ -45,9 +48,9 @@ class NovelCells(NamedTuple):
 class NoveltyDetector(NamedTuple):
     """The limits of what a model has seen.
 
-    `lows` and `highs` bound each column. `seen` holds the number of training rows of each category,
-    one column after another. `reach` is a 1-array: the farthest that a familiar row lies from the
-    nearest training row.
+    `lows` and `highs` are each column's least and greatest value. `seen` holds the number of
+    training rows of each category, one column after another. `reach` is a 1-array: the farthest
+    that a familiar row lies from the nearest training row.
     """
 
     lows: Floats
@@ -65,10 +68,11 @@ class NoveltyDetector(NamedTuple):
             and (inked := training.rows[validation.rows].any(axis=(1, 2))).any()
         ):
             validation = validation.take(np.flatnonzero(inked))  # A blank is far from everything.
-        neighbors = indexed.leave_out(samples, validation, 1)
+        neighbors = indexed.leave_out(samples, validation, 1, regression=training.regression)
         found = np.diff(neighbors.starts) > 0
         nearest = neighbors.distances[neighbors.starts[:-1][found]]
-        limit = Calibration(nearest, validation.capped_weights()[found]).threshold(FAMILIAR_SHARE)
+        weights = validation.capped_weights()[found]
+        limit = quantile(nearest, weights, FAMILIAR_SHARE, weights.sum() / max(1, len(weights)))
         reach = np.array([min(limit, nearest.max(initial=0.0)) * (1 + TIE_TOLERANCE)])
         if training.schema.pictures:
             return cls(np.empty(0), np.empty(0), np.empty(0), reach)
@@ -86,9 +90,44 @@ class NoveltyDetector(NamedTuple):
         cls, lows: Floats, highs: Floats, seen: list[Floats], reach: Floats
     ) -> "NoveltyDetector":
         """From each column's least and greatest value, and the counts of the categories."""
-        # A constant or empty column adds no distance, so no value in it is far.
+        return cls(lows, highs, np.concatenate([np.empty(0), *seen]), reach)
+
+    def _far_outside(self, schema: Schema, rows: Floats) -> Bools:
+        """The cells that are far beyond their column's range, or of a sign that it never had."""
+        outside = (rows < self.lows) | (rows > self.highs)
+        if not outside.any():
+            return outside
+        lows, highs = self.lows, self.highs
+        # A constant column gives no measure of what is far, and a date has no sign.
         margins = np.where(highs > lows, (highs - lows) * FAR_RANGES, np.inf)
-        return cls(lows - margins, highs + margins, np.concatenate([np.empty(0), *seen]), reach)
+        signed = np.array([not column.kind.temporal for column in schema.columns])
+        impossible = signed & (
+            ((rows < 0) & (lows >= 0)) | ((rows > 0) & (lows < 0) & (highs <= 0))
+        )
+        return np.asarray(impossible | (rows < lows - margins) | (rows > highs + margins))
+
+    def notes(self, schema: Schema, row: Floats, unknown: Bools) -> list[str]:
+        """Sentences on the cells of a row that are unknown, or outside what training rows hold.
+
+        `schema` is the row's own, which has its unseen categories.
+        """
+        notes = []
+        if unknown.all():
+            notes.append("No value is known, so every training row has an equal say.")
+        elif unknown.any():
+            names = format_list(compress(schema.features, unknown), show=str)
+            notes.append(f"Not known, so not compared: {names}.")
+        outside = np.flatnonzero((row < self.lows) | (row > self.highs))
+        for j in outside:
+            column = schema.columns[j]
+            cell, low, high = (cell_text(column.value(v[j])) for v in (row, self.lows, self.highs))
+            rest = (
+                "which no training row has"
+                if column.kind.categorical
+                else f"outside the training range of {low} to {high}"
+            )
+            notes.append(f"{column.name} is {cell}, {rest}.")
+        return notes
 
     def check(self, schema: Schema, rows: Floats, nearest: Floats) -> tuple[Bools, NovelCells]:
         """Which rows are unfamiliar. `schema` is the model's, and `nearest` a distance a row."""
@@ -96,7 +135,8 @@ class NoveltyDetector(NamedTuple):
         novel_cells = NovelCells(Counter(), Counter())
         if schema.pictures:
             return unfamiliar, novel_cells
-        odd = (rows < self.lows) | (rows > self.highs)
+        unfamiliar |= np.isnan(rows).all(axis=1)
+        odd = self._far_outside(schema, rows)
         suspect = set(np.flatnonzero(odd.any(axis=0)).tolist())
         start = 0
         for j, column in enumerate(schema.columns):
