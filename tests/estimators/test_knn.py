@@ -8,12 +8,13 @@ import sklearn
 from made_up_tables import noisy, people, textbook
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearkin import KNNClassifier, KNNRegressor, NearkinError, samples
+from nearkin import KNNClassifier, KNNRegressor, NearkinError, load, samples
 
 
 @parametrize_with_checks([KNNClassifier(), KNNRegressor()])
@@ -112,3 +113,46 @@ def test_a_column_that_is_set_aside_still_counts_as_input():
     assert (fitted.n_features_in_, list(fitted.feature_names_in_)) == (3, ["id", "a", "b"])
     assert fitted.feature_importances_[0] == 0 and 'Not features: "id"' in fitted.describe()
     np.testing.assert_array_equal(fitted.predict(frame.to_numpy()), fitted.predict(frame))
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_p_alone_asks_for_the_minkowski_metric(p, tmp_path):
+    fitted = KNNClassifier(5, p=p).fit(*noisy(60))
+    assert fitted.settings_.items() >= {"metric": "minkowski", "p": p}.items()
+    fitted.save(tmp_path / "m")
+    assert clone(load(tmp_path / "m")).fit(*noisy(60)).settings_ == fitted.settings_
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        {"metric": "cosine", "p": 3},
+        {"metric": "manhattan", "p": 2},
+        {"metric": "hamming", "scale": "rank"},
+    ],
+)
+def test_a_parameter_that_would_have_no_effect_is_refused(idle):
+    with pytest.raises(NearkinError, match="no effect"):
+        KNNClassifier(**idle).fit(*noisy(20))
+
+
+def test_pictures_are_scored_against_a_column_of_labels():
+    digits = samples.digits(drawn=0).take(range(60))
+    assert textbook(1).fit(digits).score(digits.rows, digits.y[:, None]) == 1
+
+
+def test_weighting_the_rows_of_a_rare_class_finds_as_much_as_weighting_the_class():
+    X = np.random.default_rng(0).normal(size=(5000, 4))
+    y = X[:, 0] + X[:, 1] + np.random.default_rng(1).normal(size=5000) > 2.85
+    rare, X, y = X[1500:][y[1500:]], X[:1500], y[:1500]
+    by_class = KNNClassifier(class_weight={True: 19}).fit(X, y).predict(rare).mean()
+    by_row = KNNClassifier().fit(X, y, sample_weight=1 + 18 * y).predict(rare).mean()
+    assert by_row > max(0.7, by_class - 0.08)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_weights_that_sum_to_one_make_a_model_at_a_fixed_k(k):
+    (X, y), (new, truth) = noisy(), noisy(seed=1)
+    tiny = textbook(k).fit(X, y, sample_weight=np.full(300, 1 / 300))
+    np.testing.assert_allclose(tiny.predict_proba(new), textbook(k).fit(X, y).predict_proba(new))
+    assert AdaBoostClassifier(textbook(k), n_estimators=3).fit(X, y).score(new, truth) > 0.65

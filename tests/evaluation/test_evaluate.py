@@ -143,3 +143,38 @@ def test_a_flipped_label_is_the_first_suspect_and_hurts_k_of_1():
     assert [(one.id, one.suggested) for one in suspects(model)] == [(18, 1 - y[17])]
     curve = error_by_k(model)
     assert curve[1] >= curve[9] == 1 / 300
+
+
+def test_the_baseline_is_true_of_the_class_that_it_names():
+    scores = evaluate(table(noisy(6)[0], list("ababab")), NEAREST).scores
+    assert (scores["baseline_class"], scores["baseline_error_rate"]) == ("a", 0.5)
+
+
+def test_no_doubt_is_cast_on_columns_that_rank_a_rare_class_well():
+    y = np.arange(1000) < 50
+    found = evaluate(table(noisy(1000)[0][:, :1] + 1.6 * y[:, None], y), Options())
+    assert found.scores["auc"] > 0.8
+    assert [warning.figure for warning in found.warnings] == ["by_class"]
+
+
+def test_a_label_of_one_class_stops_the_run():
+    with pytest.raises(NearkinError, match='Every row has the label "a"'):
+        evaluate(table(noisy(20)[0], ["a"] * 20), BOOK)
+
+
+def test_a_weight_counts_in_the_scores_as_that_many_rows():
+    data, (X, y), weights = table(*noisy()), noisy(seed=1), np.arange(300) % 4
+    weighted = evaluate(data, BOOK, test=table(X, y, weights=weights * 1.0)).scores
+    copied = evaluate(data, BOOK, test=table(X.repeat(weights, 0), y.repeat(weights))).scores
+    for key in ("error_rate", "baseline_error_rate", "balanced_accuracy", "log_loss", "auc"):
+        assert weighted[key] == pytest.approx(copied[key])
+
+
+def test_test_rows_that_are_near_copies_are_counted_and_scored_apart():
+    (X, y), (new, truth) = noisy(2000), noisy(60, seed=1)
+    fresh = evaluate(table(X, y), NEAREST, test=table(new, truth))
+    mixed = table(np.vstack([new, X[:30].round(2)]), np.append(truth, y[:30]))
+    found = evaluate(table(X, y), NEAREST, test=mixed)
+    assert (fresh.scores["copies"], found.scores["copies"]) == (0, 30)
+    assert found.scores["without_copies"] == fresh.scores["error_rate"]
+    assert "30 of the 90" in found.warnings[0] and found.warnings[0].figure == "error_rate"

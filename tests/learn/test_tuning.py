@@ -62,8 +62,9 @@ def test_rows_of_a_group_do_not_vouch_for_each_other():
     X, y = noisy(80)
     groups = np.repeat(np.arange(80), 5)
     X = X[groups] + np.random.default_rng(0).normal(0, 0.001, (400, 6))
-    assert KNNClassifier(weights="uniform").fit(X, y[groups]).settings_["k"] < 5
-    assert KNNClassifier(weights="uniform").fit(X, y[groups], groups=groups).settings_["k"] > 10
+    uniform = KNNClassifier(weights="uniform")
+    assert uniform.fit(X, y[groups], groups=np.arange(400)).settings_["k"] < 5
+    assert uniform.fit(X, y[groups], groups=groups).settings_["k"] > 10
 
 
 def test_weights_that_sum_to_one_work_like_equal_weights():

@@ -21,13 +21,7 @@ def read_options(args: Namespace) -> ReadOptions:
 
 
 def model_options(args: Namespace) -> Options:
-    given = _given(args, Options)
-    if args.p is not None and given.setdefault("metric", "minkowski") != "minkowski":
-        raise NearkinError(
-            f"--p is the power of the minkowski metric, and {args.metric} has none.\n"
-            "Leave out --p, or pass --metric minkowski."
-        )
-    return Options(**given)
+    return Options.given(**_given(args, Options))
 
 
 def training_data(args: Namespace, output: str | None = None) -> Dataset:

@@ -16,7 +16,8 @@ LISTED_MIX_UPS = 15
 def score_lines(evaluation: Evaluation) -> list[str]:
     """The error beside the baseline, the detail by class, the settings and the warnings."""
     scores = evaluation.scores
-    lines = [f"Tested by: {evaluation.method}.", ""]
+    weighted = " Each row counts by its weight, except in counts of rows." * scores["weighted"]
+    lines = [f"Tested by: {evaluation.method}.{weighted}", ""]
     if "rmse" in scores:
         lines += _regression(scores)
     else:

@@ -38,7 +38,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         metric: str = AUTO,
         weights: str = AUTO,
         scale: str = AUTO,
-        p: float = 2,
+        p: float | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -155,9 +155,8 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         """A fitted estimator whose parameters are the options that the model was fitted with."""
         options = model.options
         given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
-        estimator = cls(
-            **given, p=options.p, n_jobs=model.indexed.threads, random_state=options.seed
-        )
+        p = options.p if options.metric == "minkowski" else None
+        estimator = cls(**given, p=p, n_jobs=model.indexed.threads, random_state=options.seed)
         if options.class_weight is not None:
             estimator.set_params(class_weight=options.class_weight)
         estimator.model_ = model
@@ -180,7 +179,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
             raise NearkinError(f"n_jobs must be None or a whole number but 0, not {self.n_jobs!r}.")
         if given["scale"] is None:
             given["scale"] = "none"
-        return Options(
+        return Options.given(
             **{option: None if value == AUTO else value for option, value in given.items()},
             p=self.p,
             class_weight=getattr(self, "class_weight", None),

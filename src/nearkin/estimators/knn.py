@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from nearkin.data import Array, Bools, Floats
 from nearkin.estimators.base import AUTO, KNNBase
@@ -25,8 +26,8 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         distance of the next row, or the square of those.
     scale : "auto", "none", "minmax", "standard" or "rank"
         Only "auto" also learns how much each column counts. For pictures, "none" is raw pixels.
-    p : float, default 2
-        The exponent of the Minkowski metric.
+    p : float or None
+        The exponent of the Minkowski metric, which is 2 if None. Alone, it asks for that metric.
     class_weight : None, "balanced" or a dict of label to weight
         Multiplies each class's votes.
     n_jobs : int or None
@@ -44,7 +45,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         metric: str = AUTO,
         weights: str = AUTO,
         scale: str = AUTO,
-        p: float = 2,
+        p: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
@@ -73,7 +74,9 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         """The share of right answers. A blank picture is a wrong one."""
         if not self._model.schema.pictures:
             return float(super().score(X, y, sample_weight))
-        right = self.predict(X).astype(object) == np.asarray(y).astype(object)
+        answers, truth = self.predict(X), column_or_1d(np.asarray(y))
+        check_consistent_length(answers, truth, sample_weight)
+        right = answers.astype(object) == truth.astype(object)
         return float(np.average(right, weights=sample_weight))
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:

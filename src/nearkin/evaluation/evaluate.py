@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Ints
+from nearkin._util.text import quote
+from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
-from nearkin.evaluation.scores import classification_scores, regression_scores, warnings
-from nearkin.evaluation.splits import plan
+from nearkin.evaluation.caveats import Caveat, caveats
+from nearkin.evaluation.scores import classification_scores, regression_scores
+from nearkin.evaluation.splits import copied_from, plan
 from nearkin.learn.settings import Options
 from nearkin.model.describe import settings
 from nearkin.model.model import Model
@@ -43,12 +45,13 @@ class Evaluation:
     ) -> "Evaluation":
         """One model's answers for a separate test set. `guess` is the baseline's, as a 1-array."""
         notes = predictions.novel_cells.notes() if predictions.novel_cells else []
-        if (seen := int((predictions.nearest == 0).sum())) > len(test) / 2:
-            notes.append(
-                f"{seen:,} of the {len(test):,} test rows match a training row exactly. If they "
-                "are the same rows, the error is too low."
-            )
-        scores = score(test.labels, predictions, guess.repeat(len(test)))
+        scores = score(test, predictions, guess)
+        copies = predictions.nearest == 0
+        if not test.schema.pictures:
+            # Where most rows match exactly, the files may be the same, even if chance could do it.
+            copies &= copies.mean() > 0.5
+            copies |= copied_from(model.training, test, model.options.seed)
+        scores |= _without(copies, test, predictions)
         positions, rounds = np.arange(len(test)), np.zeros(len(test), dtype=np.int64)
         return cls(test, positions, predictions, [model], rounds, SEPARATE, scores, notes)
 
@@ -58,9 +61,8 @@ class Evaluation:
         return self.positions + 1 if self.tested.numbers is None else self.tested.numbers
 
     @property
-    def warnings(self) -> list[str]:
-        options = self.models[0].options
-        return warnings(self.scores, options.class_weight == "balanced", len(options.open) < 4)
+    def warnings(self) -> list[Caveat]:
+        return caveats(self.scores, self.models[0].options)
 
     def mistakes(self) -> Ints:
         """Positions in `tested` of the wrong answers, the surest or the furthest off first."""
@@ -91,6 +93,7 @@ def evaluate(
 ) -> Evaluation:
     """Test on `test`, which was read with the schema of `data`, or else on rows held out of it."""
     training = Training.of(data)
+    _check_varied(training)
     if test is not None:
         if holdout is not None or folds is not None or not shuffle:
             raise NearkinError(
@@ -108,7 +111,7 @@ def evaluate(
         model = Model.of(training, options, threads)
         return Evaluation.of_one(test, predict(model, test), model, baseline(training))
 
-    rounds, method, notes = plan(training, holdout, folds, shuffle, options.seed)
+    rounds, method, notes, originals = plan(training, holdout, folds, shuffle, options.seed)
     models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
     parts = [training.numbers[held] - 1 for _, held in rounds]
     answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
@@ -119,9 +122,22 @@ def evaluate(
         data.take(positions),
         Predictions.concatenate(answers, training.classes, order),
     )
-    guesses = np.concatenate([baseline(model.training) for model in models])[round_of]
-    scores = score(tested.labels, predictions, guesses)
+    # One guess for all the folds: each fold's own commonest class is the one that its test lacks.
+    guess = baseline(training if len(models) > 1 else models[0].training)
+    if originals is not None:
+        originals = originals[np.concatenate([held for _, held in rounds])[order]]
+    scores = score(tested, predictions, guess, originals)
     return Evaluation(tested, positions, predictions, models, round_of, method, scores, notes)
+
+
+def _check_varied(training: Training) -> None:
+    if np.ptp(training.targets) == 0:
+        raise NearkinError(
+            f"Every row has the label {quote(str(training.labels(slice(1))[0]))}, so there is "
+            "nothing to tell apart.\nCheck ",
+            Option("label"),
+            ", or add rows with another label.",
+        )
 
 
 def baseline(training: Training) -> Array:
@@ -131,10 +147,17 @@ def baseline(training: Training) -> Array:
     return training.classes[[training.unweighted_classes.sizes.argmax()]]
 
 
-def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, Any]:
-    """The scores of some predictions, beside those of the baseline's `guesses`."""
+def score(
+    tested: Dataset, predictions: Predictions, guess: Array, originals: Ints | None = None
+) -> dict[str, Any]:
+    """The scores of some predictions, beside those of always answering `guess`, a 1-array.
+
+    Rows that share a number in `originals` are copies, which make no figure more certain.
+    """
+    truth, weights = tested.labels, _weights(tested)
+    weighted = {"weighted": bool(np.ptp(weights))}
     if len(predictions.classes) == 0:
-        return regression_scores(truth, predictions.values, guesses)
+        return regression_scores(truth, predictions.values, guess[0], weights) | weighted
     places = {name: place for place, name in enumerate(as_text(predictions.classes).tolist())}
 
     def numbered(labels: Array) -> Ints:
@@ -143,8 +166,26 @@ def score(truth: Array, predictions: Predictions, guesses: Array) -> dict[str, A
         numbers = [places.setdefault(name, len(places)) for name in as_text(distinct).tolist()]
         return np.array(numbers)[inverse]
 
-    numbers = [numbered(labels) for labels in (truth, predictions.values, guesses)]
+    labels, guessed = (numbered(truth), numbered(predictions.values)), int(numbered(guess)[0])
     chances = np.pad(
         predictions.probabilities, [(0, 0), (0, len(places) - len(predictions.classes))]
     )
-    return classification_scores(list(places), numbers[0], numbers[1], numbers[2], chances)
+    # Kish's effective sample size.
+    masses = weights if originals is None else np.bincount(originals, weights)
+    independent = float(masses.sum() ** 2 / (masses**2).sum())
+    scores = classification_scores(list(places), labels, guessed, chances, weights, independent)
+    return scores | weighted
+
+
+def _weights(tested: Dataset) -> Floats:
+    return np.ones(len(tested)) if tested.weights is None else tested.weights
+
+
+def _without(copies: Bools, test: Dataset, predictions: Predictions) -> dict[str, Any]:
+    """The number of test rows that are copies, and the error rate or RMSE of the others."""
+    weights, values, rest = _weights(test) * ~copies, predictions.values, None
+    if weights.any() and len(predictions.classes):
+        rest = float(np.average(as_text(values) != as_text(test.labels), weights=weights))
+    elif weights.any():
+        rest = float(np.average((values - test.labels) ** 2, weights=weights) ** 0.5)
+    return {"copies": int(copies.sum()), "without_copies": rest}

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data import Array, Bools, Ints
+from nearkin.data import Array, Bools, Dataset, Ints
 from nearkin.errors import Message, NearkinError, Option
-from nearkin.model.training import Training
+from nearkin.learn.samples import unique_samples
+from nearkin.model.training import Training, as_text
 
 DEFAULT_FOLDS = 5
 # From this many rows on, a fifth of them measures the error to within half a point.
@@ -19,11 +20,15 @@ SORTED = "the rows are sorted by their label, so the first rows are not a fair t
 
 
 class Plan(NamedTuple):
-    """The rows to learn from and to test on in each round, and how they were picked."""
+    """The rows to learn from and to test on in each round, and how they were picked.
+
+    `originals` has a number for each row, which it shares with its copies, if there are any.
+    """
 
     rounds: list[tuple[Ints, Ints]]
     method: str
     notes: list[str]
+    originals: Ints | None
 
 
 def plan(
@@ -63,7 +68,8 @@ def plan(
         method = f"the first {holdout * 100:.3g}% of the rows held out"
         if _sorted_by_label(training):
             notes.append(Message("Warning: ", SORTED, " Leave out ", NO_SHUFFLE, "."))
-    return Plan([_round(unit, test) for test in tests], method, notes)
+    originals = unit if training.groups is None and units < len(unit) else None
+    return Plan([_round(unit, test) for test in tests], method, notes, originals)
 
 
 def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
@@ -92,8 +98,22 @@ def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
         what = (
             "row looks like a copy of another" if copies == 1 else "rows look like copies of others"
         )
-        notes.append(f"{copies:,} {what}. No row is tested against its own copy.")
+        notes.append(f"{copies:,} {what}, exact or near. No row is tested against its own copy.")
     return unit_of_row, notes
+
+
+def copied_from(training: Training, test: Dataset, seed: int) -> Bools:
+    """Which rows of a table of test rows are copies or near-copies of a training row."""
+    targets = test.labels
+    if not training.regression:
+        names = np.append(as_text(training.classes), as_text(test.labels))
+        _, first, name = np.unique(names, return_index=True, return_inverse=True)
+        targets = np.minimum(first[name], len(training.classes))[len(training.classes) :]
+    both = Dataset(training.schema, np.vstack([training.rows, test.rows]))
+    tested = np.arange(len(both)) >= len(training)
+    samples, sample = unique_samples(both, np.append(training.targets, targets), seed, 1.0, tested)
+    cv_groups = samples.cv_groups[sample]
+    return np.asarray((cv_groups[tested] >= 0) & np.isin(cv_groups[tested], cv_groups[~tested]))
 
 
 def _round(unit: Ints, test: Bools) -> tuple[Ints, Ints]:

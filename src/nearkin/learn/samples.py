@@ -1,23 +1,20 @@
 """The training rows as tuning sees them: merged, grouped for cross-validation, and shuffled."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
+from nearkin.learn.copies import copied
+from nearkin.learn.near_copies import near_copy_groups
 from nearkin.search import distinct_rows, row_hashes
-from nearkin.tables.distribution import bincount, value_counts
+from nearkin.tables.distribution import bincount
 
-# A repeated row is a copy if fewer than this many such rows would be expected by chance.
-CHANCE_REPEATS = 0.01
-# Among this many distinct rows, the pattern of their counts can show that they were copied.
-TELLING_ROWS = 100
-# A count that so many rows share is common enough to be compared with the counts beside it.
-COMMON_COUNT = 40
 # The quantile of the weights at which the weight of a copied sample is capped.
 CAP_QUANTILE = 0.95
+# A class of this many samples has a cap of its own, so that it can be weighted as a whole.
+LEAST_CLASS = 5
 
 
 class UniqueSamples(NamedTuple):
@@ -27,8 +24,8 @@ class UniqueSamples(NamedTuple):
     the same samples as w copies. `rows` is a row that stands for each sample.
 
     `cv_groups` says what is left out together. A number from 0 up is a group, or a row with its
-    copies, and leaves as a whole. A negative number belongs to one sample whose repeats are by
-    chance, so only one unit of its weight leaves.
+    copies and near-copies, and leaves as a whole. A negative number belongs to one sample whose
+    repeats are by chance, so only one unit of its weight leaves.
     """
 
     rows: Ints
@@ -42,7 +39,13 @@ class UniqueSamples(NamedTuple):
     def capped_weights(self) -> Floats:
         """How much each sample counts in a score: its weight, but no outlying number of copies."""
         most = max(1.0, np.quantile(self.weights, CAP_QUANTILE, method="lower"))
-        return np.where(self.cv_groups >= 0, np.minimum(self.weights, most), self.weights)
+        if self.weights.max() <= most:
+            return self.weights
+        _, target, sizes = np.unique(self.targets, return_inverse=True, return_counts=True)
+        ranked = self.weights[np.lexsort((self.weights, target))]
+        by_class = ranked[np.cumsum(sizes) - sizes + (CAP_QUANTILE * (sizes - 1)).astype(int)]
+        caps = np.maximum(most, by_class * (sizes >= LEAST_CLASS))[target]
+        return np.where(self.cv_groups >= 0, np.minimum(self.weights, caps), self.weights)
 
     def copies(self) -> float:
         """The weight that makes one piece of evidence: 2 if every row was doubled."""
@@ -62,9 +65,12 @@ class UniqueSamples(NamedTuple):
 
 
 def unique_samples(
-    data: Dataset, targets: Floats, seed: int, unit: float
+    data: Dataset, targets: Floats, seed: int, unit: float, suspects: Bools | None = None
 ) -> tuple[UniqueSamples, Ints]:
-    """The samples of some rows, and the sample of each row. A weight of `unit` is one row."""
+    """The samples of some rows, and the sample of each row. A weight of `unit` is one row.
+
+    Near-copies are looked for if many rows have them or, given `suspects`, if many of those do.
+    """
     content, groups = data.schema.in_name_order(data.rows), _group_numbers(data.groups)
     weights = (np.ones(len(data)) if data.weights is None else data.weights) / unit
     if data.schema.pictures:
@@ -80,10 +86,19 @@ def unique_samples(
     place[order] = np.arange(len(order))
     rows, sample = rows[order], place[sample]
     mass = bincount(sample, weights, len(rows))
-    copied = np.ones(len(first), dtype=bool)
-    if not data.schema.pictures:  # No picture recurs by chance.
-        copied = _copied(content, first, bincount(distinct[rows], mass))
-    cv_groups = np.where(copied[distinct[rows]], distinct[rows], -1 - np.arange(len(rows)))
+    row = distinct[rows]
+    cv_groups = row  # No picture recurs by chance.
+    if not data.schema.pictures and (groups is None or groups.min() < 0):
+        regression = data.schema.task == "regression"
+        # One sample for each distinct row, in the seeded order.
+        leaders = np.sort(np.unique(row, return_index=True)[1])
+        row = np.argsort(row[leaders])[row]
+        content = content[rows[leaders]]
+        screened = np.arange(len(first)) if suspects is None else np.unique(row[sample[suspects]])
+        near = near_copy_groups(content, targets[rows[leaders]], regression, screened)
+        together = np.bincount(near)[near[row]] > 1
+        together |= copied(content, row, targets[rows], mass, regression)
+        cv_groups = np.where(together, near[row], -1 - np.arange(len(rows)))
     if groups is not None:
         cv_groups = np.where(groups[rows] >= 0, len(first) + groups[rows], cv_groups)
     return UniqueSamples(rows, targets[rows], mass, cv_groups), sample
@@ -94,43 +109,3 @@ def _group_numbers(names: Array | None) -> Ints | None:
     if names is None or (names == names[0]).all():  # One group keeps nothing apart.
         return None
     return np.where(names == "", -1, np.unique(names, return_inverse=True)[1])
-
-
-def _copied(content: Floats, first: Ints, mass: Floats) -> Bools:
-    """Which distinct rows are repeated because they were copied, and not by chance.
-
-    A copy flatters whatever finds it, so it must leave with its original. A chance repeat is
-    evidence, and stays. Chance is judged as if the columns were independent.
-    """
-    repeated = mass > 1
-    if not repeated.any():
-        return repeated
-    if len(mass) >= TELLING_ROWS and not _could_be_drawn(mass):
-        return repeated
-    total = mass.sum()
-    suspects = np.flatnonzero(repeated)
-    expected = np.full(len(suspects), total)
-    for column in content.T:
-        cells = np.nan_to_num(column[first], nan=np.inf)
-        values, counts = value_counts(cells, mass)
-        expected *= counts[np.searchsorted(values, cells[suspects])] / total
-        if expected.max() < CHANCE_REPEATS:
-            break
-    repeated[suspects] = expected < CHANCE_REPEATS
-    return repeated
-
-
-def _could_be_drawn(counts: Floats) -> bool:
-    """Whether rows drawn one at a time, from any source, could well have these counts.
-
-    Such counts are a mixture of Poisson variables, so if f(c) rows occur c times, then
-    f(c - 1) f(c + 1) (c + 1) / c is at least f(c) squared, up to noise. Copying leaves spikes.
-    """
-    if (counts != np.round(counts)).any():
-        return False
-    often = Counter(dict(zip(*map(np.ndarray.tolist, value_counts(counts, None)), strict=True)))
-    return all(
-        3 * (often[c - 1] + 2) * (often[c + 1] + 2) * (c + 1) / c >= rows**2
-        for c, rows in often.items()
-        if c >= 2 and rows >= COMMON_COUNT
-    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 from nearkin.metrics import ALIASES, METRICS
 
 SCALES = ("none", "minmax", "standard", "rank")
@@ -51,14 +51,48 @@ class Options:
                 f"not {self.class_weight!r}."
             )
 
+    @classmethod
+    def given(cls, p: float | None = None, **settings: Any) -> "Options":
+        """The options that a user gave, each of which must have an effect.
+
+        A `p` of None was not given, so that even a `p` of 2 asks for the Minkowski metric.
+        """
+        options = cls(**settings) if p is None else cls(p=p, **settings)._obeying_p()
+        if options.preset and not options.open:
+            raise NearkinError(
+                Option("preset"), " has no effect, as all that it sets is given.\nLeave it out."
+            )
+        if options.metric == "hamming" and options.scale not in (None, "none"):
+            raise NearkinError(
+                Option("scale"),
+                " has no effect on the hamming metric, which only counts the columns that differ."
+                "\nLeave it out.",
+            )
+        return options
+
+    def _obeying_p(self) -> "Options":
+        """These options with the metric that `p` implies, which no other metric may contradict."""
+        if (self.metric, self.p) in (("manhattan", 1), ("euclidean", 2)):
+            return replace(self, p=2.0)
+        if self.metric not in (None, "minkowski"):
+            raise NearkinError(
+                Option("p"),
+                f" is the power of the minkowski metric, and has no effect on {self.metric}.\n"
+                "Leave it out, or pass ",
+                Option("metric", "minkowski"),
+                ".",
+            )
+        return replace(self, metric="minkowski")
+
     def with_preset(self, pictures: bool) -> "Options":
-        """These options, with the preset filling whatever the user left open."""
+        """The options to fit with: what `p` implies, then the preset for whatever is left open."""
+        options = self if self.p == 2 else self._obeying_p()
         if self.preset is None:
-            return self
+            return options
         return replace(
-            self,
+            options,
             k=self.k or 3,
-            metric=self.metric or "euclidean",
+            metric=options.metric or "euclidean",
             vote=self.vote or "uniform",
             scale=self.scale or ("none" if pictures else "minmax"),
         )

@@ -49,7 +49,8 @@ class Tuner:
     def choose_vote(self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS) -> VoteParams:
         """The best k and vote, with the smoothing of least log loss."""
         neighbors, params, losses = self._search(indexed, shifts, K_VALUES, VOTES)
-        if not self.options.vote and round(self.samples.copies()) > 1 and self._no_skill(losses):
+        repeated = round(self.samples.copies()) > 1 and np.median(self.samples.weights) > 1
+        if not self.options.vote and repeated and self._no_skill(losses):
             # What looks like copies may be a design that repeats each of its rows. Other rows say
             # nothing here, so an exact match is all there is to go by.
             params = replace(params, vote="distance")

@@ -1,5 +1,6 @@
 """Chooses the settings that the user left open, and turns the training rows into points."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearkin.learn.settings import Options, VoteParams
 from nearkin.learn.tune import Tuner
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.training import Training
+from nearkin.search import TIE_TOLERANCE
 from nearkin.tables.distribution import clip_bounds, value_counts
 from nearkin.transformer import Transformer
 
@@ -38,8 +40,7 @@ class Fitted:
 
 def fit_model(training: Training, options: Options, threads: int | None) -> Fitted:
     """Choose the open settings from the training rows alone."""
-    # Weights that sum to 1 would otherwise make every row vote, even at k = 1.
-    unit = 1.0 if options.k else min(1.0, float(np.median(training.weights)))
+    unit = _unit_weight(training.weights, options.k)
     samples = tuning = None
     used = np.zeros(len(training), dtype=bool)
     if options.open:
@@ -78,6 +79,19 @@ def make_tuner(
     k = options.k or (k and min(k, len(samples.rows)))
     options = replace(options, k=k, vote=options.vote or vote)
     return Tuner(samples, validation, options, training.unweighted_classes)
+
+
+def _unit_weight(weights: Floats, k: int | None) -> float:
+    """The weight that counts as one row: 1, unless the weights are too small to be counts.
+
+    Weights that sum to 1 would otherwise make every row vote, even at k = 1.
+    """
+    if k is None:
+        return min(1.0, float(np.median(weights)))
+    if weights.sum() > 2 * k:  # Spares most tables the exact sum.
+        return 1.0
+    total = math.fsum(weights)
+    return 1.0 if total > k * (1 + TIE_TOLERANCE) else min(1.0, total / len(weights))
 
 
 def _winsorized(targets: Floats) -> Floats:
