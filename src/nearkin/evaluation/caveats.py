@@ -25,12 +25,12 @@ def caveats(scores: dict[str, Any], options: Options) -> list[Caveat]:
         advice = "Leave the settings out, to have them chosen from the data."
     balanced = options.class_weight == "balanced"
     if "rmse" in scores:
-        found = [("rmse", _copies(scores)), ("rmse", _no_better_than_mean(scores, advice))]
+        found = [("rmse", _no_better_than_mean(scores, advice)), ("rmse", _copies(scores))]
     else:
         missed = _missed_classes(scores, balanced)
         found = [
-            ("error_rate", _copies(scores)),
             ("error_rate", _no_better_than_guessing(scores, advice, balanced or bool(missed))),
+            ("error_rate", _copies(scores)),
             ("by_class", missed),
         ]
     return [_about(figure, text) for figure, text in found if text]
