@@ -24,6 +24,17 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 Task: TypeAlias = Literal["classification", "regression"]
 
+# Classes keep a fixed-width dtype up to this length, where it costs what a Python string does.
+WIDEST_CLASS = 16
+
+
+def compact(classes: Array) -> Array:
+    """Classes of text at a fixed width if all are short, and else as objects. Others as given."""
+    if classes.dtype.kind not in "OU":
+        return classes
+    texts = classes.tolist()
+    return np.array(texts, dtype=str if max(map(len, texts), default=0) <= WIDEST_CLASS else object)
+
 
 def fold(text: str) -> str:
     """The text without regard to case or outer spaces."""

@@ -38,7 +38,7 @@ def read(source: Source, **options: Any) -> Dataset:
     chosen = ReadOptions(**options)
     if _holds_pictures(source):
         return read_pictures(source, labelled=True, encoding=chosen.encoding)
-    with open_table(source, chosen, _expected(chosen)) as table:
+    with open_table(source, chosen, expected_header(chosen)) as table:
         return training_rows(table, chosen)
 
 
@@ -58,7 +58,7 @@ def read_rows(
     """
     if _pictures_wanted(source, schema):
         return _new_pictures(source, options, keep, labelled, classes)
-    with open_table(source, options, _expected(options, schema)) as table:
+    with open_table(source, options, expected_header(options, schema)) as table:
         rows = NewRows(table, schema, options, keep, labelled, classes)
         return concatenate([data for data, _ in rows.datasets(None)])
 
@@ -82,7 +82,7 @@ def read_batches(
     if _pictures_wanted(source, schema):
         yield _new_pictures(source, options, keep, labelled, classes)
         return
-    with open_table(source, options, _expected(options, schema), streamed=True) as table:
+    with open_table(source, options, expected_header(options, schema), streamed=True) as table:
         for data, done in NewRows(table, schema, options, keep, labelled, classes).datasets(
             batch_rows
         ):
@@ -91,7 +91,7 @@ def read_batches(
                 progress(done)
 
 
-def _expected(options: ReadOptions, schema: Schema | None = None) -> Expected:
+def expected_header(options: ReadOptions, schema: Schema | None = None) -> Expected:
     """What the options and a model's schema say that the table's first rows may hold."""
     given = options.names or [str(column) for column in (options.label, options.id) if column]
     words = {*LABEL_NAMES, "id", *map(key, given)}
@@ -118,7 +118,8 @@ def _pictures_wanted(source: Source, schema: Schema) -> bool:
             f"{os.fspath(source)} holds pictures, but the model learned from a table.\n"
             "Give it a table with the same columns."
         )
-    if schema.pictures and not pictures and os.path.isfile(source):  # noqa: PTH113
+    lone_file = os.path.isfile(source) and not os.fspath(source).lower().endswith(".zip")  # noqa: PTH113
+    if schema.pictures and not pictures and lone_file:
         raise NearkinError(
             f"{os.fspath(source)} is not a picture, but the model learned from pictures.\n"
             "Give it a picture, or a folder or zip of them."

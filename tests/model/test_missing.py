@@ -110,3 +110,12 @@ def test_an_explanation_leaves_out_the_unknown_column_and_says_so():
     assert not any(one.gaps["town"] for one in why.neighbours)
     for label, share in why.votes.items():
         assert sum(n.share for n in why.neighbours if n.label == label) == pytest.approx(share)
+
+
+def test_kneighbors_finds_the_rows_that_vote():
+    X, y = noisy()
+    fitted, row = KNNClassifier(5, weights="uniform").fit(X, y), blanked(X[:1], 0.5)
+    distances, positions = fitted.kneighbors(row)
+    voters = fitted.explain(row)[0].neighbours
+    assert positions[0].tolist() == [one.row for one in voters]
+    assert distances[0].tolist() == [one.distance for one in voters]

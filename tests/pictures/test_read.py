@@ -11,9 +11,11 @@ import pytest
 from made_up_photos import encoded
 from PIL import Image
 
+from nearkin.data import Schema
 from nearkin.errors import NearkinError
 from nearkin.io import archive
 from nearkin.pictures.read.sources import decode_picture, is_pictures, read_pictures
+from nearkin.reading import read_rows
 
 BITS = np.tril(np.ones((8, 8), np.uint8))
 PICTURE = BITS * 255
@@ -209,6 +211,12 @@ def test_tables_and_missing_paths_are_not_pictures(tmp_path):
     for name in (*files, "parts", "missing.png", "t.csv/inside", "x" * 5000):
         assert not is_pictures(tmp_path / name)
     assert not is_pictures("-")
+
+
+def test_an_empty_zip_is_said_to_hold_no_pictures(tmp_path):
+    zipfile.ZipFile(tmp_path / "empty.zip", "w").close()
+    with pytest.raises(NearkinError, match="holds no pictures"):
+        read_rows(tmp_path / "empty.zip", Schema(pictures=True))
 
 
 def test_telling_pictures_from_tables_loads_no_heavy_library(tmp_path):

@@ -1,5 +1,6 @@
 """Many training rows: fits a model for a folder of Parquet files without gathering them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearkin.data import Array
 from nearkin.errors import NearkinError, Option
 from nearkin.io.options import ReadOptions, Source
 from nearkin.learn.settings import Options
+from nearkin.learn.voter import IndexedPoints
 from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.tables.dimensions import quantiles_used
@@ -52,7 +54,8 @@ def shard(stats: ShardStats, options: Options) -> Sharded:
     table = Table(
         summary.rows, summary.target_totals, _novelty_detector(model, distributions), stats.notes
     )
-    return Sharded(model, transformer, table, built, stats.client)
+    indexed = IndexedPoints.of(transformer.transform(model.training.rows), model.distance, None)
+    return Sharded(replace(model, transformer=transformer, indexed=indexed), table, built, stats)
 
 
 def _novelty_detector(model: Model, distributions: list[Distribution]) -> NoveltyDetector:

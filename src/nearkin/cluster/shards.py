@@ -9,12 +9,14 @@ from dask.sizeof import sizeof
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema
 from nearkin.io.options import ReadOptions
+from nearkin.learn.known_columns import KnownColumns
 from nearkin.learn.neighbor_targets import NeighborTargets, collect_targets, concatenate
 from nearkin.learn.settings import Distance, VoteParams
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import IndexedPoints, NeighborVoter
 from nearkin.model.training import Training
 from nearkin.search import distinct_rows, row_hashes
+from nearkin.search.masked import MaskedIndex
 from nearkin.tables.distribution import bincount, moments, sorted_value_counts, value_counts
 from nearkin.tables.pieces import Piece
 from nearkin.tables.transformer import TableTransformer
@@ -139,19 +141,34 @@ def build(
         return None
     indexed = IndexedPoints.of(transformer.transform(rows), distance, 1)
     return NeighborVoter(
-        indexed, targets, np.ones(len(rows)), vote_params, ClassWeights.of(targets, targets, 0)
+        indexed,
+        targets,
+        np.ones(len(rows)),
+        vote_params,
+        ClassWeights.of(targets, targets, 0),
+        len(reading.classes) == 0,
     )
 
 
-def search(shard: NeighborVoter | None, queries: Floats) -> NeighborTargets:
+def build_masked(
+    piece: Piece, reading: Reading, shard: NeighborVoter | None, columns: KnownColumns
+) -> MaskedIndex | None:
+    """The shard's index for rows with unknown cells."""
+    if shard is None:
+        return None
+    return columns.index(reading.training(piece)[0][shard.indexed.first_rows], 1)
+
+
+def search(
+    shard: NeighborVoter | None, masked: MaskedIndex | None, queries: Floats, params: VoteParams
+) -> NeighborTargets:
     """Every row of the shard that could vote on each query, ties included."""
     if shard is None or len(queries) == 0:
-        return NeighborTargets(
-            np.zeros(len(queries) + 1, np.int64), np.empty(0), np.empty(0), np.empty(0)
-        )
-    return concatenate(
-        [collect_targets(near, shard.point_targets) for near in shard.search(queries)]
-    )
+        starts = np.zeros(len(queries) + 1, np.int64)
+        return NeighborTargets(starts, np.empty(0), np.empty(0), np.empty(0))
+    depth = shard.with_params(params).depth
+    blocks = masked.query_tied(queries, depth) if masked else shard.indexed.search(queries, depth)
+    return concatenate([collect_targets(near, shard.point_targets) for near in blocks])
 
 
 @sizeof.register(NeighborVoter)  # type: ignore[untyped-decorator]

@@ -15,7 +15,7 @@ from nearkin.search import TIE_TOLERANCE, Neighbourhoods
 NO_GROUPS = np.empty(0, dtype=np.int64)
 # In regression, more targets than this at one point or distance are replaced by two that have their
 # weight, mean and variance. That is all that a vote reads, so ties cost no more than with classes.
-MOST_TIED_TARGETS = 16
+MOST_TIED_TARGETS = 64
 
 
 class NeighborTargets(NamedTuple):

@@ -59,6 +59,26 @@ class IndexedPoints:
             return np.arange(len(self.points) + 1), self.point_of_row
         return rows_by_point(self.point_of_row, len(self.points))
 
+    @property
+    def first_rows(self) -> Ints:
+        """A row at each point."""
+        starts, rows = self.rows_by_point
+        return rows[starts[:-1]]
+
+    def rows_at(self, points: Ints, distances: Floats) -> tuple[Ints, Floats]:
+        """The rows at some points, with their distances, by distance and then by row."""
+        starts, members = self.rows_by_point
+        counts = starts[points + 1] - starts[points]
+        within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        rows, distances = members[starts[points].repeat(counts) + within], distances.repeat(counts)
+        return rows[np.lexsort((rows, distances))], distances
+
+    def search(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
+        """The `depth` nearest points and their ties, a block of queries at a time."""
+        block = max(1, BLOCK_NEIGHBOURS // depth)
+        for start in range(0, len(queries), block):
+            yield self.index.query_tied(queries[start : start + block], depth)
+
     def leave_out(
         self,
         samples: UniqueSamples,
@@ -115,7 +135,7 @@ class NeighborVoter:
         weights: Floats,
         params: VoteParams,
         classes: ClassWeights,
-        regression: bool = False,
+        regression: bool,
     ) -> None:
         self.indexed, self.params, self.classes = indexed, params, classes
         starts, rows = indexed.rows_by_point
@@ -131,12 +151,6 @@ class NeighborVoter:
         other = copy(self)
         other.params, other.depth = params, _depth(self.point_targets, params.needed)
         return other
-
-    def search(self, queries: Floats) -> Iterator[Neighbourhoods]:
-        """Every point that could vote on each query, a block of queries at a time."""
-        block = max(1, BLOCK_NEIGHBOURS // self.depth)
-        for start in range(0, len(queries), block):
-            yield self.indexed.index.query_tied(queries[start : start + block], self.depth)
 
     def vote(self, near: Neighbourhoods) -> VoteResult:
         """The vote on each query of a block."""

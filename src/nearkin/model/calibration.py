@@ -93,7 +93,7 @@ def _reference_votes(fitted: Fitted, classes: ClassWeights) -> VoteResult:
         classes,
         training.regression,
     )
-    blocks = voter.search(fitted.transformer.transform(made_up))
+    blocks = fitted.indexed.search(fitted.transformer.transform(made_up), voter.depth)
     return VoteResult.concatenate(list(map(voter.vote, blocks)))
 
 

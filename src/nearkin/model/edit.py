@@ -8,12 +8,12 @@ from itertools import compress
 import numpy as np
 
 from nearkin._util.text import format_list
-from nearkin.data import Array, Bools, Dataset, Ints
+from nearkin.data import Array, Bools, Dataset, Ints, compact
 from nearkin.errors import NearkinError
 from nearkin.learn.settings import Options
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.model import Model
-from nearkin.model.training import Training, as_text, compact
+from nearkin.model.training import Training, as_text
 from nearkin.transformer import Transformer
 
 

@@ -34,7 +34,7 @@ def predict_and_explain(
     rows, glyphs = model.queries(data)
     routes, places = model.routes(rows)
     parts, found = [], []
-    with model.refusing_huge(rows):
+    with model.refusing_huge(data):
         for route, some in routes:
             blocks = list(route.search(some))
             answers, result = route.answer(blocks, coverage)
@@ -82,11 +82,7 @@ def _voters(
     model: Model, route: Route, points: Ints, distances: Floats
 ) -> tuple[Ints, Floats, Floats]:
     """The rows at some points that cast a vote, with their distances and shares, nearest first."""
-    starts, members = model.indexed.rows_by_point
-    counts = starts[points + 1] - starts[points]
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    rows, distances = members[np.repeat(starts[points], counts) + within], distances.repeat(counts)
-    rows = rows[np.lexsort((rows, distances))]
+    rows, distances = model.indexed.rows_at(points, distances)
     weights = model.training.weights[rows] / model.vote_params.unit
     neighbors = NeighborTargets(
         np.array([0, len(rows)]), distances, model.training.targets[rows], weights

@@ -13,7 +13,7 @@ from nearkin.data import Array, Dataset, Floats, Ints, Schema
 from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options
-from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
+from nearkin.learn.voter import IndexedPoints, NeighborVoter
 from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.pictures import Glyphs
@@ -154,7 +154,7 @@ class Model(Fitted):
         """An answer for each row. `flag` adds the unfamiliar flag and the counts of novel cells."""
         rows, glyphs = self.queries(data)
         routes, places = self.routes(rows)
-        with self.refusing_huge(rows):
+        with self.refusing_huge(data):
             parts = [route.answer(route.search(some), coverage) for route, some in routes]
         answers = self.joined(rows, [part for part, _ in parts], places, flag)
         return glyphs.join_answers(answers) if glyphs else answers
@@ -171,16 +171,13 @@ class Model(Fitted):
         unfamiliar, novel_cells = self.novelty.check(self.schema, rows, answers.nearest)
         return replace(answers, unfamiliar=unfamiliar, novel_cells=novel_cells)
 
-    def answers(self, rows: Floats, result: VoteResult, coverage: None, flag: bool) -> Predictions:
-        return self.joined(rows, [self.complete.predictions(result)], None, flag)
-
     @contextmanager
-    def refusing_huge(self, rows: Array) -> Iterator[None]:
+    def refusing_huge(self, data: Dataset) -> Iterator[None]:
         """Name the cell that made a point too large to search for."""
         try:
             yield
         except NearkinError:
-            if self.schema.pictures or not len(rows):
+            if self.schema.pictures or not len(rows := data.rows):
                 raise
             spans = self.novelty.highs - self.novelty.lows
             with np.errstate(over="ignore"):
@@ -189,8 +186,9 @@ class Model(Fitted):
             if sizes[row, j] < HUGE:
                 raise
             raise NearkinError(
-                f'Row {row + 1}: column "{self.schema.columns[j].name}" holds {rows[row, j]:g}, '
-                "which is too far from the training rows to measure.\nCorrect the cell."
+                f'Row {data.row_numbers[row]}: column "{self.schema.columns[j].name}" holds '
+                f"{rows[row, j]:g}, which is too far from the training rows to measure.\n"
+                "Correct the cell."
             ) from None
 
     def warm(self) -> None:

@@ -33,8 +33,12 @@ class Route(ABC):
     power = 1.0  # See `learn.vote.probabilities`.
 
     @abstractmethod
-    def search(self, rows: Array) -> Iterator[Neighbourhoods]:
-        """The points that could vote on each row, a block of rows at a time."""
+    def queries(self, rows: Array) -> Floats:
+        """The rows as `query` takes them."""
+
+    @abstractmethod
+    def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
+        """The `depth` nearest points and their ties, a block of queries at a time."""
 
     @abstractmethod
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
@@ -47,6 +51,14 @@ class Route(ABC):
     def unknown(self, rows: Floats) -> Bools:
         """The cells that the distance leaves out."""
         return np.zeros(rows.shape, dtype=bool)
+
+    def search(self, rows: Array, depth: int | None = None) -> Iterator[Neighbourhoods]:
+        """The points that could vote on each row, or else `depth` of them, block by block."""
+        block = max(1, BLOCK_CELLS // self.fitted.transformer.width)
+        for start in range(0, len(rows), block):
+            yield from self.query(
+                self.queries(rows[start : start + block]), depth or self.voter.depth
+            )
 
     def vote(self, blocks: Iterable[Neighbourhoods]) -> VoteResult:
         nothing = VoteResult(np.empty((0, len(self.voter.classes.sizes) or 2)), np.empty(0))
@@ -93,13 +105,11 @@ class CompleteRows(Route):
             fitted.indexed, *rows, fitted.vote_params, classes, training.regression
         )
 
-    def search(self, rows: Array) -> Iterator[Neighbourhoods]:
-        transformer, threads = self.fitted.transformer, self.fitted.indexed.threads
-        block = max(1, BLOCK_CELLS // transformer.width)
-        for start in range(0, len(rows), block):
-            yield from self.voter.search(
-                transformer.transform(rows[start : start + block], threads)
-            )
+    def queries(self, rows: Array) -> Floats:
+        return self.fitted.transformer.transform(rows, self.fitted.indexed.threads)
+
+    def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
+        return self.fitted.indexed.search(queries, depth)
 
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         distance = self.fitted.indexed.distance
@@ -140,9 +150,8 @@ class _KnownCells:
 
     @cached_property
     def index(self) -> MaskedIndex:
-        starts, rows = self.fitted.indexed.rows_by_point
         return self.columns.index(
-            self.fitted.training.rows[rows[starts[:-1]]], self.fitted.indexed.threads
+            self.fitted.training.rows[self.fitted.indexed.first_rows], self.fitted.indexed.threads
         )
 
     @cached_property
@@ -150,7 +159,7 @@ class _KnownCells:
         return Blanked(self.fitted, self.complete.folds, self.column_shares, self.unknown)
 
 
-class _Level(Route):
+class Level(Route):
     """The distance over a row's known columns, and the vote for so much being unknown."""
 
     def __init__(self, known: _KnownCells, level: int) -> None:
@@ -165,14 +174,14 @@ class _Level(Route):
     def unknown(self, rows: Floats) -> Bools:
         return self.known.unknown(rows)
 
-    def search(self, rows: Floats) -> Iterator[Neighbourhoods]:
-        columns = self.known.columns
-        block = max(1, BLOCK_CELLS // len(columns.columns))
-        for start in range(0, len(rows), block):
-            some = rows[start : start + block]
-            queries = columns.features(some, self.unknown(some) | (self.level == NOTHING_KNOWN))
-            check_rows(np.where(np.isnan(queries), 0.0, queries))
-            yield from self.known.index.query_tied(queries, self.voter.depth)
+    def queries(self, rows: Floats) -> Floats:
+        unknown = self.unknown(rows) | (self.level == NOTHING_KNOWN)
+        queries = self.known.columns.features(rows, unknown)
+        check_rows(np.where(np.isnan(queries), 0.0, queries))
+        return queries
+
+    def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
+        return self.known.index.query_tied(queries, depth)
 
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         return self.known.columns.column_distances(rows[0], self.unknown(rows)[0], others)
@@ -200,6 +209,6 @@ class IncompleteRows:
         parts = []
         for level in np.unique(levels).tolist():
             if level not in self._routes:
-                self._routes[level] = _Level(self.known, level)
+                self._routes[level] = Level(self.known, level)
             parts.append((self._routes[level], rows[order[levels[order] == level]]))
         return parts, np.argsort(order)[distinct]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._util.text import format_list
-from nearkin.data import Array, Dataset, Floats, Ints, Schema, fold
+from nearkin.data import Array, Dataset, Floats, Ints, Schema, compact, fold
 from nearkin.errors import NearkinError
 from nearkin.learn.samples import UniqueSamples, unique_samples
 from nearkin.learn.vote import ClassWeights
@@ -17,8 +17,6 @@ from nearkin.search import row_hashes
 # The square of a difference of such values, summed over any number of columns, is still finite.
 LARGEST_VALUE = 1e145
 TYPICAL_ROWS = 256
-# Classes keep a fixed-width dtype up to this length, where it costs what a Python string does.
-WIDEST_CLASS = 16
 # How NumPy and pandas write a missing value.
 _MISSING = ("nan", "<NA>", "NaT")
 
@@ -175,14 +173,6 @@ def as_text(values: Array) -> Array:
         return values.astype(object)
     texts = ("" if value is None else str(value) for value in values.tolist())
     return np.fromiter(texts, object, len(values))
-
-
-def compact(classes: Array) -> Array:
-    """Classes of text at a fixed width if all are short, and else as objects. Others as given."""
-    if classes.dtype.kind not in "OU":
-        return classes
-    texts = classes.tolist()
-    return np.array(texts, dtype=str if max(map(len, texts)) <= WIDEST_CLASS else object)
 
 
 def _group_names(groups: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._util.text import format_list, pluralize
-from nearkin.data import Array, Bools, Task
+from nearkin.data import Array, Bools, Task, compact
 from nearkin.errors import Option
 from nearkin.io import cells
 from nearkin.io.cells import as_text
@@ -62,7 +62,7 @@ def _typed(labels: list[str], known: list[Any]) -> Array:
     textual = any(isinstance(value, str) for value in known)
     if not textual and all(map(_PLAIN_INTEGER.fullmatch, labels)):
         return np.array([int(label) for label in labels], dtype=np.int64)
-    return np.array(labels, dtype=np.str_)
+    return compact(np.array(labels, dtype=object))
 
 
 def training_labels(stats: ColumnStats, task: Task, context: Context) -> tuple[Array, Bools, str]:

@@ -20,7 +20,7 @@ from nearkin.model.model import Model
 from nearkin.model.novelty import NovelCells
 from nearkin.model.predictions import beside
 from nearkin.pictures.read.sources import is_pictures
-from nearkin.reading import _expected, read_batches
+from nearkin.reading import expected_header, read_batches
 from nearkin.web import schemas
 from nearkin.web.answers import batch_rows
 from nearkin.web.uploads import Upload
@@ -124,7 +124,9 @@ class _Job:
         schema, options = self.model.schema, self.options
         if schema.pictures:
             return []
-        with open_table(upload.path, options, _expected(options, schema), streamed=True) as table:
+        with open_table(
+            upload.path, options, expected_header(options, schema), streamed=True
+        ) as table:
             return list(table.names)
 
     def _traceable(

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin import __version__
 from nearkin._util.checks import require
-from nearkin.data import Array, Column, Floats, Ints, Schema
+from nearkin.data import Array, Column, Floats, Ints, Schema, compact
 from nearkin.errors import NearkinError
 from nearkin.learn.distances import find_transformer
 from nearkin.learn.settings import Distance, Options, VoteParams
@@ -18,7 +18,7 @@ from nearkin.model.file.container import PLAIN_KINDS
 from nearkin.model.file.validation import validate, validate_rows
 from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
-from nearkin.model.training import Training, compact
+from nearkin.model.training import Training
 from nearkin.tables.kinds import KINDS
 from nearkin.transformer import State, Transformer
 

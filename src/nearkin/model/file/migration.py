@@ -42,6 +42,9 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         distance = Distance(**header["distance"])
         header["transformer"] = {"name": "table", "power": distance.power, **vars(distance)}
         header["transformer"]["shift_invariant"] = METRICS[distance.metric].shift_invariant
+        # Version 1 held the limits with their margins, and so lost the sign of the least value.
+        arrays["novelty.lows"] = np.fmin.reduce(arrays["rows"])
+        arrays["novelty.highs"] = np.fmax.reduce(arrays["rows"])
         _add_codebooks(arrays, len(header["schema"]["columns"]))
 
 
