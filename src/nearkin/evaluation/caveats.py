@@ -48,7 +48,7 @@ def _copies(scores: dict[str, Any]) -> str:
     lead = (
         f"{copies:,} of the {scores['tested']:,} test rows "
         f"{'looks like a copy' if copies == 1 else 'look like copies'} of the training data, "
-        "exact or near, so the error may be too low."
+        "exact or near. If they are the same records, the error is too low."
     )
     if (rest := scores["without_copies"]) is None:
         return f"{lead} Test on other rows."

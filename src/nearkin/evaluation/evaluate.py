@@ -93,8 +93,8 @@ def evaluate(
 ) -> Evaluation:
     """Test on `test`, which was read with the schema of `data`, or else on rows held out of it."""
     training = Training.of(data)
-    _check_varied(training)
     if test is not None:
+        _check_varied(training)
         if holdout is not None or folds is not None or not shuffle:
             raise NearkinError(
                 Option("test"),
@@ -112,6 +112,7 @@ def evaluate(
         return Evaluation.of_one(test, predict(model, test), model, baseline(training))
 
     rounds, method, notes, originals = plan(training, holdout, folds, shuffle, options.seed)
+    _check_varied(training)
     models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
     parts = [training.numbers[held] - 1 for _, held in rounds]
     answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
