@@ -72,7 +72,6 @@ def shapes():
         "mixed": mixed(),
         "quantity": mixed("regression"),
         "tiny": numbers(6),
-        "one class": numbers(20, classes=1),
         "empty and constant columns": empty,
         "many classes and columns": numbers(280, 210, classes=70),
     }

@@ -156,3 +156,23 @@ def test_weights_that_sum_to_one_make_a_model_at_a_fixed_k(k):
     tiny = textbook(k).fit(X, y, sample_weight=np.full(300, 1 / 300))
     np.testing.assert_allclose(tiny.predict_proba(new), textbook(k).fit(X, y).predict_proba(new))
     assert AdaBoostClassifier(textbook(k), n_estimators=3).fit(X, y).score(new, truth) > 0.65
+
+
+def test_a_constant_column_counts_under_unscaled_cosine():
+    X = [[1, 1], [1, 2], [1, 10], [1, 20]]
+    distances, _ = textbook(1, metric="cosine").fit(X, [0, 0, 1, 1]).kneighbors(X[:1], 4)
+    assert distances[0] == pytest.approx([0, 0.0513, 0.2260, 0.2585], abs=1e-3)
+
+
+def test_add_gives_the_categories_that_one_fit_would():
+    X, y = pd.DataFrame({"allele": list("aabbAA")}), [0, 0, 1, 1, 2, 2]
+    fitted = textbook(1).fit(X[:4], y[:4]).add(X[4:], y[4:])
+    assert fitted.predict(X).tolist() == textbook(1).fit(X, y).predict(X).tolist() == y
+
+
+def test_tied_targets_in_regression_give_their_mean_from_few_entries():
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, 2, (20_000, 3)), random.normal(size=20_000)
+    fitted = KNNRegressor().fit(X, y + X @ [1, 2, 4])
+    assert fitted.predict([[1, 0, 0]])[0] == pytest.approx(1 + y[X @ [1, 2, 4] == 1].mean())
+    assert len(fitted.model_.voter.point_targets.targets) == 16

@@ -100,9 +100,8 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, ids: Any = None
     ) -> Self:
         """Take in more labelled rows, of new classes too. The settings stay as they are."""
-        self.model_ = edit.add(
-            self._model, self._labelled(self._rows(X), y, sample_weight, groups, ids)
-        )
+        rows = features(X, self._model.schema, type(self).__name__, learning=True)
+        self.model_ = edit.add(self._model, self._labelled(rows, y, sample_weight, groups, ids))
         return self
 
     def remove(self, ids: Iterable[object] | int | str) -> Self:

@@ -103,4 +103,6 @@ def _outvoted(own: Floats, codes: Ints) -> Bools:
 def _left_out(model: Model, most: int, needed: int) -> tuple[UniqueSamples, NeighborTargets]:
     samples, _ = model.samples
     validation = samples.take(slice(most))
-    return validation, model.indexed.leave_out(samples, validation, needed)
+    return validation, model.indexed.leave_out(
+        samples, validation, needed, model.training.regression
+    )

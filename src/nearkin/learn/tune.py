@@ -70,7 +70,9 @@ class Tuner:
         """The neighbours, the best of a grid, and each sample's Brier score or squared error."""
         grid, targets = self._grid(ks, votes), self.validation.targets
         needed = max(params.needed for params in grid)
-        neighbors = indexed.leave_out(self.samples, self.validation, needed, shifts)
+        neighbors = indexed.leave_out(
+            self.samples, self.validation, needed, self.regression, shifts
+        )
 
         def losses(params: VoteParams) -> Floats:
             shares = vote_shares(neighbors, params, self.classes)

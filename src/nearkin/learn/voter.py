@@ -84,8 +84,8 @@ class IndexedPoints:
         samples: UniqueSamples,
         held: UniqueSamples,
         needed: float,
+        regression: bool,
         shifts: Floats = NO_SHIFTS,
-        regression: bool = False,
     ) -> NeighborTargets:
         """At least `needed` rows of neighbours for each of `held`, less its own CV group.
 

@@ -63,7 +63,7 @@ def calibrate(fitted: Fitted, folds: list[Fold], classes: ClassWeights) -> Calib
     votes, reference = [np.empty((0, 2))], None
     for fold, held in (fold for fold in folds if len(fold.held.rows)):
         params = fold.vote_params
-        neighbors = fold.indexed.leave_out(samples, held, params.needed, regression=regression)
+        neighbors = fold.indexed.leave_out(samples, held, params.needed, regression)
         own = own_votes(VoteResult.of(neighbors, params, classes), held.targets, regression)
         if fold.transformer is not fitted.transformer:
             reference = _reference_votes(fitted, classes) if reference is None else reference

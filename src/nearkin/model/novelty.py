@@ -68,7 +68,7 @@ class NoveltyDetector(NamedTuple):
             and (inked := training.rows[validation.rows].any(axis=(1, 2))).any()
         ):
             validation = validation.take(np.flatnonzero(inked))  # A blank is far from everything.
-        neighbors = indexed.leave_out(samples, validation, 1, regression=training.regression)
+        neighbors = indexed.leave_out(samples, validation, 1, training.regression)
         found = np.diff(neighbors.starts) > 0
         nearest = neighbors.distances[neighbors.starts[:-1][found]]
         weights = validation.capped_weights()[found]

@@ -4,6 +4,7 @@ from functools import partial
 
 from nearkin.learn.distances.base import Builder, Candidate, Learner, Problem
 from nearkin.learn.settings import SCALES, Distance
+from nearkin.metrics import METRICS
 from nearkin.tables.transformer import TableTransformer
 
 # From this many columns of numbers, rows may be embeddings, for which the angle is worth a try.
@@ -29,7 +30,10 @@ def candidates(problem: Problem) -> list[Builder]:
 
 
 def _fit(problem: Problem, distance: Distance) -> Candidate:
-    scaled = TableTransformer.fit(problem.sample, distance.scale, distance.power, problem.threads)
+    invariant = METRICS[distance.metric].shift_invariant
+    scaled = TableTransformer.fit(
+        problem.sample, distance.scale, distance.power, problem.threads, invariant
+    )
     return Candidate(distance, scaled)
 
 
