@@ -146,6 +146,20 @@ SETTINGS = Group(
     "What is not given is chosen from the data and printed.",
 )
 
+WHAT_IF = Group(
+    "What if",
+    [
+        Argument(
+            "--what-if CLASS",
+            "give the fewest changes that lead to another answer or, if CLASS follows, to that one",
+            nargs="?",
+            const="",
+        ),
+        _columns("--fix", "never change this column"),
+    ],
+    "The new values are those of a training row. A what-if describes the model, not causes.",
+)
+
 SCHEDULER = Argument(
     "--scheduler ADDRESS",
     "work on the Dask cluster at this address; local starts one on this machine",

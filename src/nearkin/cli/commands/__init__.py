@@ -21,6 +21,7 @@ from nearkin.cli.options import (
     SHARDED_TRAINING,
     TESTING,
     THREADS,
+    WHAT_IF,
     Argument,
     Group,
     share,
@@ -132,7 +133,7 @@ _ALL = [
         "It asks for each column in turn, and goes on until you type quit or the input ends. An "
         "empty answer is a value that is not known.",
         [MODEL, THREADS],
-        [],
+        [WHAT_IF],
         "ask people.nearkin",
     ),
     Command(
