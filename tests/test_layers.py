@@ -6,7 +6,8 @@ import nearkin
 SOURCE = Path(nearkin.__file__).parent
 # A module may import its own package, and anything on an earlier line.
 LAYERS = [
-    {"errors", "_util", "metrics"},
+    {"errors", "_util"},
+    {"metrics"},
     {"data"},
     {"transformer", "io", "search"},
     {"tables"},
@@ -14,7 +15,7 @@ LAYERS = [
     {"reading", "learn"},
     {"model"},
     {"evaluation"},
-    {"estimators", "samples", "cluster", "plots"},
+    {"estimators", "neighbors", "samples", "cluster", "plots"},
     {"book", "report"},
     {"web"},
     {"cli"},

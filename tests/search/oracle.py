@@ -3,13 +3,20 @@
 import numpy as np
 
 RELATIVE = 1e-12
-COSINE_NOISE = 2e-15  # 1 - cos cancels, so the oracle itself is only this good.
+# 1 - cos cancels, so the oracle itself is only this good. Places are rounded on the sphere.
+NOISE = {"cosine": 2e-15, "haversine": 1e-15}
 
 
 def distances(X, query, metric, p=2.0):
     X, query = np.asarray(X, np.float64), np.asarray(query, np.float64)
     if metric == "hamming":
         return (query != X).mean(axis=1)
+    if metric == "jaccard":
+        here, there = query != 0, X != 0
+        return (here ^ there).sum(axis=1) / np.maximum((here | there).sum(axis=1), 1)
+    if metric == "haversine":
+        across, along = np.sin((X - query) / 2).T ** 2
+        return 2 * np.arcsin(np.sqrt(across + np.cos(X[:, 0]) * np.cos(query[0]) * along))
     if metric == "cosine":
         rows = np.vstack([query, X])
         peaks = np.abs(rows).max(axis=1, keepdims=True)
@@ -27,11 +34,23 @@ def distances(X, query, metric, p=2.0):
 
 def assert_nearest(X, Q, found, metric="euclidean", p=2.0):
     """The rows are the k nearest, their distances are right, and equal ones are in row order."""
-    close = {"rtol": RELATIVE, "atol": COSINE_NOISE if metric == "cosine" else 0}
+    close = {"rtol": RELATIVE, "atol": NOISE.get(metric, 0)}
     for query, reported, rows in zip(Q, *found, strict=True):
         true = distances(X, query, metric, p)
         assert np.allclose(reported, true[rows], **close)
         assert np.allclose(reported, np.sort(true)[: len(rows)], **close)
+        pairs = list(zip(reported.tolist(), rows.tolist(), strict=True))
+        assert pairs == sorted(set(pairs))
+
+
+def assert_within(X, Q, radius, found, metric="euclidean", p=2.0):
+    """The rows are all those within the radius, by the oracle wherever rounding cannot matter."""
+    noise = NOISE.get(metric, 0)
+    for query, reported, rows in zip(Q, *found, strict=True):
+        true = distances(X, query, metric, p)
+        assert np.allclose(reported, true[rows], rtol=RELATIVE, atol=noise)
+        assert (reported <= radius).all()
+        assert set(np.flatnonzero(true < radius * (1 - RELATIVE) - noise)) <= set(rows)
         pairs = list(zip(reported.tolist(), rows.tolist(), strict=True))
         assert pairs == sorted(set(pairs))
 

@@ -32,14 +32,14 @@ def centred(rows):
     return rows - rows.mean(axis=1, keepdims=True)
 
 
-HAVERSINE = Metric("haversine", "great circle", 2.0, L2, prepare=on_sphere, to_distance=arc)
+GREAT_CIRCLE = Metric("great circle", "on a sphere", 2.0, L2, prepare=on_sphere, to_distance=arc)
 CORRELATION = Metric("correlation", "1 - r", 2.0, ONE_MINUS_COS, prepare=centred, normalizes=True)
 
 
 @pytest.mark.parametrize(
     ("metric", "width", "oracle"),
     [
-        (HAVERSINE, 2, haversine_distances),
+        (GREAT_CIRCLE, 2, haversine_distances),
         (CORRELATION, 40, lambda Q, X: cdist(Q, X, "correlation")),
     ],
 )
@@ -51,6 +51,8 @@ def test_a_new_metric_is_exact_on_every_engine(metric, width, oracle, monkeypatc
     np.testing.assert_array_equal(rows, np.argsort(true)[:, :10])
     np.testing.assert_allclose(distances, np.sort(true)[:, :10], rtol=1e-9)
     assert_same(DistinctIndex(X, metric.name).query_tied(Q[:1], 10)[1:], (distances[0], rows[0]))
+    within = NeighborIndex(X, metric.name).query_radius(Q[:1], distances[0, -1])
+    assert_same([part[0] for part in within], (distances[0], rows[0]))
     repeated = pickle.loads(pickle.dumps(NeighborIndex(np.tile(X[:300], (9, 1)), metric.name)))
     np.testing.assert_allclose(repeated.query(Q, 9)[0].T, [true[:, :300].min(axis=1)] * 9, 1e-9)
 

@@ -4,11 +4,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from search.engines import engines_for
+from search.engines import agreed_answer, engines_for
 from search.oracle import assert_nearest, draw
 from sklearn.metrics import pairwise_distances
 
-from nearkin import NearkinError
+from nearkin import KNNClassifier, NearkinError
 from nearkin.search import METRICS, DistinctIndex, NeighborIndex, rerank
 
 X, Q = draw("gaussian", 300, 6)
@@ -75,6 +75,42 @@ def test_changing_the_callers_rows_changes_no_answer():
     rows[:] = 0
     assert rows.flags.writeable
     assert_nearest(X, Q, index.query(Q))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+@pytest.mark.parametrize("order", "CF")
+def test_without_a_copy_floats_in_c_order_are_read_where_they_are(dtype, order):
+    rows = (X * 99).astype(dtype, order=order)
+    index = NeighborIndex(rows, copy=False)
+    assert np.shares_memory(index._searcher.points, rows) == (order == "C" and dtype != "i4")
+    assert rows.flags.writeable
+    assert_nearest(rows, Q, index.query(Q))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
+@pytest.mark.parametrize("levels", [2, 9, 1000])
+@pytest.mark.parametrize("k", [1, 6, 399])
+def test_no_queries_means_each_row_less_itself(metric, levels, k):
+    rows = np.random.default_rng(0).integers(levels, size=(400, 3))
+    index = NeighborIndex(rows, metric)
+    distances, found = index.query(rows, 400)
+    others = found != np.arange(400)[:, None]
+    expected = [part[others].reshape(400, 399)[:, :k] for part in (distances, found)]
+    np.testing.assert_array_equal(index.query(None, k), expected)
+
+
+def test_haversine_is_exact_across_the_poles_and_the_date_line():
+    rng = np.random.default_rng(0)
+    places = rng.uniform(-1, 1, (3000, 2)) * [np.pi / 2, np.pi]
+    places[:500] = [0.9, np.pi] + rng.normal(size=(500, 2)) * 1e-6
+    queries = np.vstack([places[495:505], [[0.9, -np.pi], [np.pi / 2, 0], [-np.pi / 2, 3]]])
+    assert_nearest(places, queries, agreed_answer(places, queries, 7, "haversine"), "haversine")
+
+
+@pytest.mark.parametrize("metric", ["haversine", "jaccard"])
+def test_a_model_refuses_the_metrics_that_do_not_suit_a_table(metric):
+    with pytest.raises(NearkinError, match="euclidean"):
+        KNNClassifier(metric=metric).fit(X[:, :2], X[:, 2] > 0)
 
 
 def test_a_pickled_index_gives_the_same_answers():
@@ -157,8 +193,16 @@ def test_a_value_that_cannot_be_measured_is_named_with_its_place(value, words, m
         (lambda: NeighborIndex([[1, 2], [3]]), "all of one length"),
         (lambda: NeighborIndex([["a"]]), "real numbers"),
         (lambda: NeighborIndex(X + 1j), "real numbers"),
-        (lambda: NeighborIndex(sparse.csr_array(X)), "toarray"),
-        (lambda: NeighborIndex(X, "jaccard"), "Choose one of: euclidean"),
+        (lambda: NeighborIndex(X).query(sparse.csr_array(Q)), "toarray"),
+        (lambda: NeighborIndex(X).query(None, 300), "only 299 other rows"),
+        (lambda: NeighborIndex(X).query_radius(Q, -1), "radius r must be a number from 0 up"),
+        (lambda: NeighborIndex(X).query_radius(Q, np.nan), "radius r must be"),
+        (lambda: NeighborIndex(X).query_radius(Q, [1, 2]), "radius r must be"),
+        (lambda: NeighborIndex(spoilt(X, np.nan), copy=False), r"X\[299, 2\] is NaN"),
+        (lambda: NeighborIndex(X, "haversine"), "needs 2 columns"),
+        (lambda: NeighborIndex([[51.5, -0.1]], "haversine"), "latitude is 51.5.*\n.*np.radians"),
+        (lambda: NeighborIndex([[1, 2]], "haversine").query([[51.5, 0]], 1), "takes radians"),
+        (lambda: NeighborIndex(X, "dice"), "Choose one of: euclidean"),
         (lambda: NeighborIndex(X, "minkowski", p=0), "power p"),
         (lambda: NeighborIndex(X, n_jobs=0), "n_jobs"),
         (lambda: NeighborIndex(X, engine="ball"), "Unknown engine"),

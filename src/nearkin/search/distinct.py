@@ -7,15 +7,17 @@ import numpy as np
 
 from nearkin.data import Floats
 from nearkin.search.answers import Neighbourhoods
-from nearkin.search.distance import TIE_TOLERANCE
-from nearkin.search.rerank import Request
+from nearkin.search.rows import Sparse, as_csr
 from nearkin.search.searcher import (
     Searcher,
+    check_engine,
+    check_k,
     check_queries,
     check_settings,
     find_metric,
     prepare_copy,
 )
+from nearkin.search.sparse.searcher import SparseSearcher, searches_sparse
 
 # The brute force that an index does before it waits for a first compile. A compile takes about
 # three seconds, and a fit's largest index does roughly half of its searching.
@@ -27,18 +29,23 @@ class DistinctIndex:
 
     The points may be read-only or memory-mapped, and must not change. They are not read until the
     first query, and an engine is built only once the queries so far would have repaid it.
+    They may also be SciPy sparse rows, which are then copied, and never made dense.
     """
 
     def __init__(
         self,
-        points: Floats,
+        points: Floats | Sparse,
         metric: str = "euclidean",
         p: float = 2.0,
         threads: int | None = None,
         *,
         engine: str = "auto",
     ) -> None:
-        check_settings(points.shape, find_metric(metric), p, threads, engine)
+        known = find_metric(metric)
+        check_settings(points.shape, known, p, threads)
+        self._sparse = searches_sparse(points, known, p, engine)
+        if not self._sparse:
+            check_engine(points.shape[1], known, p, engine)
         self.points, self.metric, self.p, self.threads = points, metric, p, threads
         self.engine = engine
 
@@ -46,7 +53,9 @@ class DistinctIndex:
         return {name: value for name, value in vars(self).items() if name != "_searcher"}
 
     @cached_property
-    def _searcher(self) -> Searcher:
+    def _searcher(self) -> Searcher | SparseSearcher:
+        if self._sparse:
+            return SparseSearcher(as_csr(self.points, "X"), self.metric, self.p, self.threads)
         if (metric := find_metric(self.metric)).changes_rows:
             points = prepare_copy(self.points, metric, self.threads)
         else:
@@ -55,7 +64,7 @@ class DistinctIndex:
 
     def warm(self, k: int = 10) -> None:
         """Build the engine that suits many queries for `k` points, and load its code."""
-        self._searcher.pool.expect_many()
+        self._searcher.expect_many()
         for count in (1, 2):
             self.query_tied(self.points[:count], k)
 
@@ -65,8 +74,7 @@ class DistinctIndex:
         A point is tied when it is at most `1 + TIE_TOLERANCE` times as far. With fewer than k
         points, all are returned.
         """
-        rows = check_queries(Q, self.points.shape[1], k)
-        k = min(int(k), len(self.points))
-        found = self._searcher.search(rows, Request(k, TIE_TOLERANCE), k).neighbourhoods()
+        rows = check_queries(Q, self.points.shape[1], self._sparse)
+        found = self._searcher.tied(rows, min(check_k(k), self.points.shape[0]))
         to_distance = self._searcher.metric.to_distance
         return found._replace(distances=to_distance(found.distances)) if to_distance else found

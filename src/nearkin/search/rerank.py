@@ -37,19 +37,33 @@ class Request(NamedTuple):
 
     `conservative` marks an engine's second pass over the queries that its first left unanswered: it
     assumes the worst about rounding, and keeps much longer shortlists.
+
+    With a `radius`, in the engine's norm, it wants every point within that instead, and k only says
+    how many to make room for.
     """
 
     k: int
     tolerance: float
     conservative: bool = False
+    radius: float | None = None
+
+    @property
+    def rank(self) -> int:
+        """How many points let an engine shrink its radius: for a given radius, no number does."""
+        return self.k if self.radius is None else 1 << 40
+
+    @property
+    def first_radius(self) -> float:
+        """The radius that an engine starts from."""
+        return np.inf if self.radius is None else self.radius
 
 
 class Shortlists(NamedTuple):
     """An engine's candidates, with a guarantee: they hold every point within `radii[i]` of query i.
 
-    Query i's are `rows[begins[i]:begins[i] + counts[i]]`, int32. A count of 0 means that the engine
-    gave the query up. `rows` ends in PADDING. If it is empty, they are the points `begins[i]` to
-    `begins[i] + counts[i]` themselves.
+    Query i's are `rows[begins[i]:begins[i] + counts[i]]`, int32. A query that is given up has a
+    count of 0 and a negative radius. `rows` ends in PADDING. If it is empty, they are the points
+    `begins[i]` to `begins[i] + counts[i]` themselves.
     """
 
     rows: Array
@@ -115,7 +129,16 @@ def keep_within(values: Array, rows: Array, first_row: int, count: int, limit: f
 
 
 @inline
-def _sort(values: Floats, rows: Array, count: int, row_bits: int) -> int:
+def bit_length(size: int) -> int:
+    """The bits that a row number needs."""
+    bits = 1
+    while size >> bits:
+        bits += 1
+    return bits
+
+
+@inline
+def sort_by_value(values: Floats, rows: Array, count: int, row_bits: int) -> int:
     """Sort layer 0 of `values` and `rows` by value and then row. Returns where the result starts.
 
     In a run, an entry's place is the number of smaller keys, where a key is the value with its last
@@ -184,14 +207,12 @@ def rerank(
     is k and the tolerance, and `lists` are the fields of `Shortlists`.
 
     With a tolerance, the `ties[i]` further points that are tied with the k-th go to the last of the
-    four layers of `scratch`, and their total is returned. An unanswered query is UNSETTLED.
+    four layers of `scratch`, and their total is returned. An unanswered query is UNANSWERED.
     """
     k, tolerance = wanted
     listed_rows, begins, counts, radii = lists  # Numba takes a plain tuple much sooner.
     values, rows = scratch
-    row_bits = 1
-    while len(points) >> row_bits:
-        row_bits += 1
+    row_bits = bit_length(len(points))
     groups = (2 * k + LANES - 1) // LANES * LANES
     room, uncached = values.shape[1], points.size > CACHED_VALUES
     tied = 0
@@ -226,7 +247,7 @@ def rerank(
                 break
             coarse = False
 
-        start = _sort(values, rows, count, row_bits) if count > 1 else 0
+        start = sort_by_value(values, rows, count, row_bits) if count > 1 else 0
         limit = get(values, start + k - 1) * (1 + tolerance)
         if limit > get(radii, query):
             continue

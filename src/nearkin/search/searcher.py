@@ -7,19 +7,22 @@ import numpy as np
 
 from nearkin._util.jit import read_only
 from nearkin._util.threads import map_chunks
-from nearkin.data import Array, Floats
+from nearkin.data import Array, Floats, Ints
 from nearkin.errors import NearkinError
-from nearkin.metrics import ALIASES, METRICS, Metric
-from nearkin.search.answers import Answers, every_point
+from nearkin.metrics import ALIASES, INDEX_METRICS, METRICS, Metric
+from nearkin.search.answers import Answers, Neighbourhoods, every_point
 from nearkin.search.batch import Prepare, batches
-from nearkin.search.distance import unit_rows
+from nearkin.search.distance import TIE_TOLERANCE, unit_rows
 from nearkin.search.engines import ENGINES
 from nearkin.search.pool import EnginePool
+from nearkin.search.radius import RadiusAnswers
 from nearkin.search.rerank import Request
-from nearkin.search.rows import as_rows, check_rows
+from nearkin.search.rows import Sparse, as_csr, as_rows, check_rows
 
 CHUNK_VALUES = 1 << 18  # Values that are converted and checked at once: they stay in cache.
 ENGINE_CALL_NS = 4e4  # The Python on the way to an engine.
+FIRST_ROOM = 32  # The k that sizes a radius query's first shortlist, which holds 500 or more.
+RADIUS_SLACK = 1 + 1e-9  # Covers the rounding when a radius is converted, and that of `measure`.
 
 
 def prepare(metric: Metric, rows: Floats, out: Floats | None = None) -> Floats:
@@ -40,6 +43,23 @@ def _checked(rows: Array, name: str, first: int = 0) -> Floats:
     rows = read_only(np.ascontiguousarray(rows, np.float64))
     check_rows(rows, name=name, first=first)
     return rows
+
+
+def prepare_shared(rows: Array, metric: Metric, threads: int | None) -> Array:
+    """`rows` themselves, checked, if `measure` can take them as they are; otherwise a copy."""
+    usable = rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous
+    if metric.changes_rows or not (usable and rows.flags.aligned):
+        return prepare_copy(rows, metric, threads)
+    _check_in_chunks(rows, "X", threads)
+    return read_only(rows)
+
+
+def _check_in_chunks(rows: Array, name: str, threads: int | None) -> None:
+    if rows.dtype.kind == "f":
+        chunk = max(1, CHUNK_VALUES // rows.shape[1])
+        map_chunks(
+            lambda a, b: check_rows(rows[a:b], name=name, first=a), len(rows), chunk, threads
+        )
 
 
 def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
@@ -64,7 +84,11 @@ def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
 
 
 class Searcher:
-    """Exact search among points that are prepared for the metric of that name."""
+    """Exact search among points that are prepared for the metric of that name.
+
+    Queries of None are the points themselves. Distances are the formula's values, before any
+    `Metric.to_distance`.
+    """
 
     def __init__(
         self,
@@ -77,7 +101,7 @@ class Searcher:
     ) -> None:
         self._settings = metric, p, threads, engine, compile_after_ns
         self.points, self.metric, self.threads = read_only(points), find_metric(metric), threads
-        self.formula = self.metric.formula_for(p)
+        self.size, self.formula = len(points), self.metric.formula_for(p)
         self.pool = EnginePool(self.points, self.formula, threads, engine, compile_after_ns)
         self._prepare: Prepare = (
             functools.partial(prepare, self.metric) if self.metric.changes_rows else read_only
@@ -89,21 +113,48 @@ class Searcher:
         """Engines are left out of a pickle: they suit one processor, and are soon built again."""
         return Searcher, (self.points, *self._settings)
 
-    def search(self, Q: Array, request: Request, width: int) -> Answers:
-        """The answers to the rows `Q`, in the first `request.k` of `width` columns.
+    def nearest(self, Q: Array | None, k: int) -> tuple[Floats, Ints]:
+        """Each query's k nearest points. With fewer points, the last columns are left unset."""
+        answers = self._search(Q, Request(min(k, self.size), 0.0), k)
+        return answers.distances, answers.points
 
-        They hold the formula's values, before any `Metric.to_distance`.
+    def tied(self, Q: Array, k: int) -> Neighbourhoods:
+        """Each query's k nearest points, and those that are tied with the k-th."""
+        return self._search(Q, Request(k, TIE_TOLERANCE), k).neighbourhoods()
+
+    def within(self, Q: Array | None, radius: float, by_distance: bool) -> Neighbourhoods:
+        """The points within `radius` of each query, by distance or else by number.
+
+        A point that is its own query is left out.
         """
-        answers = Answers(self.points, self.formula, len(Q), width)
-        if len(Q) == 1 and self._few_points:  # The shortest way through Python.
+        rows, prepare_rows = self._queries(Q)
+        to_norm, width = self.formula.to_norm, self.points.shape[1]
+        in_norm = (to_norm(radius, width) if to_norm else radius) * RADIUS_SLACK
+        request = Request(min(FIRST_ROOM, self.size), 0.0, radius=in_norm)
+        answers = RadiusAnswers(self.points, self.formula, len(rows), radius, by_distance)
+        for batch in batches(rows, prepare_rows, request, answers):
+            batch.answer_within(self.pool.engines_for(batch), self.pool.brute_force)
+        return answers.neighbourhoods(less_self=Q is None, threads=self.threads)
+
+    def expect_many(self) -> None:
+        """Have the next query build whatever would serve an endless stream of them."""
+        self.pool.expect_many()
+
+    def _queries(self, Q: Array | None) -> tuple[Array, Prepare]:
+        """The checked queries, and what prepares them."""
+        if Q is None:
+            return self.points, read_only
+        _check_in_chunks(Q, "Q", self.threads)
+        return Q, self._prepare
+
+    def _search(self, Q: Array | None, request: Request, width: int) -> Answers:
+        if Q is not None and len(Q) == 1 and self._few_points:  # The shortest way through Python.
+            answers = Answers(self.points, self.formula, 1, width)
             answers.add_one(self._prepare(_checked(Q, "Q")), request, self._all)
             return answers
-        if Q.dtype.kind == "f":
-            chunk = max(1, CHUNK_VALUES // Q.shape[1])
-            map_chunks(
-                lambda a, b: check_rows(Q[a:b], name="Q", first=a), len(Q), chunk, self.threads
-            )
-        for batch in batches(Q, self._prepare, request, answers):
+        rows, prepare_rows = self._queries(Q)
+        answers = Answers(self.points, self.formula, len(rows), width)
+        for batch in batches(rows, prepare_rows, request, answers):
             batch.answer(self.pool.engines_for(batch), self.pool.brute_force)
         return answers
 
@@ -111,14 +162,13 @@ class Searcher:
 def find_metric(name: str) -> Metric:
     """The metric with that name or alias, in any letter case."""
     known = ALIASES.get(name.lower(), name.lower()) if isinstance(name, str) else None
-    if known not in METRICS:
-        raise NearkinError(f"Unknown metric {name!r}. Choose one of: {', '.join(METRICS)}.")
-    return METRICS[known]
+    metrics = METRICS | INDEX_METRICS
+    if known not in metrics:
+        raise NearkinError(f"Unknown metric {name!r}. Choose one of: {', '.join(metrics)}.")
+    return metrics[known]
 
 
-def check_settings(
-    shape: tuple[int, ...], metric: Metric, p: float, threads: int | None, engine: str
-) -> None:
+def check_settings(shape: tuple[int, ...], metric: Metric, p: float, threads: int | None) -> None:
     """Refuse points that cannot be searched, and settings that mean nothing."""
     size, width = shape
     if metric.formula is None and not (isinstance(p, Real) and p >= 0.1):
@@ -129,6 +179,10 @@ def check_settings(
         raise NearkinError(f"X has {size:,} rows, but one index holds 2,147,000,000 at most.")
     if threads is not None and (not isinstance(threads, int | np.integer) or threads == 0):
         raise NearkinError(f"n_jobs must be a number of threads, or None for all, not {threads!r}.")
+
+
+def check_engine(width: int, metric: Metric, p: float, engine: str) -> None:
+    """Refuse an engine that cannot search dense rows of that width by that metric."""
     if engine == "auto":
         return
     formula = metric.formula_for(p)
@@ -143,11 +197,16 @@ def check_settings(
         raise NearkinError(f"{problem} Choose one of: {', '.join(usable)}.")
 
 
-def check_queries(Q: object, width: int, k: int) -> Array:
+def check_queries(Q: object, width: int, sparse: bool) -> Array | Sparse:
     """`Q` as rows of that width. Its values are checked when it is searched."""
-    rows = as_rows(Q, "Q")
+    rows = as_csr(Q, "Q") if sparse else as_rows(Q, "Q")
     if rows.shape[1] != width:
         raise NearkinError(f"Q has {rows.shape[1]} columns, but the index was built on {width}.")
+    return rows
+
+
+def check_k(k: int) -> int:
+    """`k` as a number of neighbours."""
     if not (type(k) is int or isinstance(k, np.integer)) or k < 1:
         raise NearkinError(f"k must be a whole number from 1 up, not {k!r}.")
-    return rows
+    return int(k)

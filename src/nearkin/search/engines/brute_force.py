@@ -43,7 +43,8 @@ class BruteForce(Engine):
         return job.size * (1 + job.width if job.width < NARROW else 5 + 0.22 * job.width)
 
     def _is_sliced(self, request: Request) -> bool:
-        return self.cost_ns > 4 * SLICE_NS and self.size > 64 * request.k
+        many = self.cost_ns > 4 * SLICE_NS and self.size > 64 * request.k
+        return many and request.radius is None
 
     def schedule(self, count: int, request: Request) -> tuple[int, int | None]:
         if self._is_sliced(request):

@@ -140,7 +140,7 @@ class KDTree(Engine):
         )
         stretch = math.exp(min(self.formula.excess * math.log(self.width), 20))
         margins = Margins(*self._errors, (1 + 2 * request.tolerance) * stretch)
-        wanted = request.k, self.formula.norm
+        wanted = request.rank, self.formula.norm, request.first_radius * self.rescaling.scale
         self.visits += traverse(
             self.nodes, self.rescaling, queries, wanted, margins, buffers, lists
         )

@@ -91,14 +91,20 @@ def fill_sort_keys(
 
 
 @inline
+def _largest_key(radius: float, margin: float, margins: Margins, norm: int) -> float:
+    """The most that a point within `radius` can be given as its key."""
+    furthest = radius * margins.relative + margin
+    return furthest * furthest if norm == EUCLIDEAN else furthest
+
+
+@inline
 def _shrink_radius(
     radius: float, limit: Any, kth: float, margin: float, margins: Margins, norm: int
 ) -> tuple[float, Any]:
     """The radius and the limit on keys, once k points are known to have keys up to `kth`."""
     distance = sqrt(np.float64(kth)) if norm == EUCLIDEAN else np.float64(kth)
     radius = minimum(radius, (distance * margins.relative + margin) * margins.reach)
-    furthest = radius * margins.relative + margin
-    return radius, minimum(limit, furthest * furthest if norm == EUCLIDEAN else furthest)
+    return radius, minimum(limit, _largest_key(radius, margin, margins, norm))
 
 
 @noalloc_kernel
@@ -106,7 +112,7 @@ def traverse(
     nodes: Nodes,
     rescaling: Rescaling,
     queries: Floats,
-    wanted: tuple[int, int],
+    wanted: tuple[int, int, float],
     margins: Margins,
     buffers: tuple[Array, Array, Array, Ints],
     lists: Shortlists,
@@ -115,16 +121,19 @@ def traverse(
 
     Once k points are known, the k-th of them gives a radius. A box or a point is passed over only
     if its key is above `limit`, the most that a point within that radius can be given.
+    `wanted` is k, the norm, and the rescaled radius to start from.
     """
-    k, norm = wanted
+    k, norm, first_radius = wanted
     point, keys, pending, path = buffers
     capacity = len(keys) - LEAF_SIZE - PADDING
     stride = nodes.columns.shape[1]
     begin = visits = 0
     for query in range(len(queries)):
         margin = _load_query(queries, query, rescaling, point) * margins.per_unit + margins.absolute
-        radius, limit = np.inf, point.dtype.type(rescaling.limit * rescaling.limit * len(point) * 8)
-        count, checked, shrink_at = (0, k - 1, k) if k > 1 else (0, 1, LANES)
+        limit = point.dtype.type(rescaling.limit * rescaling.limit * len(point) * 8)
+        radius = first_radius
+        limit = minimum(limit, _largest_key(radius, margin, margins, norm))
+        count, checked, shrink_at = (0, k - 1, minimum(k, capacity)) if k > 1 else (0, 1, LANES)
         depth = node = 0
         boxes = _box_distances(nodes.boxes, node, point, norm)
         while depth >= 0:
@@ -161,12 +170,13 @@ def traverse(
                     )
                     count += popcount(inside)
             if count >= shrink_at or (depth < 0 and count > checked):
-                kth = kth_bound(keys, 0, count, k)
-                radius, limit = _shrink_radius(radius, limit, kth, margin, margins, norm)
-                count = checked = keep_within(keys, lists.rows, begin, count, limit)
+                if count >= k:
+                    kth = kth_bound(keys, 0, count, k)
+                    radius, limit = _shrink_radius(radius, limit, kth, margin, margins, norm)
+                    count = checked = keep_within(keys, lists.rows, begin, count, limit)
                 shrink_at = count + count // 2 + 1
                 if shrink_at > capacity:
-                    count = 0
+                    count, radius = 0, -rescaling.scale
                     break
         lists.begins[query], lists.counts[query] = begin, count
         lists.radii[query] = radius / rescaling.scale

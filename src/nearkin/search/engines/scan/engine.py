@@ -142,8 +142,9 @@ class Scan(Engine):
         count, slots = len(queries), len(queries) + 2 * TILE_QUERIES
         optimistic = self.quantizer.kind in EIGHT_BIT and not request.conservative
         params = ScanParams(
-            k=request.k,
-            conservative=request.conservative,
+            k=request.rank,
+            radius=request.first_radius * self.rescaling.scale,
+            conservative=request.conservative or request.radius is not None,
             error_share=min(1.0, ERROR_MARGIN / self.width**0.5) if optimistic else 1.0,
             capacity=self._capacity(request),
             max_forecast=3 * self._capacity(request._replace(conservative=True)),

@@ -69,6 +69,7 @@ class ScanParams(NamedTuple):
     """The settings of one call of `scan`."""
 
     k: int
+    radius: float  # The rescaled radius to start from.
     conservative: bool  # Never extrapolate a radius from the points seen so far.
     error_share: float  # The share of the quantization errors that an estimate allows for.
     capacity: int  # A query whose shortlist is nearly this long is given up,
@@ -137,11 +138,10 @@ def _set_threshold(buffers: Buffers, slot: int, radius: float, squared: bool) ->
 def _shrink_radius(buffers: Buffers, lists: Shortlists, query: int, rank: int) -> None:
     """Shrink a query's radius to its `rank`-th least estimate, and drop the points beyond it."""
     count, begin = lists.counts[query], lists.begins[query]
-    if count < rank:
-        return
-    estimate = kth_bound(buffers.estimates, begin, count, rank)
-    radius = lists.radii[query] = minimum(lists.radii[query], estimate * SAFETY)
-    kept = begin
+    if count >= rank:
+        estimate = kth_bound(buffers.estimates, begin, count, rank)
+        lists.radii[query] = minimum(lists.radii[query], estimate * SAFETY)
+    radius, kept = lists.radii[query], begin
     for at in range(begin, begin + count, LANES):
         lower_bounds = load(buffers.lower_bounds, at, LANES)
         inside = (lower_bounds <= radius * SAFETY) & first_lanes(begin + count - at)
@@ -294,7 +294,8 @@ def scan(
     offset = OFFSET if quantizer.kind == MIN_I8 else 0
     for query in range(len(queries)):
         lists.begins[query], lists.counts[query] = query * buffers.lower_bounds.shape[1], 0
-        lists.radii[query], buffers.shrink_at[query] = NO_RADIUS, 2 * params.k + 4 * LANES
+        lists.radii[query] = minimum(params.radius, NO_RADIUS)
+        buffers.shrink_at[query] = minimum(2 * params.k + 4 * LANES, params.capacity)
     for turn in range(2 * clusters):
         cluster, in_nearest = turn % clusters, turn < clusters
         slots = 0
