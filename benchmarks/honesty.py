@@ -98,6 +98,16 @@ def small_and_wide(random):
     return Case(draw(random, 80, 300), draw(random, FRESH_ROWS, 300))
 
 
+def missing_cells(random):
+    """Half the cells are missing, by chance, both in the table and in the rows that come later."""
+    return Case(*(half_blank(random, table) for table in clean(random)))
+
+
+def half_blank(random, table):
+    X = table.iloc[:, :-1]
+    return X.mask(random.random(X.shape) < 0.5).assign(label=table.label)
+
+
 SITUATIONS = [
     clean,
     exact_copies,
@@ -108,6 +118,7 @@ SITUATIONS = [
     record_number,
     rare_class,
     small_and_wide,
+    missing_cells,
 ]
 
 
