@@ -25,6 +25,8 @@ from nearkin.io.table import as_strings
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384
 EXCEL_CHARACTERS = 32_767
+SECOND_SHEET = "Neighbours"
+WIDEST_COLUMN = 40  # In characters.
 TABLE_EXTENSIONS = (
     *(".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz"),
     *(".xlsx", ".parquet", ".jsonl", ".ndjson"),
@@ -40,9 +42,26 @@ Write = Callable[[pl.DataFrame], None]
 
 @dataclass(frozen=True)
 class TableWriter:
-    """`write(frame)` appends rows. Every frame has the columns of the first."""
+    """Appends rows to a table and, if that is in a workbook, to a second sheet."""
 
-    write: Write
+    _write: Write
+    _write_second: Write | None = None
+
+    @property
+    def workbook(self) -> bool:
+        """Whether there can be a second sheet."""
+        return self._write_second is not None
+
+    def write(self, frame: pl.DataFrame, second_sheet: pl.DataFrame | None = None) -> None:
+        """Append rows. Every frame of a sheet has the columns of its first.
+
+        The first column of `second_sheet` holds positions in `frame`, counted from 0. They are
+        written as the numbers that Excel shows beside those rows.
+        """
+        if second_sheet is not None:
+            assert self._write_second is not None, "only a workbook has a second sheet"
+            self._write_second(second_sheet)
+        self._write(frame)
 
 
 @contextmanager
@@ -62,8 +81,10 @@ def table_writer(path: str | os.PathLike[str] | None) -> Iterator[TableWriter]:
         )
     with atomic_path(path) as temporary:
         if name.endswith(".xlsx"):
-            opened = _excel(temporary, os.fspath(path))
-        elif name.endswith(".parquet"):
+            with _excel(temporary, os.fspath(path)) as writer:
+                yield writer
+            return
+        if name.endswith(".parquet"):
             opened = _parquet(temporary)
         elif name.endswith((".jsonl", ".ndjson")):
             opened = _json_lines(temporary)
@@ -192,37 +213,68 @@ def _parquet(path: Path) -> Iterator[Write]:
             register_io_source(batches, schema=schema).sink_parquet(file, row_group_size=65_536)
 
 
-@contextmanager
-def _excel(path: Path, name: str) -> Iterator[Write]:
-    import xlsxwriter
+class _Sheet:
+    """A sheet that is filled from the top, a frame at a time. `name` is its workbook's."""
 
-    row = 0
+    def __init__(self, book: Any, title: str | None, name: str, advice: str) -> None:
+        self.sheet, self.bold = book.add_worksheet(title), book.add_format({"bold": True})
+        self.sheet.freeze_panes(1, 0)
+        self.wrapped = book.add_format({"text_wrap": True})
+        self.name, self.advice, self.rows = name, advice, 0
 
-    def refuse(what: str) -> NearkinError:
+    def refusal(self, limit: str) -> NearkinError:
         return NearkinError(
-            f"Cannot write {name}: Excel holds at most {what}.\nWrite a .csv or .parquet file."
+            f"Cannot write {self.name}: Excel holds at most {limit}.\n{self.advice}"
         )
 
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal row
-        if row + frame.height > EXCEL_ROWS:
-            raise refuse(f"{EXCEL_ROWS:,} rows below a header")
+    def append(self, frame: pl.DataFrame) -> None:
+        if self.rows + frame.height > EXCEL_ROWS:
+            raise self.refusal(f"{EXCEL_ROWS:,} rows below a header")
         if frame.width > EXCEL_COLUMNS:
-            raise refuse(f"{EXCEL_COLUMNS:,} columns")
-        if row == 0:
-            for at, title in enumerate(frame.columns):
-                sheet.set_column(at, at, min(40, max(12, len(title) + 2)))
-                sheet.write_string(0, at, title, bold)
-        for cells in pl.DataFrame(_flat(frame)).iter_rows():
-            row += 1
+            raise self.refusal(f"{EXCEL_COLUMNS:,} columns")
+        columns = _flat(frame)
+        if self.rows == 0:
+            for at, series in enumerate(columns):
+                self._start_column(at, series)
+        for cells in pl.DataFrame(columns).iter_rows():
+            self.rows += 1
             for at, cell in enumerate(cells):
                 # Excel keeps 15 digits of a number, which would change a long id.
                 if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 10**15):
                     if len(text := str(cell)) > EXCEL_CHARACTERS:
-                        raise refuse(f"{EXCEL_CHARACTERS:,} characters in a cell")
-                    sheet.write_string(row, at, text)
+                        raise self.refusal(f"{EXCEL_CHARACTERS:,} characters in a cell")
+                    self.sheet.write_string(self.rows, at, text)
                 elif cell is not None and cell == cell:
-                    sheet.write(row, at, cell)
+                    self.sheet.write(self.rows, at, cell)
+
+    def _start_column(self, at: int, series: pl.Series) -> None:
+        """Write a column's heading. One of sentences is made wide, and its text wraps."""
+        if series.dtype == pl.String and (series.str.len_chars() > WIDEST_COLUMN).any():
+            self.sheet.set_column(at, at, 2 * WIDEST_COLUMN, self.wrapped)
+        else:
+            self.sheet.set_column(at, at, min(WIDEST_COLUMN, max(12, len(series.name) + 2)))
+        self.sheet.write_string(0, at, series.name, self.bold)
+
+
+@contextmanager
+def _excel(path: Path, name: str) -> Iterator[TableWriter]:
+    import xlsxwriter
+
+    sheets: list[_Sheet] = []
+
+    def add_sheet(title: str | None, advice: str) -> None:
+        sheets.append(_Sheet(book, title, name, advice))
+        stack.callback(sheets[-1].sheet.row_data_fh.close)
+
+    def write_second(frame: pl.DataFrame) -> None:
+        if len(sheets) == 1:
+            add_sheet(
+                SECOND_SHEET,
+                f'The sheet "{SECOND_SHEET}" needs more. Write a .csv or .parquet file, or give '
+                "fewer rows.",
+            )
+        # Excel counts from 1, and its first row is the header.
+        sheets[1].append(frame.with_columns(pl.first().cast(pl.Int64) + sheets[0].rows + 2))
 
     with ExitStack() as stack:
         settings = {
@@ -234,10 +286,8 @@ def _excel(path: Path, name: str) -> Iterator[Write]:
             "use_zip64": True,
         }
         book = xlsxwriter.Workbook(stack.enter_context(path.open("wb")), settings)
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        stack.callback(sheet.row_data_fh.close)
-        sheet.freeze_panes(1, 0)
-        yield write
+        add_sheet(None, "Write a .csv or .parquet file.")
+        yield TableWriter(sheets[0].append, write_second)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
