@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nearkin.cli.commands import COMMANDS, Command
-from nearkin.cli.options import READING, SETTINGS, TESTING, Argument, Group
+from nearkin.cli.options import READING, SETTINGS, TESTING, WHAT_IF, Argument, Group
 from nearkin.cli.parser import usage
 
 PAGE = Path(__file__).with_name("commands.md")
-SHARED = (TESTING, SETTINGS, READING)
+SHARED = (TESTING, SETTINGS, READING, WHAT_IF)
 OPENING = """\
 # Commands
 

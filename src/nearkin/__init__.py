@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNNRegressor as KNNRegressor
     from nearkin.estimators import load as load
     from nearkin.estimators.digits import DigitFeatures as DigitFeatures
+    from nearkin.estimators.evaluating import evaluate as evaluate
     from nearkin.pictures.transformer import clean_digits as clean_digits
     from nearkin.reading import read as read
     from nearkin.search import NeighborIndex as NeighborIndex
@@ -27,6 +28,7 @@ _HOMES = {
     "NearkinError": "errors",
     "NeighborIndex": "search",
     "clean_digits": "pictures.transformer",
+    "evaluate": "estimators.evaluating",
     "load": "estimators",
     "read": "reading",
 }

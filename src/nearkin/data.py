@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin._util.display import Block, Grid, as_html, as_plain
+from nearkin._util.text import clipped, pluralize
 from nearkin.errors import NearkinError
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ Task: TypeAlias = Literal["classification", "regression"]
 
 # Classes keep a fixed-width dtype up to this length, where it costs what a Python string does.
 WIDEST_CLASS = 16
+# How much of a data set is displayed.
+SHOWN_ROWS, SHOWN_COLUMNS = 5, 6
 
 
 def compact(classes: Array) -> Array:
@@ -95,7 +100,7 @@ class Schema:
         return rows if order == sorted(order) else rows.take(order, axis=1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Rows of a table, or pictures, with their labels where they have any.
 
@@ -149,6 +154,30 @@ class Dataset:
             raise NearkinError("These rows have no labels, and this needs a label for each row.")
         return self.y
 
+    @property
+    def class_sizes(self) -> dict[Any, int]:
+        """The rows of each class, in the order of the labels. Empty in regression."""
+        if self.schema.task == "regression":
+            return {}
+        return dict(sorted(Counter(self.labels.tolist()).items()))
+
+    @property
+    def headline(self) -> str:
+        """The size of the data set in one sentence."""
+        schema = self.schema
+        if schema.pictures:
+            sizes = {"{1} × {0} pixels".format(*picture.shape) for picture in self.rows}
+            size = sizes.pop() if len(sizes) == 1 else "several sizes"
+            held, label = f"{pluralize(len(self), 'picture')} of {size}", "the labels hold"
+        else:
+            held = f"{pluralize(len(self), 'row')}, {pluralize(len(schema.columns), 'feature')}"
+            label = f'the label "{schema.label}" holds' if schema.label else "the label holds"
+        if self.y is None:
+            return f"{held}; no labels."
+        if schema.task == "regression":
+            return f"{held}; {label} a quantity."
+        return f"{held}; {label} {pluralize(len(set(self.y.tolist())), 'class')}."
+
     def take(self, positions: Ints | Sequence[int]) -> Dataset:
         """The rows at these positions."""
         at = np.asarray(positions, dtype=np.int64)
@@ -156,3 +185,35 @@ class Dataset:
         per_row = {name: getattr(self, name) for name in names}
         picked = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, rows=self.rows[at], **picked)
+
+    def __repr__(self) -> str:
+        return as_plain(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        """The headline, and the first rows in the first columns."""
+        schema, head = self.schema, slice(SHOWN_ROWS)
+        names = self.row_numbers if self.ids is None else self.ids
+        id_name = "row" if self.ids is None else "file" if schema.pictures else schema.id or "id"
+        columns = [[id_name, *names[head].tolist()]]
+        for j, column in enumerate(schema.columns[:SHOWN_COLUMNS]):
+            columns.append([column.name, *map(column.value, self.rows[head, j].tolist())])
+        if (more := len(schema.columns) - SHOWN_COLUMNS) > 0:
+            columns.append([f"{more:,} more", *["..."] * len(names[head])])
+        if self.y is not None:
+            columns.append([schema.label or "label", *self.y[head].tolist()])
+        rows = [list(map(_shown, row)) for row in zip(*columns, strict=True)]
+        rest = len(self) - SHOWN_ROWS
+        return [self.headline, Grid(rows, "<>"), *[f"  and {rest:,} more"] * (rest > 0)]
+
+
+def _shown(value: object) -> str:
+    return (
+        ""
+        if value is None
+        else f"{value:.10g}"
+        if isinstance(value, float)
+        else clipped(str(value))
+    )

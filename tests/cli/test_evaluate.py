@@ -2,7 +2,7 @@ import csv
 import json
 from pathlib import Path
 
-from nearkin.cli.scores import MATRIX_CLASSES
+from nearkin.evaluation.layout import MATRIX_CLASSES
 
 
 def test_inspect_shows_how_a_file_was_read(nearkin, people):

@@ -67,3 +67,19 @@ def test_mistakes_are_named(nearkin):
     assert "keeps its own settings" in nearkin("predict m.nearkin new.csv -k 3", status=2)
     assert "pass --scheduler" in nearkin("predict in_3 new.csv", status=2)
     assert "No Dask scheduler" in nearkin("predict m.nearkin new.csv --scheduler x://y", status=2)
+
+
+def test_costs_and_rankings_are_those_of_one_machine(nearkin, there, table):
+    first, second = sorted(set(table[1].tolist()))[:2]
+    settings = f"--preset book -k 5 --cost {first}:{second}=9"
+    nearkin(f"fit all.parquet {settings} -o m.nearkin")
+    for line in (f"new.csv --rank {first}", f"in_3 --rank {first} --top 25 --explain"):
+        assert nearkin(f"predict m.nearkin {line} {there}") == nearkin(f"predict m.nearkin {line}")
+    here, sharded = (
+        pl.read_csv(nearkin(f"predict {line} new.csv --rank {first}").encode()).sort("row")
+        for line in ("m.nearkin", f"{settings} {there} in_3")
+    )
+    assert here["prediction"].equals(sharded["prediction"])
+    line = f"evaluate in_3 --test new.csv {settings} --json"
+    here, sharded = (json.loads(nearkin(f"{line} {more}")) for more in ("", there))
+    assert (here["cost"], here["baseline_cost"]) == (sharded["cost"], sharded["baseline_cost"])

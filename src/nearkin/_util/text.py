@@ -15,7 +15,7 @@ def printable(text: str) -> str:
 
 def quote(text: str) -> str:
     """A user's text, quoted and cut short for a message."""
-    return f'"{printable(_clipped(text))}"'
+    return f'"{printable(clipped(text))}"'
 
 
 def format_list(texts: Iterable[str], most: int = 8, show: Callable[[str], str] = quote) -> str:
@@ -42,7 +42,7 @@ def column_title(name: str) -> str:
 
 def format_table(rows: Sequence[Sequence[str]], align: str = "<") -> list[str]:
     """The lines of a table. `align` has "<" or ">" for each column; its last sign repeats."""
-    cells = [[_clipped(printable(cell)) for cell in row] for row in rows]
+    cells = [[clipped(printable(cell)) for cell in row] for row in rows]
     widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(place: int, cell: str) -> str:
@@ -61,5 +61,6 @@ def display_width(text: str) -> int:
     return cell_len(text)
 
 
-def _clipped(text: str) -> str:
+def clipped(text: str) -> str:
+    """The text, cut short if it is too wide for a cell."""
     return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."

@@ -5,16 +5,18 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from nearkin.cli.arguments import read_options, refuse_model
 from nearkin.cli.paths import named_by_path
 from nearkin.cli.startup import importing
 from nearkin.cli.terminal import note
-from nearkin.data import Dataset, Schema
-from nearkin.errors import Message
+from nearkin.data import Dataset, Floats, Ints, Schema
+from nearkin.errors import Message, Option
 from nearkin.model.batches import batch_rows, batches
 from nearkin.model.file import storage
 from nearkin.reading import read_batches
@@ -24,10 +26,30 @@ if TYPE_CHECKING:
     from nearkin.model.predictions import Predictions
 
 
+class Wanted(NamedTuple):
+    """What the options of the same names ask for, beyond the answers."""
+
+    coverage: float | None
+    explain: bool
+    rank: str | None
+    top: int | None
+
+    @classmethod
+    def of(cls, args: Namespace) -> Wanted:
+        return cls(*(getattr(args, name) for name in cls._fields))
+
+
 class Answered(NamedTuple):
+    """A batch with its answers. `reasons` has a row for each of its rows, or of those picked.
+
+    In a ranking, `picked` holds the positions of the batch's best rows, and their probabilities
+    and closeness in shape (2, rows).
+    """
+
     data: Dataset
     predictions: Predictions
-    reasons: pl.DataFrame | None
+    reasons: pl.DataFrame | None = None
+    picked: tuple[Ints, Floats] | None = None
 
 
 # Gets the share of the input that is done, or None where only the count of rows has moved.
@@ -41,18 +63,36 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
     with importing():
         model = storage.load(path, args.threads)
     yield lambda on_progress: (
-        answer(model, data, args.coverage, args.explain)
+        answer(model, data, Wanted.of(args))
         for whole in datasets(args, model.schema, sources, on_progress)
         for data in batches(whole, batch_rows(len(model.classes)))
     )
 
 
-def answer(model: Model, data: Dataset, coverage: float | None, explain: bool) -> Answered:
-    if not explain:
-        return Answered(data, model.predict(data, coverage), None)
+def answer(model: Model, data: Dataset, wanted: Wanted) -> Answered:
+    if wanted.rank is not None:
+        found = ranked(model, data, model.predict(data, wanted.coverage), wanted)
+        assert found.picked is not None
+        if not wanted.explain:
+            return found
+        best = answer(model, data.take(found.picked[0]), wanted._replace(rank=None))
+        return found._replace(reasons=best.reasons)
+    if not wanted.explain:
+        return Answered(data, model.predict(data, wanted.coverage))
     from nearkin.cli.explain import predict_with_reasons
 
-    return Answered(data, *predict_with_reasons(model, data, coverage))
+    return Answered(data, *predict_with_reasons(model, data, wanted.coverage))
+
+
+def ranked(model: Model, data: Dataset, predictions: Predictions, wanted: Wanted) -> Answered:
+    """The answers, with the best rows picked."""
+    from nearkin.model.class_options import class_position
+    from nearkin.model.ranking import best_first, closeness
+
+    place = class_position(model.training, wanted.rank, Option("rank"))
+    keys = np.stack([predictions.probabilities[:, place], closeness(model, data, place)])
+    at = best_first(keys[0], keys[1], wanted.top)
+    return Answered(data, predictions, picked=(at, keys[:, at]))
 
 
 def datasets(
@@ -68,6 +108,16 @@ def datasets(
 
         for data in read_batches(source, schema, options, keep=args.keep, progress=advance):
             note(*(Message(f"{source}: " * several, line) for line in data.notes))
+            if several and args.rank is not None and not schema.pictures:
+                data = _with_source(data, source)
             yield named_by_path(data, source, several)
             on_progress(None)
         advance(1.0)
+
+
+def _with_source(data: Dataset, source: str) -> Dataset:
+    """Once rows are out of order, a row's number needs the name of its file beside it."""
+    from nearkin.model.predictions import beside
+
+    named = pl.DataFrame({"source": [source] * len(data)})
+    return replace(data, kept=named if data.kept is None else beside(data.kept, named))

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nearkin._util.text import pluralize
-from nearkin.cli.answers import Answered, Answering, OnProgress, answer, datasets
+from nearkin.cli.answers import Answered, Answering, OnProgress, Wanted, answer, datasets, ranked
 from nearkin.cli.arguments import model_options, read_options, split_keywords, training_data
-from nearkin.cli.contents import facts, headline
+from nearkin.cli.contents import facts
 from nearkin.cli.paths import check_output, single_path
 from nearkin.cli.terminal import note
 from nearkin.cluster import Spread, shards
@@ -59,7 +59,9 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
         sharded = shard(ShardStats(path, client, read_options(args), 0.0, options.seed), options)
         note(*sharded.table.notes, *settings_in_words(sharded.model))
         yield lambda on_progress: (
-            Answered(*found, None)
+            Answered(*found)
+            if args.rank is None
+            else ranked(sharded.model, *found, Wanted.of(args))
             for found in sharded.stream(datasets(args, sharded.model.schema, sources, on_progress))
         )
 
@@ -68,29 +70,29 @@ def _jobs(
     spread: Spread, args: Namespace, sources: list[str], on_progress: OnProgress
 ) -> Iterator[tuple[None, Any]]:
     """A task for each batch. Workers read folders of Parquet files for themselves."""
-    wanted, classes = (args.coverage, args.explain), len(spread.model.classes)
-    if all(map(is_parquet_folder, sources)):
+    wanted, classes = Wanted.of(args), len(spread.model.classes)
+    if all(map(is_parquet_folder, sources)) and (args.rank is None or len(sources) == 1):
         cells = min(QUERY_CELLS, batch_rows(classes) * max(1, len(spread.model.schema.columns)))
         pieces = [piece for source in sources for piece in cut(source, cells)]
         for done, piece in enumerate(pieces):
-            yield None, spread.submit(_answer_piece, piece, read_options(args), args.keep, *wanted)
+            yield None, spread.submit(_answer_piece, piece, read_options(args), args.keep, wanted)
             on_progress(done / len(pieces))
         if pieces:
             return
     for data in datasets(args, spread.model.schema, sources, on_progress):
         for batch in task_batches(data, classes):
-            yield None, spread.submit(_answer_batch, batch, *wanted)
+            yield None, spread.submit(_answer_batch, batch, wanted)
 
 
 def _answer_piece(
-    model: Model, piece: Piece, options: ReadOptions, keep: list[str], *wanted: Any
+    model: Model, piece: Piece, options: ReadOptions, keep: list[str], wanted: Wanted
 ) -> Answered:
-    return _answer_batch(model, piece.read(model.schema, options, keep), *wanted)
+    return _answer_batch(model, piece.read(model.schema, options, keep), wanted)
 
 
-def _answer_batch(model: Model, data: Dataset, coverage: float | None, explain: bool) -> Answered:
+def _answer_batch(model: Model, data: Dataset, wanted: Wanted) -> Answered:
     """The cells are not sent back: the output needs only the ids and the kept columns."""
-    found = answer(model, data, coverage, explain)
+    found = answer(model, data, wanted)
     return found._replace(data=replace(data, rows=np.empty((len(data), 0))))
 
 
@@ -112,7 +114,7 @@ def evaluate(args: Namespace) -> tuple[dict[str, Any], str, evaluating.Evaluatio
                 return spread.predictions(rows)
 
         found = evaluating.evaluate(data, options, **asked, threads=args.threads, predict=predict)
-    return facts(data), headline(data), found
+    return facts(data), data.headline, found
 
 
 def _evaluate_sharded(

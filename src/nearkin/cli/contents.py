@@ -1,6 +1,5 @@
 """Describes what a data set or a model holds, as lines of text or as plain values."""
 
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +19,7 @@ LISTED_CATEGORIES = 5
 
 def facts(data: Dataset) -> dict[str, Any]:
     """What a data set holds, as plain values."""
-    schema, sizes = data.schema, class_sizes(data)
+    schema, sizes = data.schema, data.class_sizes
     return {
         "rows": len(data),
         "features": schema.features,
@@ -37,34 +36,11 @@ def facts(data: Dataset) -> dict[str, Any]:
     }
 
 
-def class_sizes(data: Dataset) -> dict[Any, int]:
-    """The rows of each class, in the order of the labels. Empty in regression."""
-    if data.schema.task == "regression":
-        return {}
-    return dict(sorted(Counter(data.labels.tolist()).items()))
-
-
-def headline(data: Dataset) -> str:
-    """The size of a data set in one sentence."""
-    schema = data.schema
-    what = "a quantity"
-    if schema.task == "classification":
-        what = pluralize(len(class_sizes(data)), "class")
-    if not schema.pictures:
-        features = pluralize(len(schema.columns), "feature")
-        return (
-            f'{pluralize(len(data), "row")}, {features}; the label "{schema.label}" holds {what}.'
-        )
-    shapes = {picture.shape for picture in data.rows}
-    size = "several sizes" if len(shapes) > 1 else "{1} × {0} pixels".format(*shapes.pop())
-    return f"{pluralize(len(data), 'picture')} of {size}; the labels hold {what}."
-
-
 def contents(data: Dataset) -> list[str]:
     """The size, the classes and the columns of a data set."""
     schema = data.schema
-    lines = [headline(data), ""]
-    if sizes := list(class_sizes(data).items()):
+    lines = [data.headline, ""]
+    if sizes := list(data.class_sizes.items()):
         rows = [[cell_text(name), f"{n:,}", f"{n / len(data):.1%}"] for name, n in sizes]
         lines += _listed(["class", "rows", "share"], rows, "<>", LISTED_CLASSES)
     else:

@@ -1,7 +1,7 @@
 """The options that several commands share, each declared once."""
 
 import re
-from argparse import ArgumentTypeError, BooleanOptionalAction
+from argparse import Action, ArgumentError, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +18,11 @@ class Argument:
         self.flags = [word for word in words if word.startswith("-")]
         self.metavar = None if words[-1].startswith("-") else words[-1]
         self.help, self.details = help, details
+
+    @property
+    def dest(self) -> str:
+        """The name under which argparse keeps an option's value."""
+        return str(self.details.get("dest", self.flags[-1].lstrip("-").replace("-", "_")))
 
 
 class Group(NamedTuple):
@@ -68,6 +73,23 @@ def class_weight(text: str) -> str | dict[str, float]:
     if held or "" in weights:
         raise ArgumentTypeError(f'takes "balanced", or weights such as yes=2,no=1, not "{text}"')
     return weights
+
+
+def cost(text: str) -> tuple[str, float]:
+    """Such as yes:no=10. Where the two classes part is settled once their names are known."""
+    if not (match := re.fullmatch("(.+[:：].+)[=＝](.+)", text, re.DOTALL)):
+        raise ArgumentTypeError(f'takes TRUE:ANSWER=AMOUNT, such as yes:no=10, not "{text}"')
+    return match[1], number(match[2])
+
+
+class _IntoDict(Action):
+    """Gathers the (key, value) of each use of an option."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        held, (key, value) = getattr(namespace, self.dest) or {}, values
+        if key in held and held[key] != value:
+            raise ArgumentError(self, f'takes one amount for "{key}", not two')
+        setattr(namespace, self.dest, held | {key: value})
 
 
 def _one_of(names: Sequence[str]) -> str:
@@ -130,6 +152,14 @@ SETTINGS = Group(
             "--class-weight WEIGHTS",
             "balanced, or a weight for each class's votes, such as yes=2,no=1",
             type=class_weight,
+        ),
+        Argument(
+            "--cost TRUE:ANSWER=AMOUNT",
+            "what one such mistake costs, such as yes:no=10, where the others cost 1; repeat it "
+            "for several. Each answer is then the one of least expected cost",
+            type=cost,
+            action=_IntoDict,
+            dest="costs",
         ),
         Argument(
             "--preset NAME",

@@ -8,6 +8,7 @@ import polars as pl
 
 from nearkin._util.text import format_list
 from nearkin.cli.answers import Answering
+from nearkin.cli.ranking import Shortlist, leading
 from nearkin.cli.terminal import progress
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
@@ -20,15 +21,23 @@ LISTED_BLANKS = 20
 
 
 def write_answers(
-    answers: Answering, writer: TableWriter, *, several: bool, printing: bool
+    answers: Answering, writer: TableWriter, top: int | None, *, several: bool, printing: bool
 ) -> "Tally":
     """`several` is for rows from many sources, and `printing` for results on stdout."""
-    tally, columns, places = Tally(), OutputColumns(several), RowPlaces()
+    tally, columns, places, shortlist = Tally(), OutputColumns(several), RowPlaces(), Shortlist(top)
     with progress(printing) as show:
-        for data, predictions, reasons in answers(lambda done: show(tally.rows, done)):
+        for answered in answers(lambda done: show(tally.rows, done)):
+            data, predictions, reasons, picked = answered
             frame = columns.frame(data, predictions)
-            writer.write(places.kept(data, frame if reasons is None else beside(frame, reasons)))
+            frame = frame if picked is None else frame[picked[0]]
+            frame = frame if reasons is None else beside(frame, reasons)
+            if picked is None:
+                writer.write(places.kept(data, frame))
+            else:
+                shortlist.add(answered, frame)
             tally.count(data, predictions)
+    if shortlist.frames:
+        writer.write(shortlist.ranked())
     return tally
 
 
@@ -85,8 +94,7 @@ class RowPlaces:
         if self.numbered is None:
             self.numbered = skipped
         if self.numbered:
-            frame = beside(frame, pl.DataFrame({"row": numbers}))
-            return frame[["row", *frame.columns[:-1]]]
+            return leading(frame, "row", numbers)
         if not skipped:
             return frame
         answer_at = np.full(places[-1] + 1, len(frame))

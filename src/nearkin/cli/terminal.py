@@ -16,7 +16,7 @@ from nearkin.errors import Message, Option
 BAR_AFTER_SECONDS = 0.5
 _BARE_WORD = r"\w[\w.\-]*"
 # The flags that are not their Python keyword with dashes.
-_FLAGS = {"k": "-k", "neighbours": "--show-neighbours"}
+_FLAGS = {"k": "-k", "costs": "--cost", "to_dict": "--json", "neighbours": "--show-neighbours"}
 
 
 def as_flags(text: str) -> str:

@@ -66,8 +66,8 @@ class Sharded:
     def evaluation(self, test: Dataset) -> Evaluation:
         """The scores on labelled rows, beside a baseline that has seen every training row."""
         totals, classes = self.table.target_totals, self.model.classes
-        guess = classes[[totals.argmax()]] if len(classes) else totals / self.table.rows
-        return Evaluation.of_one(test, self.predictions(test), self.model, guess)
+        prior = totals if len(classes) else totals / self.table.rows
+        return Evaluation.of_one(test, self.predictions(test), self.model, prior)
 
     def stream(self, parts: Iterable[Dataset]) -> Iterator[tuple[Dataset, Predictions]]:
         """The rows in batches, in order, each with its answers. Rows are not flagged unfamiliar."""

@@ -10,7 +10,6 @@ from distributed import Client, WorkerPlugin, get_worker
 
 from nearkin.cluster.client import in_order, task_batches
 from nearkin.data import Array, Dataset
-from nearkin.model.batches import batch_rows, batches
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
 from nearkin.tables.frames import from_frame
@@ -67,8 +66,10 @@ class Spread:
 
     def _apply(self, X: Any, field: str) -> Any:
         if not is_dask_collection(X):
-            return np.concatenate(list(self._each(_field, from_frame(X, self.model.schema), field)))
-        empty = _field(self.model, self.model.training.dataset().take([]), field)
+            return np.concatenate(
+                list(self._each(Model.predict_field, from_frame(X, self.model.schema), field))
+            )
+        empty = self.model.predict_field(self.model.training.dataset().take([]), field)
         if hasattr(X, "map_partitions"):
             meta = _like(X._meta, empty, self.model)
             return X.map_partitions(_partition, self._name, field, meta=meta)
@@ -90,13 +91,7 @@ def _with_model(name: str, work: Callable[..., Any], *arguments: Any) -> Any:
 
 def _block(rows: Any, name: str, field: str) -> Array:
     model = _held(name)
-    return _field(model, from_frame(rows, model.schema), field)
-
-
-def _field(model: Model, data: Dataset, field: str) -> Array:
-    """One field of the predictions, with the others held for only a batch at a time."""
-    parts = batches(data, batch_rows(len(model.classes)))
-    return np.concatenate([getattr(model.predict(part, flag=False), field) for part in parts])
+    return model.predict_field(from_frame(rows, model.schema), field)
 
 
 def _partition(frame: Any, name: str, field: str) -> Any:

@@ -21,7 +21,6 @@ from nearkin.model.explanation import Explanation
 from nearkin.model.file import storage
 from nearkin.model.kneighbors import nearest_rows
 from nearkin.model.model import Model
-from nearkin.model.predictions import Predictions
 
 AUTO = "auto"
 # The option of the model behind each parameter that can be left to the data.
@@ -66,13 +65,11 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """The answer for each row, shape (rows,)."""
-        return self._predict(X).values
+        return self._predict(X, "values")
 
     def unfamiliar(self, X: Any) -> Bools:
         """Whether each row is unlike the training rows, so that its answer deserves less trust."""
-        flags = self._predict(X, flag=True).unfamiliar
-        assert flags is not None
-        return flags
+        return self._predict(X, "unfamiliar", flag=True)
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, the training rows that voted and the columns that made them near."""
@@ -156,8 +153,8 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
         p = options.p if options.metric == "minkowski" else None
         estimator = cls(**given, p=p, n_jobs=model.indexed.threads, random_state=options.seed)
-        if options.class_weight is not None:
-            estimator.set_params(class_weight=options.class_weight)
+        if not model.training.regression:
+            estimator.set_params(class_weight=options.class_weight, costs=options.costs)
         estimator.model_ = model
         return estimator
 
@@ -182,6 +179,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
             **{option: None if value == AUTO else value for option, value in given.items()},
             p=self.p,
             class_weight=getattr(self, "class_weight", None),
+            costs=getattr(self, "costs", None),
             seed=seed or 0,
         )
 
@@ -192,8 +190,10 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         name = type(self).__name__
         return labelled(data, y, self._task, name, weights=weights, groups=groups, ids=ids)
 
-    def _predict(self, X: Any, coverage: float | None = None, flag: bool = False) -> Predictions:
-        return self._model.predict(self._rows(X), coverage, flag)
+    def _predict(
+        self, X: Any, field: str, coverage: float | None = None, flag: bool = False
+    ) -> Array:
+        return self._model.predict_field(self._rows(X), field, coverage, flag)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

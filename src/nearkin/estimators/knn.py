@@ -30,6 +30,9 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         The exponent of the Minkowski metric, which is 2 if None. Alone, it asks for that metric.
     class_weight : None, "balanced" or a dict of label to weight
         Multiplies each class's votes.
+    costs : None or a dict of (true label, answer) to cost
+        What such a mistake costs; any other costs 1. `predict` then gives the answer of least
+        expected cost. The probabilities do not change.
     n_jobs : int or None
         Threads; None means every core. It never changes an answer.
     random_state : int, default 0
@@ -47,6 +50,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         scale: str = AUTO,
         p: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -60,6 +64,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
             random_state=random_state,
         )
         self.class_weight = class_weight
+        self.costs = costs
 
     @property
     def classes_(self) -> Array:
@@ -67,8 +72,11 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         return self._model.classes
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, shape (rows, classes). The largest is `predict`'s."""
-        return self._predict(X).probabilities
+        """The probability of each class, shape (rows, classes).
+
+        Without `costs`, the largest is `predict`'s.
+        """
+        return self._predict(X, "probabilities")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of right answers. A blank picture is a wrong one."""
@@ -84,25 +92,21 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
 
         For rows like the training rows, the true class is marked with a chance of about `coverage`.
         """
-        sets = self._predict(X, coverage).sets
-        assert sets is not None
-        return sets
+        return self._predict(X, "sets", coverage)
 
 
 class KNNRegressor(RegressorMixin, KNNBase):  # type: ignore[misc]
     """Exact k-nearest-neighbour regression that chooses its own settings.
 
-    It takes the parameters of `KNNClassifier`, less `class_weight`, and predicts the mean of the
-    neighbours' targets, weighted by their votes.
+    It takes the parameters of `KNNClassifier`, less `class_weight` and `costs`, and predicts the
+    mean of the neighbours' targets, weighted by their votes.
     """
 
     _task = "regression"
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """A low and a high end, shape (rows, 2), that hold the truth with about this chance."""
-        intervals = self._predict(X, coverage).intervals
-        assert intervals is not None
-        return intervals
+        return self._predict(X, "intervals", coverage)
 
 
 def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> KNNClassifier | KNNRegressor:

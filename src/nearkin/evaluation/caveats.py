@@ -26,6 +26,11 @@ def caveats(scores: dict[str, Any], options: Options) -> list[Caveat]:
     balanced = options.class_weight == "balanced"
     if "rmse" in scores:
         found = [("rmse", _no_better_than_mean(scores, advice)), ("rmse", _copies(scores))]
+    elif "cost" in scores:  # The costs say which errors matter, so their count is no fault.
+        found = [
+            ("cost", _no_cheaper_than_guessing(scores, advice)),
+            ("error_rate", _copies(scores)),
+        ]
     else:
         missed = _missed_classes(scores, balanced)
         found = [
@@ -63,13 +68,27 @@ def _no_better_than_mean(scores: dict[str, Any], advice: str) -> str:
     return Message("The model is no better than the baseline of guessing the mean. ", advice)
 
 
+def _no_cheaper_than_guessing(scores: dict[str, Any], advice: str) -> str:
+    if not scores["cost"] or (scores["cost"] < scores["baseline_cost"] and _ranks(scores)):
+        return ""
+    lead = f'The model is no better than always answering "{scores["baseline_cost_class"]}"'
+    if _ranks(scores):
+        return f"{lead} at these costs, though its probabilities tell the classes apart."
+    return Message(f"{lead}. ", advice)
+
+
+def _ranks(scores: dict[str, Any]) -> bool:
+    """Whether the probabilities tell the classes apart better than chance."""
+    return bool(scores["auc"] is not None and scores["auc"] - scores["auc_margin"] > 0.5)
+
+
 def _no_better_than_guessing(scores: dict[str, Any], advice: str, unequal: bool) -> str:
     """With `unequal` classes a good model may err as often as a guess, so AUC decides."""
     if not scores["errors"] or scores["error_interval"][1] < scores["baseline_error_rate"]:
         return ""
     worse = scores["error_rate"] >= scores["baseline_error_rate"]
     guessing = f'the baseline of always guessing "{scores["baseline_class"]}"'
-    if scores["auc"] is None or scores["auc"] - scores["auc_margin"] <= 0.5:
+    if not _ranks(scores):
         margin = "" if worse else ", within the margin of error"
         return Message(f"The model is no better than {guessing}{margin}. ", advice)
     if worse and not unequal:

@@ -10,9 +10,13 @@ from nearkin._util.text import quote
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.evaluation.caveats import Caveat, caveats
-from nearkin.evaluation.scores import classification_scores, regression_scores
+from nearkin.evaluation.ranking import Ranking
+from nearkin.evaluation.scores import classification_scores, cost_scores, regression_scores
 from nearkin.evaluation.splits import copied_from, plan
+from nearkin.learn.costs import Costs, cheapest
 from nearkin.learn.settings import Options
+from nearkin.learn.vote import ClassWeights
+from nearkin.model.class_options import checked, cost_table, without_lost_classes
 from nearkin.model.describe import settings
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
@@ -41,11 +45,11 @@ class Evaluation:
 
     @classmethod
     def of_one(
-        cls, test: Dataset, predictions: Predictions, model: Model, guess: Array
+        cls, test: Dataset, predictions: Predictions, model: Model, prior: Floats
     ) -> "Evaluation":
-        """One model's answers for a separate test set. `guess` is the baseline's, as a 1-array."""
+        """One model's answers for a separate test set. For `prior`, see `prior_of`."""
         notes = predictions.novel_cells.notes() if predictions.novel_cells else []
-        scores = score(test, predictions, guess)
+        scores = score(test, predictions, prior, cost_table(model.training, model.options))
         copies = predictions.nearest == 0
         if not test.schema.pictures:
             # Where most rows match exactly, the files may be the same, even if chance could do it.
@@ -63,6 +67,12 @@ class Evaluation:
     @property
     def warnings(self) -> list[Caveat]:
         return caveats(self.scores, self.models[0].options)
+
+    def ranking(self, name: str) -> Ranking:
+        """The tested rows in order of their probability of one class, which is named as text."""
+        own = as_text(self.predictions.classes) == name
+        probabilities = self.predictions.probabilities[:, own].sum(axis=1)
+        return Ranking.of(probabilities, as_text(self.tested.labels) == name, _weights(self.tested))
 
     def mistakes(self) -> Ints:
         """Positions in `tested` of the wrong answers, the surest or the furthest off first."""
@@ -109,11 +119,15 @@ def evaluate(
         if len(test) == 0:
             raise NearkinError("There are no rows to test on.")
         model = Model.of(training, options, threads)
-        return Evaluation.of_one(test, predict(model, test), model, baseline(training))
+        return Evaluation.of_one(test, predict(model, test), model, prior_of(training))
 
     rounds, method, notes, originals = plan(training, holdout, folds, shuffle, options.seed)
     _check_varied(training)
-    models = [Model.of(training.take(learn), options, threads) for learn, _ in rounds]
+    options = checked(training, options)
+    models = [
+        Model.of(part, without_lost_classes(options, training, part), threads)
+        for part in (training.take(learn) for learn, _ in rounds)
+    ]
     parts = [training.numbers[held] - 1 for _, held in rounds]
     answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
     order = np.argsort(np.concatenate(parts))
@@ -124,10 +138,10 @@ def evaluate(
         Predictions.concatenate(answers, training.classes, order),
     )
     # One guess for all the folds: each fold's own commonest class is the one that its test lacks.
-    guess = baseline(training if len(models) > 1 else models[0].training)
+    prior = prior_of(training, slice(None) if len(models) > 1 else rounds[0][0])
     if originals is not None:
         originals = originals[np.concatenate([held for _, held in rounds])[order]]
-    scores = score(tested, predictions, guess, originals)
+    scores = score(tested, predictions, prior, cost_table(training, options), originals)
     return Evaluation(tested, positions, predictions, models, round_of, method, scores, notes)
 
 
@@ -141,24 +155,29 @@ def _check_varied(training: Training) -> None:
         )
 
 
-def baseline(training: Training) -> Array:
-    """The best answer that looks at no column, as a 1-array: the commonest class, or the mean."""
+def prior_of(training: Training, at: Ints | slice = slice(None)) -> Floats:
+    """What some rows tell with no look at a column: the size of each class, or [the mean]."""
+    targets, weights = training.targets[at], training.weights[at]
     if training.regression:
-        return np.array([np.average(training.targets, weights=training.weights)])
-    return training.classes[[training.unweighted_classes.sizes.argmax()]]
+        return np.array([np.average(targets, weights=weights)])
+    return ClassWeights.of(targets, weights, len(training.classes)).sizes
 
 
 def score(
-    tested: Dataset, predictions: Predictions, guess: Array, originals: Ints | None = None
+    tested: Dataset,
+    predictions: Predictions,
+    prior: Floats,
+    costs: Costs,
+    originals: Ints | None = None,
 ) -> dict[str, Any]:
-    """The scores of some predictions, beside those of always answering `guess`, a 1-array.
+    """The scores of some predictions, beside those of the best answer given only the `prior`.
 
     Rows that share a number in `originals` are copies, which make no figure more certain.
     """
     truth, weights = tested.labels, _weights(tested)
     weighted = {"weighted": bool(np.ptp(weights))}
     if len(predictions.classes) == 0:
-        return regression_scores(truth, predictions.values, guess[0], weights) | weighted
+        return regression_scores(truth, predictions.values, prior[0], weights) | weighted
     places = {name: place for place, name in enumerate(as_text(predictions.classes).tolist())}
 
     def numbered(labels: Array) -> Ints:
@@ -167,7 +186,7 @@ def score(
         numbers = [places.setdefault(name, len(places)) for name in as_text(distinct).tolist()]
         return np.array(numbers)[inverse]
 
-    labels, guessed = (numbered(truth), numbered(predictions.values)), int(numbered(guess)[0])
+    labels, guessed = (numbered(truth), numbered(predictions.values)), int(prior.argmax())
     chances = np.pad(
         predictions.probabilities, [(0, 0), (0, len(places) - len(predictions.classes))]
     )
@@ -175,6 +194,9 @@ def score(
     masses = weights if originals is None else np.bincount(originals, weights)
     independent = float(masses.sum() ** 2 / (masses**2).sum())
     scores = classification_scores(list(places), labels, guessed, chances, weights, independent)
+    if costs:
+        constant = int(cheapest(prior[None] / prior.sum(), costs)[0])
+        scores |= cost_scores(list(places), labels, constant, costs, weights)
     return scores | weighted
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Array, Floats, Ints
+from nearkin.evaluation.ranking import Ranking, rare_classes
+from nearkin.learn.costs import Costs, incurred
 from nearkin.tables.distribution import bincount, nonuniform, value_counts
 
 Z_95 = 1.959964
@@ -68,6 +70,22 @@ def classification_scores(
             }
             for c in present
         ],
+        "ranking": [
+            {"class": names[c]} | Ranking.of(chances[:, c], truth == c, weights).scores()
+            for c in rare_classes(confusion.sum(axis=1), sizes)
+        ],
+    }
+
+
+def cost_scores(
+    names: list[str], labels: tuple[Ints, Ints], guess: int, costs: Costs, weights: Floats
+) -> dict[str, Any]:
+    """The mean cost of the answers, and that of always giving `guess`."""
+    truth, answers = labels
+    return {
+        "cost": float(np.average(incurred(truth, answers, costs), weights=weights)),
+        "baseline_cost": float(np.average(incurred(truth, guess, costs), weights=weights)),
+        "baseline_cost_class": names[guess],
     }
 
 
@@ -82,7 +100,16 @@ def regression_scores(
         scores[f"{prefix}rmse"] = math.sqrt(squared)
         scores[f"{prefix}mae"] = float(np.average(np.abs(values - truth), weights=weights))
         scores[f"{prefix}r2"] = float(1 - squared / variance) if variance else None
+        scores[f"{prefix}relative_error"] = _relative_error(truth, values - truth, weights)
     return scores
+
+
+def _relative_error(truth: Floats, misses: Floats, weights: Floats) -> float | None:
+    """The median miss as a share of the true value. Any miss of 0 is infinite, hence no mean."""
+    with np.errstate(all="ignore"):
+        shares = np.where(misses == 0, 0.0, np.abs(misses / truth))
+    median = float(np.quantile(shares, 0.5, weights=weights, method="inverted_cdf"))
+    return median if math.isfinite(median) else None
 
 
 def _auc(chances: Floats, positive: Array, weights: Floats) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.data import Array, Bools, Dataset, Ints
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.learn.samples import unique_samples
+from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
 
 DEFAULT_FOLDS = 5
@@ -95,11 +96,25 @@ def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:
     if training.groups is not None:
         notes.append(f"Each of the {len(first):,} groups stays on one side of the split.")
     elif copies := len(training) - len(first):
-        what = (
-            "row looks like a copy of another" if copies == 1 else "rows look like copies of others"
-        )
-        notes.append(f"{copies:,} {what}, exact or near. No row is tested against its own copy.")
+        notes.append(f"{_so_many_copies(copies)} No row is tested against its own copy.")
     return unit_of_row, notes
+
+
+def copy_notes(model: Model) -> list[str]:
+    """A note on how many of a model's rows are copies or near-copies, if any are."""
+    samples, sample_of_row = model.samples
+    cv_groups = samples.cv_groups[sample_of_row]
+    together = cv_groups[cv_groups >= 0]
+    if model.training.groups is not None or not (
+        copies := len(together) - len(np.unique(together))
+    ):
+        return []
+    return [f"{_so_many_copies(copies)} They all vote, but no row is judged by its own copy."]
+
+
+def _so_many_copies(count: int) -> str:
+    what = "row looks like a copy of another" if count == 1 else "rows look like copies of others"
+    return f"{count:,} {what}, exact or near."
 
 
 def copied_from(training: Training, test: Dataset, seed: int) -> Bools:

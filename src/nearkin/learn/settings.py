@@ -26,6 +26,8 @@ class Options:
     class_weight: str | Mapping[Any, float] | None = None
     preset: str | None = None
     seed: int = 0
+    # What a mistake costs, by (true class, answer) or by the text "TRUE:ANSWER". Others cost 1.
+    costs: Mapping[Any, float] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.metric, str):
@@ -41,15 +43,15 @@ class Options:
         if not (isinstance(self.p, Real) and 1 <= float(self.p) < math.inf):
             raise NearkinError(f"p must be a finite number of 1 or more, not {self.p!r}.")
         if isinstance(self.class_weight, Mapping):
-            if not all(
-                isinstance(w, Real) and 0 <= float(w) < math.inf for w in self.class_weight.values()
-            ):
+            if not all(map(_amount, self.class_weight.values())):
                 raise NearkinError("Each class weight must be a finite number of 0 or more.")
         elif self.class_weight not in (None, "balanced"):
             raise NearkinError(
                 f'The class weight must be "balanced" or a weight for each class, '
                 f"not {self.class_weight!r}."
             )
+        if self.costs is not None:
+            _check_costs(self.costs)
 
     @classmethod
     def given(cls, p: float | None = None, **settings: Any) -> "Options":
@@ -101,6 +103,25 @@ class Options:
     def open(self) -> list[str]:
         """The names of the settings that are left to be chosen."""
         return [name for name in ("k", "vote", "metric", "scale") if getattr(self, name) is None]
+
+
+def _check_costs(costs: object) -> None:
+    def is_pair(key: object) -> bool:
+        if isinstance(key, str):
+            return ":" in key or "：" in key
+        return isinstance(key, tuple) and len(key) == 2
+
+    if not isinstance(costs, Mapping) or not all(map(is_pair, costs)):
+        raise NearkinError(
+            Option("costs"),
+            ' takes the cost of each (true class, answer), such as {("yes", "no"): 10}.',
+        )
+    if not all(map(_amount, costs.values())):
+        raise NearkinError("Each cost must be a finite number of 0 or more.")
+
+
+def _amount(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 def _whole(value: object, least: int) -> bool:

@@ -75,9 +75,17 @@ def settings(model: Model) -> dict[str, Any]:
         "learned": distance.learned,
         **({"pictures": transformer.describe()} if model.schema.pictures else {}),
         "class_weight": class_weight,
+        **({"costs": _costs(model)} if model.options.costs else {}),
         "seed": int(model.options.seed),
         "chosen": model.options.open,
     }
+
+
+def _costs(model: Model) -> list[dict[str, Any]]:
+    return [
+        {"true": str(true), "answer": str(answer), "cost": cost}
+        for (true, answer), cost in (model.options.costs or {}).items()
+    ]
 
 
 def settings_in_words(model: Model, columns: int = 8) -> list[str]:
@@ -110,6 +118,11 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
     if model.options.class_weight is not None:
         weights = zip(model.classes, model.voter.classes.vote_weights, strict=True)
         lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")
+    if costs := _costs(model):
+        each = "; ".join('"{true}" taken for "{answer}" costs {cost:g}'.format(**c) for c in costs)
+        lines.append(
+            f"Costs: {each}; any other mistake costs 1. Each answer has the least expected cost."
+        )
     return lines
 
 

@@ -1,7 +1,7 @@
 """Adds and removes training rows. The settings stay, and the scaling follows the rows."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import compress
 
@@ -12,6 +12,7 @@ from nearkin.data import Array, Bools, Dataset, Ints, compact
 from nearkin.errors import NearkinError
 from nearkin.learn.settings import Options
 from nearkin.learn.voter import IndexedPoints
+from nearkin.model.class_options import without_lost_classes
 from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
 from nearkin.transformer import Transformer
@@ -61,7 +62,7 @@ def remove(
     training, codes = _without_unused_categories(model.training.take(left))
     training, renamed = _without_marked_ids(training, wanted)
     transformer = model.transformer.forget(training.dataset(), codes, model.indexed.threads)
-    options = _without_weights_of_lost_classes(model, training)
+    options = without_lost_classes(model.options, model.training, training)
     smaller = _holding(model, options, training, transformer, model.used_in_tuning[left])
     if renamed:
         tell(
@@ -109,15 +110,6 @@ def _without_marked_ids(training: Training, removed: Collection[str]) -> tuple[T
             changes.append(f"{new} (was {ids[at]})")
             ids[at] = new
     return replace(training, ids=np.array(ids, dtype=object)), changes
-
-
-def _without_weights_of_lost_classes(model: Model, left: Training) -> Options:
-    weights, old = model.options.class_weight, model.training
-    if not isinstance(weights, Mapping):
-        return model.options
-    lost = np.flatnonzero(~np.isin(old.classes, left.classes)).tolist()
-    kept = {label: weight for label, weight in weights.items() if old.find_class(label) not in lost}
-    return replace(model.options, class_weight=kept)
 
 
 def _joined_labels(old: Training, new: Training) -> Array:

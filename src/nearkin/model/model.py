@@ -14,6 +14,8 @@ from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options
 from nearkin.learn.voter import IndexedPoints, NeighborVoter
+from nearkin.model.batches import batch_rows, batches
+from nearkin.model.class_options import checked
 from nearkin.model.fit import Fitted, fit_model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.pictures import Glyphs
@@ -52,8 +54,7 @@ class Model(Fitted):
 
     @classmethod
     def of(cls, training: Training, options: Options, threads: int | None) -> Model:
-        options = options.with_preset(training.schema.pictures)
-        check_class_weight(training, options)
+        options = checked(training, options.with_preset(training.schema.pictures))
         return cls(**vars(fit_model(training, options, threads)))
 
     def on_threads(self, threads: int | None) -> Model:
@@ -159,6 +160,16 @@ class Model(Fitted):
         answers = self.joined(rows, [part for part, _ in parts], places, flag)
         return glyphs.join_answers(answers) if glyphs else answers
 
+    def predict_field(
+        self, data: Dataset, field: str, coverage: float | None = None, flag: bool = False
+    ) -> Array:
+        """One field of the predictions, with the others held for only a batch at a time."""
+        parts = [
+            getattr(self.predict(part, coverage, flag), field)
+            for part in batches(data, batch_rows(len(self.classes)))
+        ]
+        return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
+
     def joined(
         self, rows: Array, parts: list[Predictions], places: Ints | None, flag: bool
     ) -> Predictions:
@@ -200,17 +211,3 @@ class Model(Fitted):
             self.predict(
                 replace(row, rows=np.where(np.arange(row.rows.shape[1]), row.rows, np.nan))
             )
-
-
-def check_class_weight(training: Training, options: Options) -> None:
-    """Refuse a weight for a class that is not there while a class that is there has none."""
-    weights = options.class_weight
-    training.weighted_classes(weights)
-    if weights is None or isinstance(weights, str):
-        return
-    unknown = [label for label in weights if training.find_class(label) is None]
-    if unknown and len(weights) - len(unknown) < len(training.classes):
-        raise NearkinError(
-            f"A class weight is given for {unknown[0]!r}, which is not a class.\n"
-            f"The classes are: {', '.join(map(str, training.classes[:20]))}."
-        )

@@ -1,21 +1,24 @@
 """The ways in which a row is answered: on all its columns, or on those that are known."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from nearkin.data import Array, Bools, Floats, Ints
 from nearkin.learn.conformal import Calibration
+from nearkin.learn.costs import Costs, cheapest
 from nearkin.learn.known_columns import KnownColumns
 from nearkin.learn.missing import InformativeMissing
 from nearkin.learn.vote import probabilities
-from nearkin.learn.voter import NeighborVoter, VoteResult
+from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
 from nearkin.metrics import METRICS
 from nearkin.model.blanked import NOTHING_KNOWN, Blanked, known_columns, levels_of
 from nearkin.model.calibration import Fold, calibrate, make_folds
+from nearkin.model.class_options import cost_table
 from nearkin.model.fit import Fitted
 from nearkin.model.predictions import Predictions
 from nearkin.search import Neighbourhoods, check_rows, distinct_rows
@@ -23,6 +26,9 @@ from nearkin.search.masked import MaskedIndex
 
 # Cells of transformed rows held at once, which bounds the memory of a batch of any length.
 BLOCK_CELLS = 1 << 22
+
+# As `Route.query`.
+Query: TypeAlias = Callable[[Floats, int], Iterator[Neighbourhoods]]
 
 
 class Route(ABC):
@@ -41,6 +47,10 @@ class Route(ABC):
         """The `depth` nearest points and their ties, a block of queries at a time."""
 
     @abstractmethod
+    def query_among(self, points: Ints) -> Query:
+        """A search of these points alone."""
+
+    @abstractmethod
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         """See `Transformer.column_distances`."""
 
@@ -52,13 +62,35 @@ class Route(ABC):
         """The cells that the distance leaves out."""
         return np.zeros(rows.shape, dtype=bool)
 
-    def search(self, rows: Array, depth: int | None = None) -> Iterator[Neighbourhoods]:
+    def search(
+        self, rows: Array, depth: int | None = None, query: Query | None = None
+    ) -> Iterator[Neighbourhoods]:
         """The points that could vote on each row, or else `depth` of them, block by block."""
         block = max(1, BLOCK_CELLS // self.fitted.transformer.width)
         for start in range(0, len(rows), block):
-            yield from self.query(
+            yield from (query or self.query)(
                 self.queries(rows[start : start + block]), depth or self.voter.depth
             )
+
+    def class_distances(self, rows: Array, place: int) -> Floats:
+        """The distances to the nearest row of one class and of any other, shape (2, rows)."""
+        if place not in self._class_queries:
+            own = self.fitted.training.targets == place
+            sides = (np.unique(self.fitted.indexed.point_of_row[side]) for side in (own, ~own))
+            self._class_queries[place] = [self.query_among(side) for side in sides if len(side)]
+        distances = np.zeros((2, len(rows)))
+        for found, query in zip(distances, self._class_queries[place], strict=False):
+            blocks = (near.distances[near.starts[:-1]] for near in self.search(rows, 1, query))
+            found[:] = np.concatenate([np.empty(0), *blocks])
+        return distances
+
+    @cached_property
+    def _class_queries(self) -> dict[int, list[Query]]:
+        return {}
+
+    @cached_property
+    def _costs(self) -> Costs:
+        return cost_table(self.fitted.training, self.fitted.options)
 
     def vote(self, blocks: Iterable[Neighbourhoods]) -> VoteResult:
         nothing = VoteResult(np.empty((0, len(self.voter.classes.sizes) or 2)), np.empty(0))
@@ -69,7 +101,8 @@ class Route(ABC):
         if self.fitted.training.regression:
             return Predictions(shares[:, 0].copy(), classes, shares[:, :0], nearest)
         chances = probabilities(shares, self.voter.params.smoothing, self.power)
-        return Predictions(classes[shares.argmax(axis=1)], classes, chances, nearest)
+        chosen = cheapest(chances, self._costs) if self._costs else shares.argmax(axis=1)
+        return Predictions(classes[chosen], classes, chances, nearest)
 
     def answer(
         self, blocks: Iterable[Neighbourhoods], coverage: float | None
@@ -85,6 +118,8 @@ class Route(ABC):
         elif coverage is not None:
             sets = self.calibration.sets(*result, coverage)
             sets[np.arange(len(sets)), result.shares.argmax(axis=1)] = True
+            if self._costs:
+                sets[np.arange(len(sets)), cheapest(answers.probabilities, self._costs)] = True
             answers = replace(answers, sets=sets)
         return answers, result
 
@@ -110,6 +145,10 @@ class CompleteRows(Route):
 
     def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
         return self.fitted.indexed.search(queries, depth)
+
+    def query_among(self, points: Ints) -> Query:
+        indexed = self.fitted.indexed
+        return IndexedPoints.of(indexed.points[points], indexed.distance, indexed.threads).search
 
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         distance = self.fitted.indexed.distance
@@ -150,9 +189,12 @@ class _KnownCells:
 
     @cached_property
     def index(self) -> MaskedIndex:
-        return self.columns.index(
-            self.fitted.training.rows[self.fitted.indexed.first_rows], self.fitted.indexed.threads
-        )
+        return self.index_of(slice(None))
+
+    def index_of(self, points: Ints | slice) -> MaskedIndex:
+        indexed = self.fitted.indexed
+        rows = self.fitted.training.rows[indexed.first_rows[points]]
+        return self.columns.index(rows, indexed.threads)
 
     @cached_property
     def blanked(self) -> Blanked:
@@ -182,6 +224,9 @@ class Level(Route):
 
     def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
         return self.known.index.query_tied(queries, depth)
+
+    def query_among(self, points: Ints) -> Query:
+        return self.known.index_of(points).query_tied
 
     def column_distances(self, rows: Floats, others: Floats) -> Floats:
         return self.known.columns.column_distances(rows[0], self.unknown(rows)[0], others)

@@ -8,15 +8,19 @@ from nearkin.plots.dispatch import KINDS, draw, mistakes
 from nearkin.plots.files import save
 from nearkin.plots.galleries import gallery
 from nearkin.plots.points import pairs, regions, scatter
+from nearkin.plots.ranking import calibration, lift, precision_recall
 
 __all__ = [
     "KINDS",
+    "calibration",
     "confusion",
     "draw",
     "error_by_k",
     "gallery",
+    "lift",
     "mistakes",
     "pairs",
+    "precision_recall",
     "regions",
     "save",
     "scatter",

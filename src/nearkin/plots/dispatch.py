@@ -11,6 +11,7 @@ from nearkin.plots.analysis import Analysis, FitKeywords, Source
 from nearkin.plots.charts import confusion, error_by_k, weights
 from nearkin.plots.galleries import gallery, misread
 from nearkin.plots.points import pairs, regions, ringed_mistakes, scatter
+from nearkin.plots.ranking import calibration, lift, precision_recall
 
 _LEAVE_OUT_COLUMNS = Message("Leave out ", Option("x"), " and ", Option("y"))
 
@@ -35,8 +36,15 @@ KINDS: dict[str, Callable[..., Figure]] = {
     "confusion": confusion,
     "weights": weights,
     "mistakes": mistakes,
+    "precision-recall": precision_recall,
+    "lift": lift,
+    "calibration": calibration,
 }
 _OF_TWO_COLUMNS = ("scatter", "regions", "mistakes")
+# The kinds that fit a model, those that also test it, and those that show its answers.
+TESTED = ("confusion", "mistakes", "precision-recall", "lift", "calibration")
+FITTED = ("regions", "k", "weights", *TESTED)
+ANSWERED = ("regions", "confusion", "mistakes")
 
 
 def draw(

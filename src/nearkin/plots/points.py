@@ -216,7 +216,7 @@ def _predicted_colours(model: Model, hue: Hue, spots: Dataset) -> Any:
         return answers.values
     place = {name: c for c, name in enumerate(hue.names)}
     codes = np.array([place.get(name, -1) for name in as_text(model.classes).tolist()])
-    colours = to_rgba_array(hue.colours)[codes[answers.probabilities.argmax(axis=1)]]
+    colours = to_rgba_array(hue.colours)[codes[np.searchsorted(model.classes, answers.values)]]
     colours[:, 3] = 0.04 + 0.28 * answers.probabilities.max(axis=1) ** 2
     return colours
 

@@ -9,7 +9,7 @@ from nearkin.evaluation import diagnose
 from nearkin.model import describe
 from nearkin.model.model import Model
 from nearkin.pictures.thumbnails import data_uri, thumbnail_uri
-from nearkin.plots import charts, galleries, points
+from nearkin.plots import charts, galleries, points, ranking
 from nearkin.plots.analysis import Analysis, Mistake
 from nearkin.plots.files import render
 from nearkin.plots.hue import Hue
@@ -101,6 +101,11 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         "test_notes": result.notes,
         "warnings": result.warnings,
         "confusion": _embed(charts.confusion(analysis), "svg"),
+        "ranking_figures": [
+            _embed(draw(analysis), "svg")
+            for draw in (ranking.lift, ranking.precision_recall, ranking.calibration)
+            if result.scores.get("ranking")
+        ],
         "mistakes": [_mistake_view(one, decimals) for one in analysis.mistakes(MISTAKES)],
         "suspects": [
             (_training_row(model, one.row, shown), one.suggested, one.strength)

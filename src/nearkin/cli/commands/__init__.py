@@ -121,6 +121,16 @@ _ALL = [
                 "add a set of classes or an interval that holds the truth this often, such as 0.9",
                 type=share,
             ),
+            Argument(
+                "--rank CLASS",
+                "put the rows that are most likely to be of this class first, each with its rank "
+                "and its row number in the input",
+            ),
+            Argument(
+                "--top N",
+                "write only the first N rows of the ranking, in memory that follows N",
+                type=whole_number,
+            ),
             THREADS,
             SCHEDULER,
         ],
@@ -162,11 +172,15 @@ _ALL = [
         "plot",
         "Draw the data, or how a model does on it",
         "Without --kind it draws --x against --y or else all pairs of columns, and for pictures "
-        "a gallery.",
+        "a gallery. An option that the kind would ignore is refused.",
         [
             DATA,
             Argument("-o --output FILE", "PNG, SVG or PDF, by its extension", required=True),
-            Argument("--kind KIND", "scatter, pairs, regions, k, confusion, weights or mistakes"),
+            Argument(
+                "--kind KIND",
+                "scatter, pairs, regions, k, confusion, weights, mistakes, precision-recall, lift "
+                "or calibration",
+            ),
             Argument("--x COL", "the column along the bottom"),
             Argument("--y COL", "the column up the side"),
         ],

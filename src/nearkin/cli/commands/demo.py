@@ -5,13 +5,14 @@ from argparse import Namespace
 import numpy as np
 
 from nearkin import samples
+from nearkin._util.display import as_lines
 from nearkin.cli.commands.ask import show_answers
 from nearkin.cli.contents import contents
 from nearkin.cli.paths import check_model_output
-from nearkin.cli.scores import score_lines
 from nearkin.cli.terminal import note, say
 from nearkin.data import Pixels
 from nearkin.evaluation.evaluate import evaluate
+from nearkin.evaluation.layout import score_blocks
 from nearkin.learn.settings import Options
 from nearkin.model.file import storage
 from nearkin.model.model import Model
@@ -29,7 +30,7 @@ def run(args: Namespace) -> None:
     say("2. Choose the settings, and test them on rows that had no part in that", "")
     note("Working. The first run compiles the search, so it takes longer.")
     evaluation = evaluate(data, Options(), holdout=HOLDOUT, threads=args.threads)
-    say(*score_lines(evaluation), "")
+    say(*as_lines(score_blocks(evaluation)), "")
 
     example = evaluation.tested.take([0])
     say("3. Answer for one of the tested rows, and show the training rows behind it", "")

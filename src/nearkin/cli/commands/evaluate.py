@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from nearkin._util.display import as_lines
 from nearkin.cli.arguments import model_options, split_keywords, training_data
-from nearkin.cli.contents import facts, headline
-from nearkin.cli.scores import score_lines
+from nearkin.cli.contents import facts
 from nearkin.cli.terminal import note, say, say_json
 from nearkin.errors import Message
 from nearkin.evaluation import evaluate as evaluating
+from nearkin.evaluation.layout import score_blocks
 from nearkin.io.write import table_writer
 from nearkin.model.predictions import beside, label_series
 
@@ -24,7 +25,7 @@ def run(args: Namespace) -> None:
             held, heading, evaluation = cluster.evaluate(args)
         else:
             options, data = model_options(args), training_data(args, args.predictions)
-            held, heading = facts(data), headline(data)
+            held, heading = facts(data), data.headline
             asked = split_keywords(args, data)
             evaluation = evaluating.evaluate(data, options, **asked, threads=args.threads)
         if writer:
@@ -36,7 +37,7 @@ def run(args: Namespace) -> None:
         note(*(Message("Warning: ", warning) for warning in evaluation.warnings))
         say_json(held | evaluation.to_dict())
     else:
-        say(heading, *score_lines(evaluation))
+        say(heading, *as_lines(score_blocks(evaluation)))
 
 
 def answers(evaluation: evaluating.Evaluation) -> pl.DataFrame:

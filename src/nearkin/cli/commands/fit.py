@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from nearkin.cli.arguments import model_options, training_data
-from nearkin.cli.contents import headline
 from nearkin.cli.paths import check_model_output, single_path
 from nearkin.cli.terminal import note, say
+from nearkin.evaluation.splits import copy_notes
 from nearkin.model.describe import settings_in_words
 from nearkin.model.file import storage
 from nearkin.model.model import Model
@@ -17,6 +17,6 @@ def run(args: Namespace) -> None:
     data = training_data(args)
     model = Model.fit(data, options, args.threads)
     storage.save(model, args.output)
-    note(*model.training.blank_notes())
-    say(headline(data), *settings_in_words(model))
+    note(*model.training.blank_notes(), *copy_notes(model))
+    say(data.headline, *settings_in_words(model))
     say(f"Saved the model, with its training rows, as {args.output}.")

@@ -23,6 +23,8 @@ def run(args: Namespace) -> None:
     output = None if args.output == STDIN else args.output
     check_output(output, [path, *sources])
     _check_model(args, path)
+    if args.top and args.rank is None:
+        raise NearkinError("--top cuts a ranking short.\nName the class to rank by, with --rank.")
     if args.scheduler:
         with importing():
             from nearkin.cli.cluster import answering
@@ -31,10 +33,13 @@ def run(args: Namespace) -> None:
     with table_writer(output) as writer, answering(args, path, sources) as answers:
         from nearkin.cli.results import write_answers
 
-        tally = write_answers(answers, writer, several=len(sources) > 1, printing=output is None)
+        tally = write_answers(
+            answers, writer, args.top, several=len(sources) > 1, printing=output is None
+        )
     note(*tally.notes())
     if output:
-        note(f"Wrote {pluralize(tally.rows, 'row')} to {output}.")
+        best = f"the top {args.top:,} of " if args.top and args.top < tally.rows else ""
+        note(f"Wrote {best}{pluralize(tally.rows, 'row')} to {output}.")
 
 
 def _check_model(args: Namespace, path: str) -> None:
@@ -47,7 +52,7 @@ def _check_model(args: Namespace, path: str) -> None:
             )
         return
     for option in SHARDED_TRAINING.options:
-        if getattr(args, option.flags[0].lstrip("-").replace("-", "_")):
+        if getattr(args, option.dest):
             raise NearkinError(
                 f"{option.flags[0]} is for a folder of training rows: a saved model keeps its own "
                 "settings.\nLeave it out, or fit the model again with it."

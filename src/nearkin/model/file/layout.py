@@ -29,6 +29,10 @@ def to_state(model: Model) -> State:
     training, indexed, options = model.training, model.indexed, dict(vars(model.options))
     if isinstance(options["class_weight"], Mapping):  # The keys of a JSON object are only text.
         options["class_weight"] = list(options["class_weight"].items())
+    options["costs"] = [
+        [*(label if isinstance(label, int | float) else str(label) for label in mistake), cost]
+        for mistake, cost in (model.options.costs or {}).items()
+    ]
     settings, fitted = model.transformer.state()
     columns = [vars(column) | {"kind": column.kind.name} for column in model.schema.columns]
     header = {
@@ -67,6 +71,7 @@ def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | 
     options, settings = header["options"], header["transformer"]
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
+    options["costs"] = {(true, said): cost for true, said, cost in options.get("costs", ())} or None
     held |= {name: int(header[name]) for name in ("next_number", "next_id")}
     training = Training(schema, classes=classes, **held)
     fitted = settings, _under("transformer.", arrays)

@@ -5,6 +5,7 @@ import numpy as np
 from nearkin._util.checks import require, require_indices, require_shape
 from nearkin.data import Ints
 from nearkin.learn.settings import VOTES
+from nearkin.model.class_options import cost_table
 from nearkin.model.model import Model
 from nearkin.model.training import Training
 
@@ -33,5 +34,6 @@ def validate(model: Model) -> None:
     require(vote.k >= 1 and vote.vote in VOTES and vote.unit > 0)
     require_shape(np.bool_, (len(model.training),), model.used_in_tuning)
     require_shape(np.float64, (len(model.schema.columns),), model.novelty.lows, model.novelty.highs)
+    cost_table(model.training, model.options)
     points = int(indexed.point_of_row.max()) + 1
     require_shape(np.float64, (points, model.transformer.width), indexed.points)
