@@ -41,6 +41,10 @@ def test_every_kind_draws_every_shape_of_table(shape, monkeypatch):
     monkeypatch.setattr("nearkin.plots.points.TOP_COLUMNS", 2)
     analysis = Analysis(shapes()[shape], options=FIXED)
     for kind in plots.KINDS:
+        if analysis.regression and kind in ("precision-recall", "lift", "calibration"):
+            with pytest.raises(NearkinError, match="needs classes"):
+                plots.draw(analysis, kind)
+            continue
         figure = plots.draw(analysis, kind)
         figure.draw_without_rendering()
         assert figure.get_suptitle()

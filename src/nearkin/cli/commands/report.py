@@ -4,13 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 
 from nearkin.cli.arguments import model_options, split_keywords, training_data
-from nearkin.cli.paths import STDIN, single_path
+from nearkin.cli.paths import STDIN, check_output, single_path
 from nearkin.cli.terminal import flag, say
 from nearkin.report import check_path, write_report
 
 
 def run(args: Namespace) -> None:
     options = model_options(args)
+    check_output(args.output, [single_path(args.data)])
     check_path(args.output)
     data = training_data(args, args.output)
     name, test = _name(args.data), _name(args.test or args.data)
