@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,9 @@ from nearkin.io.cells import key
 from nearkin.io.header import Expected
 from nearkin.io.opening import open_table
 from nearkin.io.options import Col, ReadOptions, Source
+from nearkin.pictures.read.new_rows import table_of_pixels, training_table
 from nearkin.pictures.read.sources import is_pictures, read_pictures
+from nearkin.pictures.read.tables import rows_as_pictures, size_note, training_pictures
 from nearkin.tables.coding import code_categories
 from nearkin.tables.labels import match_labels
 from nearkin.tables.matching import fits_columns
@@ -33,13 +37,13 @@ def read(source: Source, **options: Any) -> Dataset:
 
     `source` is a file, a folder, a folder inside a zip, or "-" for standard input. The options
     are the fields of `ReadOptions`: label, id, group, ignore, categorical, numeric, names, task,
-    delimiter, encoding, header, sheet and decimal.
+    delimiter, encoding, header, sheet, decimal and pictures.
     """
     chosen = ReadOptions(**options)
-    if _holds_pictures(source):
+    if _holds_pictures(source, chosen):
         return read_pictures(source, labelled=True, encoding=chosen.encoding)
     with open_table(source, chosen, expected_header(chosen)) as table:
-        return training_rows(table, chosen)
+        return training_pictures(training_rows(table, chosen), chosen.pictures, table.where)
 
 
 def read_rows(
@@ -56,11 +60,8 @@ def read_rows(
     `keep` names columns to pass through as written. With `labelled`, each row's label is read,
     and takes the spelling and type of the one in `classes` that it matches.
     """
-    if _pictures_wanted(source, schema):
-        return _new_pictures(source, options, keep, labelled, classes)
-    with open_table(source, options, expected_header(options, schema)) as table:
-        rows = NewRows(table, schema, options, keep, labelled, classes)
-        return concatenate([data for data, _ in rows.datasets(None)])
+    parts = _new_rows(source, schema, options, keep, labelled, classes, None)
+    return concatenate([data for data, _ in parts])
 
 
 def read_batches(
@@ -79,22 +80,46 @@ def read_batches(
     Each batch has its own notes and its own unseen categories. When the caller has finished with
     one, `progress` gets the share of the source that is done, unless its size is unknown.
     """
-    if _pictures_wanted(source, schema):
-        yield _new_pictures(source, options, keep, labelled, classes)
-        return
-    with open_table(source, options, expected_header(options, schema), streamed=True) as table:
-        for data, done in NewRows(table, schema, options, keep, labelled, classes).datasets(
-            batch_rows
-        ):
+    with closing(_new_rows(source, schema, options, keep, labelled, classes, batch_rows)) as parts:
+        for data, done in parts:
             yield data
             if progress is not None and done is not None:
                 progress(done)
+
+
+def _new_rows(
+    source: Source,
+    schema: Schema,
+    options: ReadOptions,
+    keep: Sequence[Col],
+    labelled: bool,
+    classes: Sequence[Any] | Array,
+    batch_rows: int | None,
+) -> Generator[tuple[Dataset, float | None], None, None]:
+    """Batches, each with the share of the source that is done. With `batch_rows`, they stream."""
+    if _picture_files_wanted(source, schema, options):
+        yield _new_pictures(source, options, keep, labelled, classes), None
+        return
+    expected = expected_header(options, schema)
+    with open_table(source, options, expected, streamed=batch_rows is not None) as table:
+        columns = schema
+        if schema.pictures:
+            columns = table_of_pixels(table, schema, options, keep, labelled)
+            table.notes.append(f"{size_note(len(columns.columns))}.")
+        rows = NewRows(table, columns, options, keep, labelled, classes)
+        for data, done in rows.datasets(batch_rows):
+            if schema.pictures:
+                yield rows_as_pictures(data, columns.features, table.where), done
+            else:
+                yield data, done
 
 
 def expected_header(options: ReadOptions, schema: Schema | None = None) -> Expected:
     """What the options and a model's schema say that the table's first rows may hold."""
     given = options.names or [str(column) for column in (options.label, options.id) if column]
     words = {*LABEL_NAMES, "id", *map(key, given)}
+    if schema is not None and schema.pictures:
+        schema = training_table(schema)
     if schema is None:
         return Expected(words)
     return Expected(
@@ -107,24 +132,38 @@ def expected_header(options: ReadOptions, schema: Schema | None = None) -> Expec
     )
 
 
-def _holds_pictures(source: Source) -> bool:
-    return os.fspath(source) not in ("-", "") and is_pictures(source)
+def _holds_pictures(source: Source, options: ReadOptions) -> bool:
+    pictures = os.fspath(source) not in ("-", "") and is_pictures(source)
+    if pictures and options.pictures is False:
+        raise NearkinError(
+            f"{os.fspath(source)} holds pictures, which cannot be read as a table.\nLeave out ",
+            Option("pictures", False),
+            ".",
+        )
+    return pictures
 
 
-def _pictures_wanted(source: Source, schema: Schema) -> bool:
-    pictures = _holds_pictures(source)
+def _picture_files_wanted(source: Source, schema: Schema, options: ReadOptions) -> bool:
+    """Whether the source is for the reader of pictures, and not for that of tables."""
+    where, pictures = os.fspath(source), _holds_pictures(source, options)
     if pictures and not schema.pictures:
         raise NearkinError(
-            f"{os.fspath(source)} holds pictures, but the model learned from a table.\n"
+            f"{where} holds pictures, but the model learned from a table.\n"
             "Give it a table with the same columns."
         )
-    lone_file = os.path.isfile(source) and not os.fspath(source).lower().endswith(".zip")  # noqa: PTH113
-    if schema.pictures and not pictures and lone_file:
+    if options.pictures not in (None, schema.pictures):
         raise NearkinError(
-            f"{os.fspath(source)} is not a picture, but the model learned from pictures.\n"
-            "Give it a picture, or a folder or zip of them."
+            f"The model learned from {'pictures' if schema.pictures else 'a table'}, and reads "
+            "new rows in the same way.\nLeave out ",
+            Option("pictures", options.pictures),
+            ".",
         )
-    return schema.pictures
+    if pictures or not schema.pictures:
+        return pictures
+    path = Path(where)
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an impossible name)
+        return not any(path.rglob("*.parquet"))
+    return where != "-" and (path.suffix.lower() == ".zip" or not os.path.exists(path))  # noqa: PTH110
 
 
 def _new_pictures(

@@ -53,6 +53,8 @@ class ReadOptions:
     sheet: Col | None = None
     # The decimal mark, "." or ",", for a file whose numbers could be read with either.
     decimal: str | None = None
+    # Whether each row is a square picture, with a column for each pixel.
+    pictures: bool | None = None
 
     def __post_init__(self) -> None:
         for field in ("ignore", "categorical", "numeric"):
