@@ -1,17 +1,20 @@
-"""Reading a large CSV beside Polars, and the memory that streaming new rows takes.
+"""Reading a large CSV beside Polars, the memory that streaming takes, and many small pictures.
 
-Run: python benchmarks/reading.py [--rows 1000000] [--stream]
+Run: python benchmarks/reading.py [--rows 1000000] [--stream] [--pictures 100000]
 """
 
 import argparse
+import io
 import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 import nearkin
 
@@ -55,10 +58,10 @@ def table(rows, columns, form="numbers"):
     return frame.with_columns(label=words.gather(rng.integers(3, size=rows)))
 
 
-def seconds(work, path):
-    start = time.perf_counter()
+def seconds(work, path, clock=time.perf_counter):
+    start = clock()
     work(path)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def whole(folder, rows):
@@ -93,12 +96,41 @@ def streamed(folder, rows):
         print(f"| {form} | {cells} | {results[1][0] / results[0][0]:.2f} |")
 
 
+def picture_files(folder, count):
+    """A folder and a zip of the same seeded PNG files, with a subfolder for each of 10 classes."""
+    rng, files = np.random.default_rng(0), []
+    for _ in range(100):
+        buffer = io.BytesIO()
+        Image.fromarray(rng.integers(256, size=(28, 28), dtype=np.uint8)).save(buffer, "PNG")
+        files.append(buffer.getvalue())
+    root, packed = folder / f"{count}", folder / f"{count}.zip"
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for at in range(count):
+            name, content = f"{at % 10}/scan{at}.png", files[at % len(files)]
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content)
+            archive.writestr(name, content)
+    return root, packed
+
+
+def pictures(folder, most):
+    print("\n| PNG files of 28 × 28, processor time | From a folder | From a zip |\n|---|---|---|")
+    for count, repeats in ((100, REPEATS), (most, 1)):
+        cells = []
+        for path in picture_files(folder, count):
+            taken = min(seconds(nearkin.read, path, time.process_time) for _ in range(repeats))
+            cells.append(f"{taken:.3g} s, {taken / count * 1e6:.0f} µs a file")
+        print(f"| {count:,} | {' | '.join(cells)} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--stream", action="store_true", help="also stream ten times as many rows")
+    parser.add_argument("--pictures", type=int, default=100_000, help="files in the larger folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         whole(Path(scratch), arguments.rows)
         if arguments.stream:
             streamed(Path(scratch), arguments.rows)
+        pictures(Path(scratch), arguments.pictures)
