@@ -1,14 +1,18 @@
-"""Errors on the standard test sets of handwritten digits, and the time that MNIST and a photo take.
+"""Errors on the standard test sets of handwritten digits and on whole pages, and some timings.
 
 Run: NEARKIN_DATA=FOLDER python benchmarks/digits.py
 """
 
+import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +21,19 @@ from PIL import Image
 import nearkin
 from nearkin.pictures.read.sources import read_pictures
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from made_up_pages import empty_page, mistakes, page
+from made_up_photos import encoded
+
 REPEATS = 3
+# Nothing is tuned on this seed, or on MNIST's test digits.
+PAGE_SEED, PAGES = 2027, 100
+PAGE_KINDS = [
+    ("separate", "Separate digits", "98.5%"),
+    ("close", "Gaps of one pen's width", "98%"),
+    ("touching", "A third of the pairs touching", "93%"),
+]
+FILE_COUNTS = (100, 100_000)
 MNIST = ("mnist/train-images-idx3-ubyte.gz", "mnist/t10k-images-idx3-ubyte.gz")
 # The name, the training and test sources, and the most errors that the project allows itself.
 SETS = [
@@ -67,6 +83,30 @@ def errors_table(data, models):
         print(f"| Photos and drawings, {name} model | {len(photos)} | {errors} | {target} | |")
 
 
+def pages_table(data, model):
+    """Pages with shadows, ruling and tilt. A wrong, missing or extra character is one error."""
+    classifier, test = nearkin.load(model), nearkin.read(data / MNIST[1])
+    rng = np.random.default_rng(PAGE_SEED)
+
+    def errors(picture, text):
+        return mistakes(str(classifier.predict([picture])[0]), text)
+
+    print("\n| Pages, MNIST model | Digits | Errors | Right | Target |\n|---|--:|--:|--:|--:|")
+    for kind, name, target in PAGE_KINDS:
+        digits = wrong = 0
+        for _ in range(PAGES):
+            picture, text = page(test.X, test.y, kind, rng)
+            digits, wrong = digits + len(text.replace(" ", "")), wrong + errors(picture, text)
+        print(f"| {name} | {digits:,} | {wrong} | {1 - wrong / digits:.1%} | {target} |")
+    blank = sum(not errors(empty_page(rng), "blank") for _ in range(PAGES))
+    print(f"| Empty pages read as `blank` | | {PAGES - blank} | {blank} of {PAGES} | 99 of 100 |")
+    with (data / "pages/labels.csv").open(encoding="utf-8") as labels:
+        real = {row["file"]: row["label"] for row in csv.DictReader(labels)}
+    wrong = sum(errors(Image.open(data / "pages" / name), text) for name, text in real.items())
+    digits = sum(len(text.replace(" ", "")) for text in real.values())
+    print(f"| {len(real)} real photos | {digits} | {wrong} | {1 - wrong / digits:.1%} | 2 errors |")
+
+
 def large_photo(data, path):
     """A real photo, enlarged to 12 megapixels and given a sensor's noise."""
     with Image.open(min((data / "photos").glob("*.jpg"))) as photo:
@@ -77,20 +117,45 @@ def large_photo(data, path):
 
 def time_table(data, model, photo):
     train, test = (data / name for name in MNIST)
-    ours, theirs, once = [], [], []
+    ours, theirs = [], []
     for _ in range(REPEATS):
         ours.append(evaluate(train, test)[1])
         theirs.append(python("-c", PEER, train, test)[1])
-    large_photo(data, photo)
     classifier = nearkin.load(model)
-    for _ in range(REPEATS + 1):
-        start = time.perf_counter()
-        classifier.predict(read_pictures(photo, labelled=False).X)
-        once.append(time.perf_counter() - start)
+
+    def seconds():
+        return best_time(lambda: classifier.predict(read_pictures(photo, labelled=False).X))
+
+    large_photo(data, photo)
+    digit, scans, rng = seconds(), nearkin.read(test), np.random.default_rng(PAGE_SEED)
+    page(scans.X, scans.y, "separate", rng, shape=(10, 10), zoom=4)[0].save(photo, quality=92)
     print(f"\n| Job, best of {REPEATS} | nearkin | scikit-learn, raw float32 pixels |")
     print("|---|--:|--:|")
     print(f"| MNIST, from the IDX files to the errors | {min(ours):.1f} s | {min(theirs):.1f} s |")
-    print(f"| A 12-megapixel JPEG, once warm | {min(once[1:]):.2f} s | |")
+    print(f"| A 12-megapixel JPEG of one digit, once warm | {digit:.2f} s | |")
+    print(f"| A 12-megapixel JPEG of 100 digits, once warm | {seconds():.2f} s | |")
+
+
+def files_table(data, folder, counts=FILE_COUNTS):
+    """The time to read MNIST's digits as PNG files, from a folder and from a zip."""
+    scans = nearkin.read(data / MNIST[1]).X[:1000]
+    files = [encoded(Image.fromarray(scan)) for scan in scans]
+    print("\n| PNG files read | From a folder | From a zip |\n|--:|--:|--:|")
+    for count in counts:
+        loose, zipped = folder / f"files{count}", folder / f"files{count}.zip"
+        loose.mkdir()
+        with zipfile.ZipFile(zipped, "w") as archive:
+            for n in range(count):
+                (loose / f"{n}.png").write_bytes(files[n % len(files)])
+                archive.writestr(f"{n}.png", files[n % len(files)])
+        times = [best_time(partial(read_pictures, at, labelled=False)) for at in (loose, zipped)]
+        print(f"| {count:,} | {times[0]:.3f} s | {times[1]:.3f} s |")
+
+
+def best_time(job):
+    """The least time of a few runs, after one that warms up."""
+    job()
+    return min(timeit.repeat(job, number=1, repeat=REPEATS))
 
 
 def main():
@@ -100,7 +165,9 @@ def main():
         python("-m", "nearkin", "demo", "digits", "--save", models["demo"])
         python("-m", "nearkin", "fit", data / MNIST[0], "-o", models["MNIST"])
         errors_table(data, models)
+        pages_table(data, models["MNIST"])
         time_table(data, models["MNIST"], Path(folder, "photo.jpg"))
+        files_table(data, Path(folder))
 
 
 if __name__ == "__main__":

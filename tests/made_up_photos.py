@@ -24,18 +24,22 @@ STROKES = {
     "8": [_arc(30, 23, 22, 23, 0, 360), _arc(30, 73, 27, 27, 0, 360)],
     "9": [_arc(29, 24, 26, 24, 0, 360), [(56, 15), (48, 100)]],
 }
+SIGNS = {
+    "-": [[(8, 52), (54, 50)]],
+    ".": [_arc(30, 96, 2, 2, 0, 720)],
+    ",": [[(34, 90), (26, 116)]],
+}
 
 
 def written(text, height=200, pen=0.06, gap=0.3):
     """The text's digits in a row, as an image of where the ink is."""
     unit, width = height / 100, max(1, round(pen * height))
     pitch = (62 + 100 * gap) * unit + width
-    mask = Image.new(
-        "L", (round(pitch * (len(text) - 1) + 62 * unit) + 2 * width, height + 2 * width)
-    )
+    size = round(pitch * (len(text) - 1) + 62 * unit), height + height // 6 * ("," in text)
+    mask = Image.new("L", (size[0] + 2 * width, size[1] + 2 * width))
     draw = ImageDraw.Draw(mask)
     for place, digit in enumerate(text):
-        for stroke in STROKES[digit]:
+        for stroke in (STROKES | SIGNS)[digit]:
             points = [(x * unit + place * pitch + width, y * unit + width) for x, y in stroke]
             draw.line(points, fill=255, width=width, joint="curve")
     return mask

@@ -7,8 +7,8 @@ import nearkin
 from nearkin import samples
 from nearkin.data import Dataset
 from nearkin.model.model import Model
+from nearkin.pictures.pen import drawn_digits
 from nearkin.pictures.pixels import as_pictures
-from nearkin.samples.pen import drawn_digits
 
 
 @pytest.fixture(scope="module")

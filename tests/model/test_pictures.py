@@ -25,7 +25,7 @@ def test_a_picture_model_of_format_version_1_opens_and_answers(saved):
 
 def test_todays_features_put_its_pictures_where_they_were_saved(saved):
     model = saved.model_
-    glyphs, _ = model.transformer.query_rows(model.training.rows)
+    glyphs, _ = model.queries(model.training.dataset())
     points = model.indexed.points[model.indexed.point_of_row]
     np.testing.assert_allclose(model.transformer.transform(glyphs, 1), points, atol=1e-5)
 

@@ -11,7 +11,8 @@ from nearkin import clean_digits
 from nearkin.pictures.photo import morphology
 from nearkin.pictures.pixels import as_pictures
 from nearkin.pictures.read.sources import decode_picture
-from nearkin.pictures.transformer import PictureTransformer
+from nearkin.pictures.transformer import PictureTransformer, Reference
+from nearkin.search import DistinctIndex
 
 WHITE = (255, 255, 255)
 # The options of `written`, and those of `photo`.
@@ -147,7 +148,9 @@ def test_any_picture_at_all_gives_standard_glyphs(height, width, blur, levels):
     pictures = as_pictures([steps * 255 / (levels - 1)])
     with np.errstate(all="raise", under="ignore"):
         for transformer in [*PictureTransformer.candidates(pictures, False), PictureTransformer()]:
-            glyphs, owner = transformer.query_rows(pictures)
+            points = transformer.transform(transformer.stored_rows(pictures), 1)
+            reference = Reference(DistinctIndex(points, "euclidean", 2.0, 1), lambda: 1.0, True)
+            glyphs, owner, _ = transformer.query_rows(pictures, reference)
             assert glyphs.shape == (len(owner), *transformer.shape)
             assert np.isfinite(transformer.transform(glyphs, 1)).all()
 

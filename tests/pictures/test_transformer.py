@@ -9,10 +9,12 @@ from sklearn.datasets import load_digits
 import nearkin
 from nearkin.data import Schema
 from nearkin.pictures import gradients as kernels
+from nearkin.pictures.pen import drawn_digits
 from nearkin.pictures.pixels import as_pictures
 from nearkin.pictures.read.sources import decode_picture
 from nearkin.pictures.scans import enlarge
-from nearkin.pictures.transformer import PictureTransformer
+from nearkin.pictures.transformer import PictureTransformer, Reference, synthetic_reference
+from nearkin.search import DistinctIndex
 
 PICTURES = Schema(pictures=True)
 
@@ -31,6 +33,14 @@ def scans(small):
 def transformer(scans):
     (only,) = PictureTransformer.candidates(scans, raw_pixels=False)
     return only
+
+
+def query_rows(transformer, pictures):
+    """The glyphs and their pictures, as a model of some synthetic digits finds them."""
+    points = transformer.transform(transformer.stored_rows(drawn_digits(100)[0]), 1)
+    index = DistinctIndex(points, "euclidean", 2.0, 1)
+    reach = index.query_tied(points, 2).distances.max()
+    return transformer.query_rows(pictures, Reference(index, lambda: reach, True))[:2]
 
 
 def naive_features(glyph):
@@ -91,7 +101,7 @@ def test_a_damaged_transformer_is_refused(changed, arrays):
 def test_a_training_picture_gives_the_one_glyph_that_was_stored(transformer, small, scans):
     photos = as_pictures([photo(written("3"), noise=3), written("8", 90), small[0]])
     for pictures in (small, scans, photos):
-        glyphs, owner = transformer.query_rows(pictures)
+        glyphs, owner = query_rows(transformer, pictures)
         np.testing.assert_array_equal(owner, np.arange(len(pictures)))
         np.testing.assert_array_equal(glyphs, transformer.stored_rows(pictures))
 
@@ -104,7 +114,7 @@ def test_polarity_and_contrast_do_not_change_a_scan(transformer, scans):
 
 def test_blanks_and_numbers_keep_their_places_in_a_batch(transformer, scans):
     pictures = as_pictures([scans[0], written("507", 60), np.zeros((32, 32)), scans[1]])
-    assert transformer.query_rows(pictures)[1].tolist() == [0, 1, 1, 1, 3]
+    assert query_rows(transformer, pictures)[1].tolist() == [0, 1, 1, 1, 3]
     assert transformer.stored_rows(pictures).any(axis=(1, 2)).tolist() == [True, True, False, True]
 
 
@@ -112,12 +122,14 @@ def test_two_digits_in_a_picture_as_small_as_a_scan_are_two_glyphs(transformer):
     pictures = as_pictures(
         [photo(written(text, 14, 0.12, 0.15), (28, 28)) for text in ("11", "42")]
     )
-    assert transformer.query_rows(pictures)[1].tolist() == [0, 0, 1, 1]
+    assert query_rows(transformer, pictures)[1].tolist() == [0, 0, 1, 1]
 
 
 def test_every_mnist_test_digit_is_one_glyph(data_dir):
     pictures = nearkin.read(data_dir / "mnist/t10k-images-idx3-ubyte.gz").X
-    np.testing.assert_array_equal(PictureTransformer().query_rows(pictures)[1], np.arange(10_000))
+    np.testing.assert_array_equal(
+        PictureTransformer().query_rows(pictures, synthetic_reference())[1], np.arange(10_000)
+    )
 
 
 @pytest.mark.parametrize("size", [(32, 32), (90, 60)])
@@ -126,14 +138,14 @@ def test_classes_that_are_drawn_in_pieces_are_not_read_as_numbers(size):
     pictures = as_pictures([photo(written(text, size[1] // 2, 0.12, 0.1), size) for text in texts])
     transformer = PictureTransformer.candidates(pictures, raw_pixels=False)[0]
     np.testing.assert_array_equal(
-        transformer.query_rows(pictures)[0], transformer.stored_rows(pictures)
+        query_rows(transformer, pictures)[0], transformer.stored_rows(pictures)
     )
 
 
 def test_the_book_keeps_raw_pixels_and_fits_a_photo_to_them(small):
     (raw,) = PictureTransformer.candidates(small, raw_pixels=True)
     np.testing.assert_array_equal(raw.transform(raw.stored_rows(small), 1), small.reshape(-1, 64))
-    (glyph,), _ = raw.query_rows(as_pictures([photo(written("1"))]))
+    (glyph,), _ = query_rows(raw, as_pictures([photo(written("1"))]))
     assert glyph[:, 3:5].max(axis=1).min() > 100
     assert not glyph[:, [0, -1]].any()
 

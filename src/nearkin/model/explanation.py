@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nearkin._util.text import format_table, printable
+from nearkin.pictures.layout import Box
 
 PRINTED_NEIGHBOURS = 10
 PRINTED_COLUMNS = 6
@@ -23,6 +24,18 @@ class Neighbour:
     row: int
 
 
+@dataclass(frozen=True)
+class Sign:
+    """A decimal point or a minus sign in a picture. No neighbours vote on it."""
+
+    text: str
+    box: Box
+    line: int
+    confidence: float
+    # The number of digits that are read before it.
+    position: int
+
+
 @dataclass(frozen=True, repr=False)
 class Explanation:
     """Why a row got its answer.
@@ -30,7 +43,7 @@ class Explanation:
     The shares of `neighbours`, with `unlisted_share`, add up to 1, and by class to `votes`.
     `probabilities` are those votes after smoothing. In regression both are empty, and the
     prediction is the mean of the labels, weighted by share. A picture of several digits has an
-    explanation for each in `parts`.
+    explanation for each in `parts`, in reading order, and so has one of a digit with a sign.
     """
 
     prediction: Any
@@ -48,6 +61,16 @@ class Explanation:
     parts: list["Explanation"] = field(default_factory=list)
     # Sentences on cells that are not known, or that lie outside what the training rows hold.
     notes: list[str] = field(default_factory=list)
+    # The rest is for pictures. The probability that the ink was grouped and classified rightly:
+    confidence: float | None = None
+    # Where a glyph lies, in the pixels of a picture of `size`, and its line, counted from 1.
+    box: Box | None = None
+    line: int | None = None
+    # The width and height of the picture as the model got it: a large one is reduced when read.
+    size: tuple[int, int] | None = None
+    signs: list[Sign] = field(default_factory=list)
+    # Where there is writing that was not read.
+    unread: list[Box] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -57,6 +80,10 @@ class Explanation:
             "votes": {_plain(label): share for label, share in self.votes.items()},
             "neighbours": [vars(one) | {"label": _plain(one.label)} for one in self.neighbours],
             "parts": [part.to_dict() for part in self.parts],
+            "box": self.box and self.box._asdict(),
+            "size": self.size and dict(zip(("width", "height"), self.size, strict=True)),
+            "signs": [vars(sign) | {"box": sign.box._asdict()} for sign in self.signs],
+            "unread": [box._asdict() for box in self.unread],
         }
 
     def shown_columns(self, most: int = PRINTED_COLUMNS) -> list[str]:
@@ -65,10 +92,7 @@ class Explanation:
         return [name for name in self.values if name in wanted]
 
     def __str__(self) -> str:
-        headline = f"Prediction: {cell_text(self.prediction)}"
-        if self.prediction in self.probabilities:
-            headline += f" (probability {percent(self.probabilities[self.prediction])})"
-        lines = [headline]
+        lines = [self._headline()]
         if self.unfamiliar and self.neighbours:
             lines.append(
                 "Unfamiliar: this is unlike the training rows, so take the answer with care."
@@ -79,10 +103,28 @@ class Explanation:
         for lead, names in (("Near in", self.near_in), ("Furthest in", self.far_in)):
             if names:
                 lines.append(f"{lead}: {', '.join(map(printable, names))}.")
-        lines += [f"  {line}" for part in self.parts for line in str(part).splitlines()]
+        for position, part in enumerate(self.parts):
+            lines += [
+                f'  Sign: "{sign.text}" {place_text(sign.line, sign.box)}'
+                for sign in self.signs
+                if sign.position == position
+            ]
+            lines += [f"  {line}" for line in str(part).splitlines()]
         return "\n".join(lines)
 
     __repr__ = __str__
+
+    def _headline(self) -> str:
+        headline = f"Prediction: {cell_text(self.prediction)}"
+        chance = self.probabilities.get(self.prediction)
+        figures = [] if chance is None else [f"probability {percent(chance)}"]
+        if self.confidence is not None and percent(self.confidence) != percent(chance or 0.0):
+            figures.append(f"confidence {percent(self.confidence)}")
+        if figures:
+            headline += f" ({', '.join(figures)})"
+        if self.box and self.line and self.size is None:  # Only a part has no size of its own.
+            headline += f" {place_text(self.line, self.box)}"
+        return headline
 
     def _table(self) -> list[str]:
         names = self.shown_columns()
@@ -114,6 +156,14 @@ def cell_text(value: object) -> str:
     if value is None:
         return "(missing)"
     return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+
+
+def box_text(box: Box) -> str:
+    return f"x {box.left} to {box.right}, y {box.top} to {box.bottom}"
+
+
+def place_text(line: int, box: Box) -> str:
+    return f"on line {line}, at {box_text(box)}"
 
 
 def percent(chance: float) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 BLANK = "blank"
+_BY_ROW = ("values", "nearest", "unfamiliar", "sets", "intervals", "confidence", "notes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,8 @@ class Predictions:
     """An answer for each row: a class, or in regression a number.
 
     A picture with no writing gets "blank", and one with several digits gets them as text, such as
-    "42". Such rows have NaN for their probabilities, and make `values` an array of objects.
+    "-4.2 17", with a space between lines. Such rows have NaN for their probabilities, and make
+    `values` an array of objects.
     """
 
     values: Array
@@ -36,6 +38,10 @@ class Predictions:
     # Where a coverage was asked for: shape (rows, classes), or in regression (rows, 2).
     sets: Bools | None = None
     intervals: Floats | None = None
+    # For pictures: the probability that the whole answer is right, which is NaN for a blank one,
+    confidence: Floats | None = None
+    # and a sentence on any writing that was not read, or else None.
+    notes: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -50,7 +56,7 @@ class Predictions:
             wide[:, np.searchsorted(classes, part.classes)] = part.probabilities
         fields: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])[order]
-            for name in ("values", "nearest", "unfamiliar", "sets", "intervals")
+            for name in _BY_ROW
             if getattr(parts[0], name) is not None
         }
         counts = [part.novel_cells for part in parts if part.novel_cells]
@@ -81,6 +87,10 @@ class Predictions:
             ]
         if self.unfamiliar is not None:
             ours.append(pl.Series("unfamiliar", self.unfamiliar))
+        if self.confidence is not None:
+            ours.append(pl.Series("confidence", self.confidence, nan_to_null=True))
+        if self.notes is not None:
+            ours.append(label_series("note", self.notes))
 
         theirs = [] if data.kept is None else data.kept.get_columns()
         id_name = "file" if data.schema.pictures else data.schema.id or "id"

@@ -38,13 +38,14 @@ def style_of(sample: Array) -> Style:
         strokes = _thin(scans)
         plain = strokes and (few or _only_shape_varies(scans.ink))
         return Style(strokes, plain, True, bool(scans.separated.mean() > MAX_SEPARATED))
-    from nearkin.pictures.photo.segments import find_glyphs
+    from nearkin.pictures.photo.page import read_glyph
 
     photos = sample[:PHOTOS]
     share = float(np.mean([_shows_strokes(picture) for picture in photos]))
     if share < 0.5:
         return Style(False, False, False, True)
-    separated = np.mean([len(find_glyphs(picture, split=True)) > 1 for picture in photos])
+    glyphs = [read_glyph(picture)[0] for picture in photos]
+    separated = np.mean([g is not None and measure_scans(g[None]).separated[0] for g in glyphs])
     return Style(True, few and share >= MOST, False, bool(separated > MAX_SEPARATED))
 
 
@@ -84,7 +85,7 @@ def _shows_strokes(picture: Pixels) -> bool:
     """Whether thin strokes hold nearly all that stands out from the background."""
     from nearkin.pictures.photo.ink import find_ink
 
-    ink = find_ink(picture)
+    ink = find_ink(picture).levels
     inked = ink >= INKED
     if not 0 < inked.mean() < MAX_INKED_SHARE:
         return False

@@ -1,8 +1,9 @@
 """Turns pictures of any size and kind into points: raw pixels, or histograms of gradients."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -10,10 +11,12 @@ from xxhash import xxh3_64_intdigest
 from nearkin._util.checks import require
 from nearkin.data import Array, Floats, Ints, Pixels, Schema
 from nearkin.pictures.gradients import FEATURES, edge_features
+from nearkin.pictures.layout import Layout
 from nearkin.pictures.pixels import as_pictures, by_shape, stack_pictures
 from nearkin.pictures.scans import SIDE, border, enlarge, measure_scans, resize
 from nearkin.pictures.styles import as_scans, extent_on_black, style_of
 from nearkin.pictures.whitening import SAMPLE, fit_whitening
+from nearkin.search import DistinctIndex
 from nearkin.transformer import State, Transformer
 
 # On the training sets of MNIST, USPS and the book, k from 4 to 10 does equally well and 6 best.
@@ -26,6 +29,24 @@ EXTENT = 26
 MIN_WHITENED_SIDE = 16
 MAX_RAW_SIDE = 64  # Pictures that differ in size, or are over twice this, are reduced to it.
 BLOCK = 2048
+# Synthetic digits that stand in for a model, and how far from them 99% of other such digits lie.
+STAND_INS, STAND_IN_REACH = 600, 0.55
+
+
+class Reference(NamedTuple):
+    """The training pictures by which the ink of a photo is grouped into glyphs."""
+
+    points: DistinctIndex
+    reach: Callable[[], float]  # The furthest that a familiar glyph lies from them.
+    digits: bool  # Their classes are digits, which may touch and have signs.
+
+
+class Queries(NamedTuple):
+    """The standard pictures of the glyphs in some pictures, each picture's in reading order."""
+
+    rows: Pixels
+    picture: Ints  # The position of the picture that each is from.
+    layouts: dict[int, Layout]  # By position. A scan, which is one glyph as it stands, has none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +55,8 @@ class PictureTransformer(Transformer):
 
     `kind` is "strokes" (gradient histograms of a deskewed glyph), "edges" (the same, of the picture
     as it stands) or "pixels". Unless `extent` is 0, the ink of a photo or drawing is extracted and
-    redrawn that many pixels large, like the training pictures. With `numbers`, separate glyphs in
-    a row are read one by one. `k` and `vote` are None where they should be tuned. `whitening` is
+    redrawn that many pixels large, like the training pictures. With `numbers`, a picture may
+    hold lines of glyphs. `k` and `vote` are None where they should be tuned. `whitening` is
     the learned projection, if there is one, which a model file holds as the array "mix".
     """
 
@@ -108,21 +129,19 @@ class PictureTransformer(Transformer):
     def stored_rows(self, rows: Array) -> Pixels:
         """One standard picture for each training picture; a blank one is black."""
         stack = np.zeros((len(rows), *self.shape), np.uint8)
-        for glyphs, source in self._standardize(rows, split=False):
-            stack[source] = glyphs
+        for found in self._standardize(rows, None):
+            stack[found.picture] = found.rows
         return stack
 
-    def query_rows(self, rows: Array) -> tuple[Pixels, Ints]:
-        """The standard pictures of the glyphs in new pictures, and the picture that each is from.
-
-        A blank picture has none, and a number has several, from left to right.
-        """
-        nothing = np.zeros((0, *self.shape), np.uint8), np.zeros(0, np.int64)
-        stack, source = map(
-            np.concatenate, zip(nothing, *self._standardize(rows, split=self.numbers), strict=True)
-        )
+    def query_rows(self, rows: Array, reference: Reference) -> Queries:
+        """The glyphs in new pictures. A blank picture has none, and a number has several."""
+        nothing = Queries(np.zeros((0, *self.shape), np.uint8), np.zeros(0, np.int64), {})
+        parts = [nothing, *self._standardize(rows, reference if self.numbers else None)]
+        stack = np.concatenate([part.rows for part in parts])
+        source = np.concatenate([part.picture for part in parts])
         order = np.argsort(source, kind="stable")
-        return stack[order], source[order]
+        layouts = {at: layout for part in parts for at, layout in part.layouts.items()}
+        return Queries(stack[order], source[order], layouts)
 
     def transform(self, rows: Pixels, threads: int | None = 1) -> Floats:
         """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
@@ -141,23 +160,35 @@ class PictureTransformer(Transformer):
         whitened = "" if self.whitening is None else ", whitened"
         return f"stroke directions, after centring, unslanting and sizing{whitened}"
 
-    def _standardize(self, pictures: Array, split: bool) -> Iterator[tuple[Pixels, Ints]]:
-        """Stacks of standard pictures, each with the positions of the pictures they are from."""
+    def _standardize(self, pictures: Array, reference: Reference | None) -> Iterator[Queries]:
+        """The glyphs, a few pictures at a time. With no reference, a picture is one at most."""
         for positions, alike in by_shape(pictures):
             for start in range(0, len(alike), BLOCK):
                 at, stack = positions[start : start + BLOCK], alike[start : start + BLOCK]
                 ready, glyphs = self._from_scans(stack)
-                yield glyphs, at[ready]
+                yield Queries(glyphs, at[ready], {})
                 for n in np.flatnonzero(~ready):
-                    glyphs = self._from_photo(stack[n], split)
-                    yield glyphs, np.full(len(glyphs), at[n])
+                    glyphs, layout = self._from_photo(stack[n], reference)
+                    yield Queries(glyphs, np.full(len(glyphs), at[n]), {int(at[n]): layout})
 
-    def _from_photo(self, picture: Pixels, split: bool) -> Pixels:
-        from nearkin.pictures.photo.segments import find_glyphs, redraw  # Scans need no SciPy.
+    def _from_photo(self, picture: Pixels, reference: Reference | None) -> tuple[Pixels, Layout]:
+        from nearkin.pictures.photo import page, redraw  # Scans need no SciPy.
 
-        shape = self.shape
-        glyphs = [redraw(crop, shape, self.extent) for crop in find_glyphs(picture, split=split)]
-        return np.array(glyphs, np.uint8).reshape(-1, *shape)
+        standard = partial(redraw.redraw, shape=self.shape, extent=self.extent)
+        if reference is None:
+            crop, layout = page.read_glyph(picture)
+            glyphs = [] if crop is None else [standard(crop)]
+        else:
+            matcher = page.Matcher(standard, partial(self._distances, reference), reference.digits)
+            glyphs, layout = page.read_page(picture, matcher)
+        return np.array(glyphs, np.uint8).reshape(-1, *self.shape), layout
+
+    def _distances(self, reference: Reference, glyphs: Pixels) -> Floats:
+        """How far each glyph is from the nearest training picture, as a share of the reach."""
+        near = reference.points.query_tied(self.transform(glyphs), 1)
+        nearest: Floats = near.distances[near.starts[:-1]]
+        # A model of one picture has no reach, and cannot tell glyphs from anything else.
+        return nearest / reach if (reach := reference.reach()) else np.ones(len(glyphs))
 
     def _from_scans(self, stack: Pixels) -> tuple[Array, Pixels]:
         """Which pictures of one size need no clean-up, and their standard pictures."""
@@ -182,12 +213,22 @@ class PictureTransformer(Transformer):
 
 
 def clean_digits(picture: Any) -> Pixels:
-    """The digits in one photo or drawing, from left to right, as an array of shape (n, 32, 32).
+    """The digits in one photo or drawing, in reading order, as an array of shape (n, 32, 32).
 
     `picture` is a Pillow image or an array, grey or in colour. Each digit comes out white on
-    black, and free of shadows and ruled lines. A blank picture gives none.
+    black, and free of shadows and ruled lines. A blank picture gives none. With no model at hand,
+    synthetic digits decide what is one digit. Signs, and where a line ends, are left out.
     """
-    return PictureTransformer().query_rows(as_pictures([picture]))[0]
+    return PictureTransformer().query_rows(as_pictures([picture]), synthetic_reference()).rows
+
+
+@cache
+def synthetic_reference() -> Reference:
+    """A reference for `PictureTransformer()` that needs no model."""
+    from nearkin.pictures.pen import drawn_digits
+
+    points = PictureTransformer().transform(drawn_digits(STAND_INS)[0])
+    return Reference(DistinctIndex(points, "euclidean", 2.0, 1), lambda: STAND_IN_REACH, True)
 
 
 def _sample(pictures: Array, count: int) -> Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.data import Array, Column, Dataset, Schema
-from nearkin.samples.pen import SIDE, drawn_digits
+from nearkin.pictures.pen import SIDE, drawn_digits
 from nearkin.tables.kinds import NUMBER
 
 # For each verdict, the mean and the spread of miles a year, per cent of time on games, and litres

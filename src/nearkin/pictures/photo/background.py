@@ -28,14 +28,14 @@ class Sheet(NamedTuple):
     bare: float  # The share of the hull that is light, and so neither ink nor shadow.
 
 
-def crop_margin(picture: Pixels) -> Pixels:
-    """The picture inside a thin rim of one level, such as a screenshot or a scanner leaves."""
+def margin_depth(picture: Pixels) -> int:
+    """The width of a thin rim of one level, such as a screenshot or a scanner leaves."""
     outer = border(picture)
     for depth in range(1, min(picture.shape) // 25 + 1 if np.ptp(outer) < RIM_CONTRAST else 0):
         inner = picture[depth:-depth, depth:-depth]
         if np.abs(border(inner) - np.median(outer)).min() > 2 * RIM_CONTRAST:
-            return inner[1:-1, 1:-1]
-    return picture
+            return depth + 1
+    return 0
 
 
 def flat_background(picture: Pixels) -> int | None:
@@ -77,26 +77,31 @@ def ink_is_light(picture: Pixels) -> bool:
     return strokes(~picture, ~around) > doubt * strokes(picture, around) and not _on_sheet(picture)
 
 
-def crop_to_sheet(picture: Pixels) -> Pixels:
-    """A photo of dark ink, with 0 for the desk around its sheet, or with a close crop widened."""
+def crop_to_sheet(picture: Pixels) -> tuple[Pixels, int, int]:
+    """A photo of dark ink, with 0 for the desk around its sheet, or with a close crop widened.
+
+    The numbers are the row and column of the photo at which the result begins.
+    """
     picture, small = np.maximum(picture, 1), downsample(picture)
     for sheet in _sheets(small):
         if sheet.bare > 0.6 and border(sheet.outline).mean() < 0.4:
             inner = ndimage.binary_erosion(sheet.outline, iterations=2, border_value=1)
             if (mask := resize(inner * np.uint8(255), *picture.shape) > 127).any():
-                return (picture * mask)[np.ix_(mask.any(axis=1), mask.any(axis=0))]
+                rows, columns = mask.any(axis=1), mask.any(axis=0)
+                cropped = (picture * mask)[np.ix_(rows, columns)]
+                return cropped, int(rows.argmax()), int(columns.argmax())
     strokes = small < STROKE_SHADE * dilate(small, min(small.shape) // 6 + 1)
     middle = strokes[
         len(strokes) // 4 : -len(strokes) // 4, strokes.shape[1] // 4 : -strokes.shape[1] // 4
     ]
     if strokes.any(axis=1).mean() < 0.9 or strokes.any(axis=0).mean() < 0.7 or not middle.any():
-        return picture
+        return picture, 0, 0
     # Strokes along the edge would pass for a shadow that goes on beyond it, so paper goes there.
     paper = dilate(picture, min(picture.shape) // 6 + 1)
     margin = max(picture.shape) // 24 + 1
     wider = np.pad(np.where(picture < STROKE_SHADE * paper, paper, picture), margin, "edge")
     wider[margin:-margin, margin:-margin] = picture
-    return wider
+    return wider, -margin, -margin
 
 
 def downsample(picture: Pixels, side: int = DOWNSAMPLED_SIDE) -> Pixels:

@@ -1,15 +1,17 @@
 """Separates ink from the paper, board or canvas that it is on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from nearkin.data import Pixels
+from nearkin.data import Bools, Pixels
 from nearkin.pictures.photo.background import (
     DOWNSAMPLED_SIDE,
-    crop_margin,
     crop_to_sheet,
     downsample,
     flat_background,
     ink_is_light,
+    margin_depth,
 )
 from nearkin.pictures.photo.morphology import close, dilate, erode, saturating_subtract
 from nearkin.pictures.photo.ruled_lines import remove_ruled_lines
@@ -22,16 +24,29 @@ RADII = (1 / 100, 1 / 40, 1 / 16, 1 / 6)
 # In a photo, ink stands this many times above the noise of the paper, and this many grey levels.
 INK_OVER_NOISE = 2.5
 FAINTEST_INK = 14
+# A stroke is faint under this level of the ink map, or under this many times the faintest ink.
+FAINT, CLEAR_OF_FAINTEST = 140, 2
 # In a small picture, noise reaches 2.6 times the usual step between pixels, and digits 3.6 or more.
 # JPEG smooths faint noise, which then reaches 8 times that step.
 ABOVE_NOISE, ABOVE_FAINT_NOISE, FAINT_NOISE = 3, 9, 17
 
 
-def find_ink(picture: Pixels) -> Pixels:
-    """How strongly each pixel of the paper is inked: 255 at the pen's full strength, 0 if blank."""
-    picture = crop_margin(picture)
-    if np.ptp(picture) < MIN_CONTRAST:
-        return np.zeros_like(picture)
+class InkMap(NamedTuple):
+    """The ink on the part of a picture that is paper."""
+
+    levels: Pixels  # 255 at the pen's full strength, and 0 where it is blank.
+    top: int = 0  # The row and column of the picture at which `levels` begins.
+    left: int = 0
+    paper: Bools | None = None  # Where a photo shows the sheet. None for a drawing.
+    faint: int = FAINT  # What stays under this level may be noise, or show through from behind.
+
+
+def find_ink(picture: Pixels) -> InkMap:
+    """How strongly each pixel of the paper is inked."""
+    top = left = margin_depth(picture)
+    picture = picture[top : picture.shape[0] - top, left : picture.shape[1] - left]
+    if not picture.size or np.ptp(picture) < MIN_CONTRAST:
+        return InkMap(np.zeros_like(picture))
     if (background := flat_background(picture)) is not None:
         light = int(picture.max()) - background > background - int(picture.min())
         ink = sure = (
@@ -42,7 +57,8 @@ def find_ink(picture: Pixels) -> Pixels:
         paper, noise, least = np.ones(ink.shape, bool), 0, MIN_CONTRAST
     else:
         smooth = _smoothed(picture) if min(picture.shape) >= SMOOTHED_FROM else picture
-        page = crop_to_sheet(~smooth if ink_is_light(smooth) else smooth)
+        page, down, across = crop_to_sheet(~smooth if ink_is_light(smooth) else smooth)
+        top, left = top + down, left + across
         paper, (ink, sure) = page > 0, _subtract_background(page)
         # Closing lifts the paper to the peaks of its noise, so bare paper seems a little inked.
         counts = np.bincount(ink[::2, ::2][paper[::2, ::2]], minlength=1).cumsum()
@@ -54,11 +70,14 @@ def find_ink(picture: Pixels) -> Pixels:
     unruled = remove_straight_lines(unruled, ink, paper, max(noise, _peak(unruled) // 6))
     sure = np.minimum(sure, unruled)
     if _peak(sure) < max(least, _peak(ink) // 3) or _only_noise(picture):
-        return np.zeros_like(picture)
+        return InkMap(np.zeros_like(picture))
     # What is far from any sure ink is the tip of a shadow, the corner of a sheet or the desk.
     unruled = unruled * (dilate(sure, max(ink.shape) // 25 + 1) > _peak(sure) // 3)
     levels = (np.arange(256) * 255 // _peak(unruled)).clip(max=255).astype(np.uint8)
-    return levels.take(unruled)
+    if background is not None:
+        return InkMap(levels.take(unruled), top, left)
+    faint = max(FAINT, int(levels[min(255, int(CLEAR_OF_FAINTEST * least))]))
+    return InkMap(levels.take(unruled), top, left, paper, faint)
 
 
 def _only_noise(picture: Pixels) -> bool:
