@@ -69,7 +69,7 @@ def _line(scans, kind, height, rng):
             gap = pen
         else:
             gap = pen * (-rng.uniform(0.1, 0.6) if rng.random() < 1 / 3 else rng.uniform(1, 3))
-        left = _contact(line[top : top + len(glyph)], glyph, max(gap, 0)) + min(gap, 0) if n else 0
+        left = contact(line[top : top + len(glyph)], glyph, max(gap, 0)) + min(gap, 0) if n else 0
         _stamp(line, glyph, top, max(0, int(np.floor(left))))
     return line[:, : np.flatnonzero(line.any(axis=0))[-1] + 1]
 
@@ -85,7 +85,7 @@ def _enlarged(scan, height):
     return glyph, 2 * solid.sum() / outline
 
 
-def _contact(line, glyph, gap):
+def contact(line, glyph, gap):
     """The column at which a glyph that slides in from the right comes within `gap` of the ink."""
     old, new = line > 127, glyph > 127
     ends = np.where(old.any(axis=1), old.shape[1] - old[:, ::-1].argmax(axis=1), -np.inf)

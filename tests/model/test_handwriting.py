@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from made_up_pages import empty_page, mistakes, page
+from made_up_pages import contact, empty_page, mistakes, page
 from made_up_photos import photo, written
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
@@ -32,13 +32,12 @@ def lines_of(*texts, height=50, tilt=0):
 
 
 def apart(text, pens):
-    """A drawing of digits whose boxes are this many pen's widths apart."""
-    masks = [mask.crop(mask.getbbox()) for mask in map(written, text)]
-    sheet, left = Image.new("L", (200 * len(text), 300)), 40
-    for mask in masks:
-        sheet.paste(255, (left, 40), mask)
-        left += mask.width + round(12 * pens)
-    return ImageOps.invert(sheet)
+    """A drawing of digits whose ink is this many pen's widths apart, or overlaps if negative."""
+    sheet, gap = Image.new("L", (200 * len(text) + 100, 224)), 12 * pens
+    for n, mask in enumerate(map(written, text)):
+        left = contact(np.asarray(sheet), np.asarray(mask), max(gap, 0)) + min(gap, 0) if n else 20
+        sheet.paste(255, (int(left), 0), mask)
+    return ImageOps.invert(ImageOps.expand(sheet, 30))
 
 
 @pytest.mark.parametrize("tilt", [0, 9, -16])
@@ -61,9 +60,9 @@ def test_digits_a_pen_apart_stay_apart(reader, text):
 
 @pytest.mark.parametrize("text", ["20", "36", "52"])
 def test_digits_that_touch_are_cut_apart(reader, text):
-    assert ndimage.label(np.asarray(apart(text, -0.6)) < 128)[1] == 1
-    assert read(reader, apart(text, -0.6)) == text
-    assert len(nearkin.clean_digits(apart(text, -0.6))) == len(text)
+    assert ndimage.label(np.asarray(apart(text, -0.3)) < 128)[1] == 1
+    assert read(reader, apart(text, -0.3)) == text
+    assert len(nearkin.clean_digits(apart(text, -0.3))) == len(text)
 
 
 @pytest.mark.parametrize("text", ["3.14", "-5", "-0.25", ".5", "12-34", "3,14"])
@@ -193,7 +192,7 @@ def test_classes_that_are_not_digits_are_kept_whole():
 
 
 def test_a_new_shape_can_be_taught_though_it_would_be_cut():
-    model, shape = nearkin.KNNClassifier(1).fit(*drawn_digits(300)), apart("20", -0.6)
+    model, shape = nearkin.KNNClassifier(1).fit(*drawn_digits(300)), apart("20", -0.3)
     assert read(model, shape) == "20"
     assert read(model.add([shape], [88]), shape) == "88"
     with pytest.raises(nearkin.NearkinError, match="2 separate characters"):

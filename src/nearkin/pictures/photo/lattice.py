@@ -30,6 +30,8 @@ PER_LONE_CUT = 0.28  # or this if the line is one component, which is most often
 SHORT, PER_SHORT = 0.8, 1.5  # For each height by which it is below that.
 WIDE, PER_WIDE = 1.1, 0.9  # For each height by which it is wider than that.
 PER_GAP = 0.5  # For each height of empty columns within it.
+# For each whole, plain stroke of that height but its first: a close 11 thickens into a fine 1.
+STEM, PER_STEM = 0.7, 0.4
 SIGN_DISTANCE = 0.6  # A sign costs as much as a glyph at this distance,
 SKIP_DISTANCE = 2.5  # and so does ink that is left unread,
 PER_SKIP = 1.5  # with this for each height of its size, or in full if it was surely written.
@@ -50,6 +52,7 @@ class Edge:
     cuts: int = 0
     gap: float = 0.0
     lone: bool = False
+    stems: int = 0
     # To the nearest training picture, where 1 is the furthest that is familiar.
     distance: float = SIGN_DISTANCE
     # The probability that this ink is one glyph.
@@ -70,6 +73,7 @@ class Edge:
             + PER_SHORT * max(0, SHORT - self.ink.height / self.height)
             + PER_WIDE * max(0, self.ink.width / self.height - WIDE)
             + PER_GAP * self.gap
+            + PER_STEM * max(0, self.stems - 1)
         )
 
 
@@ -115,7 +119,10 @@ def find_edges(pieces: list[Piece], digits: bool, least: float) -> list[Edge]:
                 if digits and not cuts and (sign := _sign(ink, pieces[:start], pieces[stop:], pen)):
                     edges.append(Edge(start, stop, sign, ink, local, length))
             if _may_be_glyph(ink, local, cuts > 0, digits, least):
-                form = cuts, float(gap.sum()), len(last) == 1
+                stems = sum(
+                    not p.whole and p.height > STEM * local and p.is_plain for p in pieces[run]
+                )
+                form = cuts, float(gap.sum()), len(last) == 1, stems
                 edges.append(Edge(start, stop, GLYPH, ink, local, length, *form))
     return edges
 
