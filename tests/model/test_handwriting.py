@@ -78,6 +78,14 @@ def test_a_dashed_digit_is_one_digit(reader, digit):
     assert read(reader, photo(mask, noise=2)) == digit
 
 
+@pytest.mark.parametrize("digit", "2345689")
+def test_a_digit_that_is_cracked_across_and_down_is_one_digit(reader, digit):
+    mask = written(digit)
+    ImageDraw.Draw(mask).line([(0, 100), (200, 108)], 0, 8)
+    ImageDraw.Draw(mask).line([(80, 0), (66, 224)], 0, 8)
+    assert read(reader, photo(mask, noise=2)) == digit
+
+
 def test_lines_that_all_but_touch_are_not_read_as_columns(reader):
     sheet = Image.new("L", (300, 300))
     for n, text in enumerate(["6208", "3592", "8063", "2950"]):

@@ -142,9 +142,10 @@ def _without_underlines(parts: list[Piece]) -> tuple[list[Piece], list[Piece]]:
     """The components, freed from any line that joins them, and the lines that stand alone."""
     freed = [p for part in parts for p in _off_the_line(part)]
     flat = [p for p in freed if p.width > 2 * UNDERLINE * p.height and p.is_plain]
-    if not flat or not (shaped := [p for p in freed if p.is_shaped]):
+    others = [p for p in freed if p not in flat]
+    if not flat or not any(p.is_shaped for p in others):
         return freed, []
-    longest = UNDERLINE * typical([p.height for p in shaped], shaped)
+    longest = UNDERLINE * typical([p.height for p in others], others)
     rules = [p for p in flat if p.width > longest]
     return [p for p in freed if p not in rules], rules
 

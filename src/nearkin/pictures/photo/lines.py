@@ -14,7 +14,7 @@ FRAGMENT_GAP = 0.35  # and is no further above or below it than this share.
 WHOLE = 0.75  # Of the typical height: a taller component is no fragment.
 OVERLAP = 0.35  # Neighbours in a line share this much of the lower one's height.
 # Lines may be the fragments of one if they are no further apart than either of these.
-CRACK, CRACK_PENS = 0.3, 2.5
+CRACK, CRACK_PENS = 0.4, 2.5
 
 
 def find_tilt(parts: list[Piece]) -> float:

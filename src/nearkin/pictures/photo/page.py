@@ -23,8 +23,8 @@ CUT_WIDTH, CUT_DISTANCE = 0.5, 0.78
 MAX_CUT_WIDTH = 20  # Anything wider is a rule or a scribble.
 SLANTS = (0.2, -0.05)  # Of the cuts, in turn. Following the strokes' own slant did worse.
 FOREIGN = 1.3  # A line that is this far off, beside one that is not, is words or a drawing.
-ONE_LINE = 0.1  # Close lines are read as one unless that costs this much more for its ink.
-# They are not tried as one if they have more components than the first, and the second share of
+ONE_LINE = 0.2  # Close lines are read as one unless that costs this much more for its ink.
+# They are not tried as one if they have more glyphs than the first, and the second share of
 # their ink is familiar glyphs: a column of those looks like a 1.
 FRAGMENTS, SOUND = 4, 0.6
 MAX_STROKES = 12  # Of a glyph that is no digit, which may lie far apart, as in 三.
@@ -193,7 +193,8 @@ def _read_blocks(
     chosen = []
     for block in blocks:
         apart, together = [next(paths) for _ in block], [p for line in block for p in line]
-        if len(block) > 1 and (len(together) <= FRAGMENTS or _sound_share(apart) < SOUND):
+        glyphs = sum(edge.kind == GLYPH for line in apart for edge in line)
+        if len(block) > 1 and (glyphs <= FRAGMENTS or _sound_share(apart) < SOUND):
             one = _read([together], matcher, least, cutting=False)
             plausible = _distance(one[0]) < max(FOREIGN, min(map(_distance, apart)))
             if plausible and _mean_cost(one) < _mean_cost(apart) + ONE_LINE:
