@@ -86,18 +86,18 @@ def errors_table(data, models):
 def pages_table(data, model):
     """Pages with shadows, ruling and tilt. A wrong, missing or extra character is one error."""
     classifier, test = nearkin.load(model), nearkin.read(data / MNIST[1])
-    rng = np.random.default_rng(PAGE_SEED)
 
     def errors(picture, text):
         return mistakes(str(classifier.predict([picture])[0]), text)
 
     print("\n| Pages, MNIST model | Digits | Errors | Right | Target |\n|---|--:|--:|--:|--:|")
     for kind, name, target in PAGE_KINDS:
-        digits = wrong = 0
+        rng, digits, wrong = np.random.default_rng(PAGE_SEED), 0, 0
         for _ in range(PAGES):
             picture, text = page(test.X, test.y, kind, rng)
             digits, wrong = digits + len(text.replace(" ", "")), wrong + errors(picture, text)
         print(f"| {name} | {digits:,} | {wrong} | {1 - wrong / digits:.1%} | {target} |")
+    rng = np.random.default_rng(PAGE_SEED)
     blank = sum(not errors(empty_page(rng), "blank") for _ in range(PAGES))
     print(f"| Empty pages read as `blank` | | {PAGES - blank} | {blank} of {PAGES} | 99 of 100 |")
     with (data / "pages/labels.csv").open(encoding="utf-8") as labels:

@@ -15,6 +15,7 @@ WHOLE = 0.75  # Of the typical height: a taller component is no fragment.
 OVERLAP = 0.35  # Neighbours in a line share this much of the lower one's height.
 # Lines may be the fragments of one if they are no further apart than either of these.
 CRACK, CRACK_PENS = 0.4, 2.5
+FEW = 3  # That share is of the taller line if either has so few components, else of the lower.
 
 
 def find_tilt(parts: list[Piece]) -> float:
@@ -69,7 +70,9 @@ def find_blocks(lines: list[list[Piece]]) -> list[list[list[Piece]]]:
     for line in lines:
         top, bottom = min(p.top for p in line), max(p.bottom for p in line)
         height, pen = max(p.height for p in line), typical([p.pen for p in line], line)
-        if top - end > max(CRACK * max(height, before), CRACK_PENS * pen):
+        few = not blocks or min(len(line), len(blocks[-1][-1])) <= FEW
+        scale = max(height, before) if few else min(height, before)
+        if top - end > max(CRACK * scale, CRACK_PENS * pen):
             blocks.append([line])
         else:
             blocks[-1].append(line)
