@@ -13,7 +13,6 @@ import nearkin.neighbors
 EXCEPTIONS = {
     "test_auto_algorithm": "reads the private `_fit_method`, to see a k-d tree that is never built",
     "test_k_and_radius_neighbors_duplicates": "of two rows at distance 0, it expects the later one",
-    "test_predict_sparse_ball_kd_tree": "expects a tree to refuse sparse queries; ours answer them",
 }
 
 OURS = {name: getattr(nearkin.neighbors, name) for name in nearkin.neighbors.__all__}

@@ -51,14 +51,17 @@ def test_check_estimator_passes(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree"])
 @pytest.mark.parametrize("p", [1, 2, 3])
-def test_attributes_and_answers_are_scikit_learns_and_come_from_our_search(name, algorithm, p):
+def test_attributes_and_answers_are_scikit_learns_and_come_from_our_search(
+    name, algorithm, p, monkeypatch
+):
     settings = {"algorithm": algorithm, "p": p} | ({"radius": 3} if "Radius" in name else {})
     mine, other = on_both(lambda module: getattr(module, name)(**settings).fit(X, y))
     public = [key for key in vars(other) if not key.startswith("_")]
     np.testing.assert_equal(*([vars(one)[key] for key in public] for one in (mine, other)))
     methods = "predict", "predict_proba", "transform", "kneighbors_graph", "radius_neighbors_graph"
     expected = {method: getattr(other, method)(Q) for method in methods if hasattr(other, method)}
-    mine._fit_X = mine._fit_X[:0]  # Now only the index has the rows.
+    mine._fit_X = mine._fit_X[:0]  # Now only the index can search the rows.
+    monkeypatch.delattr(backend.Backend, "fallback")
     for method, answer in expected.items():
         same = assert_same_graph if sparse.issparse(answer) else np.testing.assert_allclose
         same(getattr(pickle.loads(pickle.dumps(mine)), method)(Q), answer)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs  # type: ignore[import-untyped]
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
 from nearkin.data import Array, Floats, Ints
@@ -25,13 +26,14 @@ def serves(metric: Any, metric_params: dict[str, Any] | None) -> bool:
 class Backend:
     """Searches an estimator's validated training rows, in an index that the first query builds.
 
-    A method returns None to leave a search to scikit-learn: one that an index refuses, such as
+    A method returns None to leave a search to `fallback`: one that an index refuses, such as
     values beyond its range, or sparse queries among dense rows. Queries of None are the rows.
     """
 
     def __init__(self, rows: Any, metric: str, p: float) -> None:
         self._rows, self._metric, self._p = rows, metric, p
         self._index: NeighborIndex | None = None
+        self._fallback: Any = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Backend, (self._rows, self._metric, self._p)
@@ -67,6 +69,23 @@ class Backend:
         queries = np.repeat(np.arange(len(found.starts) - 1), np.diff(found.starts))
         itself = (found.points == queries) & (Q is self._rows)
         return keep_entries(found, itself | ~np.isin(queries, zero))
+
+    def fallback(self, estimator: Any) -> Any:
+        """scikit-learn's own search of the rows, with the estimator's parameters."""
+        if self._fallback is None:
+            names = (
+                "n_neighbors",
+                "algorithm",
+                "leaf_size",
+                "metric",
+                "p",
+                "metric_params",
+                "n_jobs",
+            )
+            plain = NearestNeighbors(**{name: getattr(estimator, name) for name in names})
+            plain.fit(self._rows)._fit_X = self._rows  # In place of its copy of sparse rows.
+            self._fallback = plain
+        return self._fallback
 
     def _get_index(self, n_jobs: int | None) -> NeighborIndex:
         # By default, the threads of scikit-learn's brute force, which joblib's workers limit.

@@ -3,9 +3,13 @@
 # mypy: disable-error-code="misc"
 # scikit-learn has no annotations, so to mypy each class here is a subclass of Any.
 
+from typing import Any
+
 from sklearn import neighbors
 
 from nearkin.neighbors.mixins import KNeighborsSearch, RadiusSearch, VoteOnSearch
+
+FEW_CLASSES = 100  # With more, a table of probabilities takes longer than SciPy's `mode`.
 
 
 class NearestNeighbors(KNeighborsSearch, RadiusSearch, neighbors.NearestNeighbors):
@@ -14,6 +18,13 @@ class NearestNeighbors(KNeighborsSearch, RadiusSearch, neighbors.NearestNeighbor
 
 class KNeighborsClassifier(VoteOnSearch, KNeighborsSearch, neighbors.KNeighborsClassifier):
     """`sklearn.neighbors.KNeighborsClassifier`, on nearkin's search."""
+
+    def predict(self, X: Any) -> Any:
+        """The class of each query: with equal weights, the first that is the most probable."""
+        simple = self._backend and self.weights == "uniform" and not self.outputs_2d_
+        if simple and len(self.classes_) <= FEW_CLASSES:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return super().predict(X)
 
 
 class KNeighborsRegressor(KNeighborsSearch, neighbors.KNeighborsRegressor):

@@ -1,6 +1,6 @@
 """Takes over the searches of scikit-learn's estimators, and leaves them all the rest.
 
-Whatever `Backend` does not answer, a mistaken argument too, goes to the parent's own method.
+Whatever `Backend` does not answer, a mistaken argument too, goes to scikit-learn's own search.
 """
 
 # mypy: disable-error-code="misc"
@@ -48,9 +48,10 @@ class Search(NeighborsBase):
         known = self.metric in neighbors.VALID_METRICS[self.algorithm]
         return known and isinstance(p, Real) and float(p) >= 1 and not sparse.issparse(X)
 
-    def _validate_queries(self, X: Any) -> Any:
-        if X is None:
-            return None
+    def _validate_queries(self, X: Any, *, for_index: bool) -> Any:
+        simple = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and len(X)
+        if X is None or (for_index and simple and not hasattr(self, "feature_names_in_")):
+            return X  # An index checks the width and the values itself, and much sooner.
         return validate_data(self, X, accept_sparse="csr", reset=False, order="C")
 
 
@@ -61,11 +62,13 @@ class KNeighborsSearch(KNeighborsMixin, Search):
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """The distances to each query's nearest rows, and their numbers, as in scikit-learn."""
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        backend = self._backend
-        found = backend.nearest(self._validate_queries(X), k, self.n_jobs) if backend else None
-        if found is None:
+        if self._backend is None:
             return super().kneighbors(X, n_neighbors, return_distance)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        found = self._backend.nearest(self._validate_queries(X, for_index=True), k, self.n_jobs)
+        if found is None:
+            queries = self._validate_queries(X, for_index=False)
+            return self._backend.fallback(self).kneighbors(queries, k, return_distance)
         return found if return_distance else found[1]
 
 
@@ -80,17 +83,16 @@ class RadiusSearch(RadiusNeighborsMixin, Search):
         sort_results: bool = False,
     ) -> Any:
         """The distances to the rows within a radius, and their numbers, as in scikit-learn."""
-        if self._backend and np.ndim(radius):  # Only scikit-learn's trees take one for each query.
-            names = "algorithm", "leaf_size", "metric", "p", "metric_params", "n_jobs"
-            plain = neighbors.NearestNeighbors(
-                n_neighbors=self.n_neighbors, **{name: getattr(self, name) for name in names}
-            ).fit(self._fit_X)
-            queries = self._validate_queries(X)
-            return plain.radius_neighbors(queries, radius, return_distance, sort_results)
-        valid = return_distance or not sort_results
-        found = self._within(X, radius, sort_results) if valid else None
-        if found is None:
+        if self._backend is None or (sort_results and not return_distance):
             return super().radius_neighbors(X, radius, return_distance, sort_results)
+        radius = self.radius if radius is None else radius
+        found = self._within(X, radius, sort_results)
+        if found is None:
+            queries, plain = (
+                self._validate_queries(X, for_index=False),
+                self._backend.fallback(self),
+            )
+            return plain.radius_neighbors(queries, radius, return_distance, sort_results)
         rows = split_rows(found.points, found.starts)
         return (split_rows(found.distances, found.starts), rows) if return_distance else rows
 
@@ -118,9 +120,8 @@ class RadiusSearch(RadiusNeighborsMixin, Search):
         radius = self.radius if radius is None else radius
         if self._backend is None or not isinstance(radius, Real):
             return None
-        return self._backend.within(
-            self._validate_queries(X), float(radius), by_distance, self.n_jobs
-        )
+        queries = self._validate_queries(X, for_index=True)
+        return self._backend.within(queries, float(radius), by_distance, self.n_jobs)
 
 
 class VoteOnSearch(Search):
@@ -135,10 +136,9 @@ class VoteOnSearch(Search):
         return super(VoteOnSearch, self._without_shortcut()).predict_proba(X)
 
     def _without_shortcut(self) -> Any:
-        """A shallow copy that does not say "brute", but whose searches are still this one's."""
-        if self._backend is None or self._fit_method != "brute":
+        """A shallow copy that does not say "brute", which is when the shortcut is taken."""
+        if self._backend is None:
             return self
         view: Any = object.__new__(type(self))
-        name = "kneighbors" if isinstance(self, KNeighborsMixin) else "radius_neighbors"
-        vars(view).update(vars(self), _fit_method="index", **{name: getattr(self, name)})
+        vars(view).update(vars(self), _fit_method="index")
         return view

@@ -12,11 +12,14 @@ from nearkin.search.rows import row_hashes
 # A sample of 8 √n rows has 32 repeats for each further copy that the average row has.
 SAMPLE_ROOTS = 8
 REPEATS_TO_MERGE = 24
+FEWEST_ROWS = 256  # Among fewer, looking for repeats takes longer than measuring them.
 
 
 def repeats_often(points: Array) -> bool:
     """Whether a sample shows so many repeated rows that each is better stored once."""
     size = len(points)
+    if size < FEWEST_ROWS:
+        return False
     count = min(size, SAMPLE_ROOTS * math.isqrt(size))
     draws = row_hashes(np.arange(count, dtype=np.float64)[:, None]) % np.uint64(size)
     chosen = np.sort(draws.view(np.int64))

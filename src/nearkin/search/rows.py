@@ -36,7 +36,8 @@ def as_csr(rows: Any, name: str) -> Sparse:
             raise NearkinError(f"{name} is not a valid sparse matrix: {error}.") from None
         copy.sum_duplicates()
         copy.data = copy.data.astype(np.float64, copy=False)
-        copy.eliminate_zeros()
+        if not copy.data.all():
+            copy.eliminate_zeros()
         return copy
     dense = as_rows(rows, name)
     row, column = np.nonzero(dense)
@@ -83,6 +84,12 @@ def _all_usable(rows: Array) -> bool:
     return usable
 
 
+def _known_usable(X: Array) -> bool:
+    """Whether the kernel can read the values, and finds no fault."""
+    readable = X.dtype.char in "fd" and X.dtype.isnative and X.flags.c_contiguous
+    return readable and _all_usable(read_only(X))
+
+
 def check_rows(X: Array | Sparse, *, name: str = "X", first: int = 0) -> None:
     """Refuse NaN, infinity, and values whose squares would overflow. One limit fits all metrics.
 
@@ -93,16 +100,13 @@ def check_rows(X: Array | Sparse, *, name: str = "X", first: int = 0) -> None:
     if is_sparse(X):
         rows: Sparse = X
         rows = rows.tocsr()
+        if _known_usable(rows.data[None]):
+            return
         for at in np.flatnonzero(~(np.abs(rows.data) <= np.float64(LARGEST)))[:1]:
             row = np.searchsorted(rows.indptr, at, side="right") - 1
             raise _unusable(rows.data[at], f"{name}[{first + row}, {rows.indices[at]}]")
         return
-    if (
-        X.dtype.char in "fd"
-        and X.dtype.isnative
-        and X.flags.c_contiguous
-        and _all_usable(read_only(X))
-    ):
+    if _known_usable(X):
         return
     for row, column in np.argwhere(~(np.abs(X) <= np.float64(LARGEST)))[:1]:
         raise _unusable(X[row, column], f"{name}[{first + row}, {column}]")

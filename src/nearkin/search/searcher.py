@@ -14,6 +14,7 @@ from nearkin.search.answers import Answers, Neighbourhoods, every_point
 from nearkin.search.batch import Prepare, batches
 from nearkin.search.distance import TIE_TOLERANCE, unit_rows
 from nearkin.search.engines import ENGINES
+from nearkin.search.engines.base import SET_UP_NS
 from nearkin.search.pool import EnginePool
 from nearkin.search.radius import RadiusAnswers
 from nearkin.search.rerank import Request
@@ -132,8 +133,14 @@ class Searcher:
         in_norm = (to_norm(radius, width) if to_norm else radius) * RADIUS_SLACK
         request = Request(min(FIRST_ROOM, self.size), 0.0, radius=in_norm)
         answers = RadiusAnswers(self.points, self.formula, len(rows), radius, by_distance)
-        for batch in batches(rows, prepare_rows, request, answers):
-            batch.answer_within(self.pool.engines_for(batch), self.pool.brute_force)
+        if self._few_points and 0 < len(rows) * self.pool.brute_force.cost_ns < SET_UP_NS:
+            queries = prepare_rows(np.ascontiguousarray(rows, np.float64))
+            answers.add(
+                queries, np.arange(len(rows)), request, every_point(len(rows), 0, self.size)
+            )
+        else:
+            for batch in batches(rows, prepare_rows, request, answers):
+                batch.answer_within(self.pool.engines_for(batch), self.pool.brute_force)
         return answers.neighbourhoods(less_self=Q is None, threads=self.threads)
 
     def expect_many(self) -> None:

@@ -20,6 +20,8 @@ from nearkin.search.sparse.distance import SparseRows, measure_pair
 BLOCK = 32 * LANES  # Points that are passed over together when none has a low enough key.
 EPS, TINY = 2.0**-23, 2.0**-126  # Of float32.
 LARGEST_SIZE = 1e30  # A larger query might overflow a float32 sum, so all points are measured.
+OVERLAP = -1  # In place of a formula's code: sums that are 0 only where no column is shared.
+LONG_LIST_SHARE = 32  # Measuring one point in this many costs about as much as scoring them all.
 ANY_KEY = 3e38  # Above every point's key, and below that of the padding.
 
 
@@ -64,7 +66,8 @@ def fill_postings(points: SparseRows, lists: Ints, code: int, ends: Ints, out: P
             else:
                 put(out.rows, place, row)
                 put(ends, own, place + 1)
-            put(out.values, place, get(points.values, at) * out.scale)
+            value = get(points.values, at) * out.scale
+            put(out.values, place, value if abs(value) > TINY else TINY)  # Never 0, for OVERLAP.
 
 
 @inline
@@ -72,7 +75,7 @@ def _shared_term(values: Any, own: Any, code: int) -> Any:
     """What a column that two rows share takes off the sum of their sizes, halved."""
     if code == MANHATTAN:
         return maximum(minimum(values * np.float32(1 if own > 0 else -1), abs(own)), 0)
-    return values * own
+    return abs(values) if code == OVERLAP else values * own
 
 
 @inline
@@ -87,6 +90,19 @@ def _add_column(postings: Postings, column: int, own: Any, code: int, keys: Arra
         for at in range(start, stop):
             row = get(postings.rows, at)
             put(keys, row, get(keys, row) + _shared_term(get(postings.values, at), own, code))
+
+
+@inline
+def _add_columns(
+    postings: Postings, queries: SparseRows, lists: Ints, span: Any, code: int, keys: Array
+) -> None:
+    """Put in `keys` each point's sum of shared terms with the queries' values in that `span`."""
+    for at in range(0, len(keys), LANES):
+        store(keys, at, full(np.float32(0), LANES))
+    for at in range(span[0], span[1]):
+        if get(lists, at) >= 0:
+            own = np.float32(get(queries.values, at) * postings.scale)
+            _add_column(postings, get(lists, at), own, code, keys)
 
 
 @inline
@@ -185,12 +201,7 @@ def search(
         own_size = _size(queries, query, code, postings.scale)
         # The size of 1 that cosine gives every row does not hold between two rows of zeros.
         bounded = abs(own_size) < LARGEST_SIZE and (end > begin or code != HALF_SQUARED)
-        for at in range(0, len(keys), LANES):
-            store(keys, at, full(np.float32(0), LANES))
-        for at in range(begin, end if bounded else begin):
-            if get(lists, at) >= 0:
-                own = np.float32(get(queries.values, at) * postings.scale)
-                _add_column(postings, get(lists, at), own, code, keys)
+        _add_columns(postings, queries, lists, (begin, end if bounded else begin), code, keys)
         _make_keys(postings.sizes, own_size, code, keys, minima)
 
         if k:
@@ -202,8 +213,15 @@ def search(
             radius *= 1 + tolerance
         limit = _largest_key(radius, own_size, code, postings.scale) if bounded else ANY_KEY
         count = _shortlist(keys, minima, limit, size, rows)
+        # A long list is mostly points with no column in common, which these metrics put at 1.
+        skips = (code == HALF_SQUARED) | (code == JACCARD) and count * LONG_LIST_SHARE > size
+        skips &= end > begin
+        if skips:
+            _add_columns(postings, queries, lists, (begin, end), OVERLAP, keys)
         for at in range(count):
-            put(values, at, measure_pair(points, get(rows, at), queries, query, code))
+            row = get(rows, at)
+            apart = skips and get(keys, row) == 0
+            put(values, at, 1.0 if apart else measure_pair(points, row, queries, query, code))
         start, count = 0, keep_within(values, rows, 0, count, radius)
         if k:
             start, count = _keep_nearest(layers, count, k, tolerance, bit_length(size))
