@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from nearkin._util.html import html_table, html_text
 from nearkin._util.text import format_table, printable
 from nearkin.pictures.layout import Box
 
-PRINTED_NEIGHBOURS = 10
+PRINTED_NEIGHBOURS, NOTEBOOK_NEIGHBOURS = 10, 5
 PRINTED_COLUMNS = 6
 
 
@@ -61,6 +62,8 @@ class Explanation:
     parts: list["Explanation"] = field(default_factory=list)
     # Sentences on cells that are not known, or that lie outside what the training rows hold.
     notes: list[str] = field(default_factory=list)
+    # A sentence or two: the values that point toward the answer, and how the neighbours voted.
+    reason: str = ""
     # The rest is for pictures. The probability that the ink was grouped and classified rightly:
     confidence: float | None = None
     # Where a glyph lies, in the pixels of a picture of `size`, and its line, counted from 1.
@@ -75,10 +78,10 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
         return vars(self) | {
-            "prediction": _plain(self.prediction),
-            "probabilities": {_plain(label): p for label, p in self.probabilities.items()},
-            "votes": {_plain(label): share for label, share in self.votes.items()},
-            "neighbours": [vars(one) | {"label": _plain(one.label)} for one in self.neighbours],
+            "prediction": plain(self.prediction),
+            "probabilities": {plain(label): p for label, p in self.probabilities.items()},
+            "votes": {plain(label): share for label, share in self.votes.items()},
+            "neighbours": [vars(one) | {"label": plain(one.label)} for one in self.neighbours],
             "parts": [part.to_dict() for part in self.parts],
             "box": self.box and self.box._asdict(),
             "size": self.size and dict(zip(("width", "height"), self.size, strict=True)),
@@ -92,14 +95,10 @@ class Explanation:
         return [name for name in self.values if name in wanted]
 
     def __str__(self) -> str:
-        lines = [self._headline()]
-        if self.unfamiliar and self.neighbours:
-            lines.append(
-                "Unfamiliar: this is unlike the training rows, so take the answer with care."
-            )
-        lines += map(printable, self.notes)
+        lines = self._sentences()
         if self.neighbours:
-            lines += self._table()
+            lines += format_table(self._cells(PRINTED_NEIGHBOURS))
+            lines += [f"  {line}" for line in self._rest(PRINTED_NEIGHBOURS)]
         for lead, names in (("Near in", self.near_in), ("Furthest in", self.far_in)):
             if names:
                 lines.append(f"{lead}: {', '.join(map(printable, names))}.")
@@ -114,6 +113,25 @@ class Explanation:
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        headline, *sentences = map(html_text, self._sentences())
+        html = f"<p><b>{headline}</b></p>" + "".join(f"<p>{line}</p>" for line in sentences)
+        if self.neighbours:
+            html += html_table(self._cells(NOTEBOOK_NEIGHBOURS))
+            html += "".join(f"<p>{line}</p>" for line in self._rest(NOTEBOOK_NEIGHBOURS))
+        elif self.parts:
+            rows = [[part._headline(), part.reason] for part in self.parts]
+            html += html_table([["character", "reason"], *rows])
+        return html
+
+    def _sentences(self) -> list[str]:
+        lines = [self._headline(), *[self.reason] * bool(self.reason)]
+        if self.unfamiliar and self.neighbours:
+            lines.append(
+                "Unfamiliar: this is unlike the training rows, so take the answer with care."
+            )
+        return [*lines, *map(printable, self.notes)]
+
     def _headline(self) -> str:
         headline = f"Prediction: {cell_text(self.prediction)}"
         chance = self.probabilities.get(self.prediction)
@@ -126,12 +144,13 @@ class Explanation:
             headline += f" {place_text(self.line, self.box)}"
         return headline
 
-    def _table(self) -> list[str]:
+    def _cells(self, most: int) -> list[list[str]]:
+        """A heading, the row itself, and the nearest neighbours."""
         names = self.shown_columns()
         cells = [["id", "label", "distance", "vote", *names]]
         if names:
             cells.append(["this row", "", "", "", *(cell_text(self.values[n]) for n in names)])
-        for one in self.neighbours[:PRINTED_NEIGHBOURS]:
+        for one in self.neighbours[:most]:
             lead = [
                 cell_text(one.id),
                 cell_text(one.label),
@@ -139,15 +158,20 @@ class Explanation:
                 f"{one.share:.1%}",
             ]
             cells.append([*lead, *(cell_text(one.values[name]) for name in names)])
-        lines = format_table(cells)
-        rest = self.neighbours[PRINTED_NEIGHBOURS:]
-        if rest:
-            share = sum(one.share for one in rest) + self.unlisted_share
-            lines.append(f"  and {len(rest) + self.unlisted:,} more, with {share:.1%} of the vote")
-        return lines
+        return cells
+
+    def beyond(self, most: int) -> tuple[int, float]:
+        """How many rows voted beyond the nearest `most`, and their share of the vote."""
+        rest = self.neighbours[most:]
+        return len(rest) + self.unlisted, sum(one.share for one in rest) + self.unlisted_share
+
+    def _rest(self, most: int) -> list[str]:
+        count, share = self.beyond(most)
+        return [f"and {count:,} more, with {share:.1%} of the vote"] if count else []
 
 
-def _plain(label: object) -> object:
+def plain(label: object) -> object:
+    """A label that JSON can hold."""
     return label if isinstance(label, str | int | float) else str(label)
 
 

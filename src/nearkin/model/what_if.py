@@ -11,8 +11,7 @@ from nearkin.data import Dataset, Ints
 from nearkin.errors import NearkinError
 from nearkin.io.options import Col, find_columns, several
 from nearkin.model.counterfactual import Examples, fewest_changes
-from nearkin.model.explanation import _plain as plain
-from nearkin.model.explanation import cell_text, percent
+from nearkin.model.explanation import cell_text, percent, plain
 from nearkin.model.model import Model
 
 CAVEAT = "This describes the model, not causes."
