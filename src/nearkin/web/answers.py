@@ -12,9 +12,10 @@ from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import Explanation
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
+from nearkin.model.what_if import what_if
 from nearkin.pictures.thumbnails import thumbnail_uri
 from nearkin.web.middleware import to_json
-from nearkin.web.schemas import LISTED_NEIGHBOURS
+from nearkin.web.schemas import LISTED_NEIGHBOURS, WhatIfQuery
 
 # Where training rows are withheld, a category is named only if this many of them share it.
 COMMON_CATEGORY_ROWS = 5
@@ -28,7 +29,11 @@ def batch_rows(model: Model) -> int:
 
 
 def answers(
-    model: Model, data: Dataset, explained: bool = False, coverage: float | None = None
+    model: Model,
+    data: Dataset,
+    explained: bool = False,
+    coverage: float | None = None,
+    question: WhatIfQuery | None = None,
 ) -> dict[str, Any]:
     """The body of a reply, as `schemas.Answers` describes it."""
     if len(data) == 0:
@@ -41,6 +46,10 @@ def answers(
     if explained:
         for row, explanation in zip(rows, explanations, strict=True):
             row |= _explanation_fields(model, explanation)
+    if question:
+        results = what_if(model, data, question.target, question.fixed)
+        for row, result in zip(rows, results, strict=True):
+            row["what_if"] = result.to_dict()
     return {"predictions": rows, "notes": _notes(found)}
 
 
@@ -91,6 +100,7 @@ def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any
         for one in explanation.neighbours[:LISTED_NEIGHBOURS]
     ]
     fields: dict[str, Any] = {
+        "reason": explanation.reason,
         "neighbours": neighbours,
         "voters": len(explanation.neighbours) + explanation.unlisted,
     }

@@ -83,6 +83,7 @@ class Service:
         self.spell = spell
         self.model, self.neighbours, self.batcher = model, neighbours, Batcher(model)
         self.long_jobs, self.short_jobs = CapacityLimiter(LONG_JOBS), CapacityLimiter(SHORT_JOBS)
+        self.what_if_jobs = CapacityLimiter(LONG_JOBS)
 
     def warm(self) -> None:
         model = self.model
@@ -97,7 +98,7 @@ class Service:
             query = await run_sync(schemas.PredictRequest.read, body, limiter=self.short_jobs)
         else:
             query = schemas.PredictRequest.read(body)
-        self._check_explain(query.explain)
+        self._check_shown(explain=query.explain, what_if=bool(query.what_if))
         classes = len(self.model.classes)
         schemas.check_reply_size(len(query.rows), classes, schemas.MOST_PROBABILITIES)
         long = len(query.rows) > schemas.MOST_EXPLAINED_ROWS
@@ -106,8 +107,12 @@ class Service:
             data = from_records(query.rows, self.model.schema)
             if long:
                 return spooled_response(answers_as_json(self.model, data, query.coverage))
-            return json_response(answers(self.model, data, query.explain, query.coverage))
+            return json_response(
+                answers(self.model, data, query.explain, query.coverage, query.what_if)
+            )
 
+        if query.what_if:
+            return await run_sync(work, limiter=self.what_if_jobs)
         small = len(query.rows) <= QUICK_ROWS and len(body) <= QUICK_BYTES
         if small and not (query.explain or query.coverage):
             return json_response(
@@ -123,7 +128,7 @@ class Service:
         coverage: Annotated[float | None, Query(gt=0, lt=1)] = None,
     ) -> Response:
         """The answer for one photo, drawing or text bitmap."""
-        self._check_explain(explain)
+        self._check_shown(explain=explain)
         async with uploads.received(request, name, most=1) as [(name, pieces)]:
             content = b"".join([piece async for piece in pieces])
 
@@ -152,13 +157,16 @@ class Service:
 
         return await run_sync(work, limiter=self.long_jobs)
 
-    def _check_explain(self, explain: bool) -> None:
-        if explain and not self.neighbours:
-            raise HTTPException(
-                403,
-                '"explain" would show training rows, which this server keeps to itself.\n'
-                f"Leave it out, or start the server with {self.spell(Option('neighbours', True))}.",
-            )
+    def _check_shown(self, **asked: bool) -> None:
+        """Refuse each of these fields that was asked for, unless training rows are served."""
+        for name in asked:
+            if asked[name] and not self.neighbours:
+                switch = self.spell(Option("neighbours", True))
+                raise HTTPException(
+                    403,
+                    f'"{name}" would show training rows, which this server keeps to itself.\n'
+                    f"Leave it out, or start the server with {switch}.",
+                )
 
 
 def _wrong_route(wanted: str, path: str) -> Any:

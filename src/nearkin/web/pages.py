@@ -82,18 +82,19 @@ def _add(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
 def _field(model: Model, j: int, summary: dict[str, Any]) -> dict[str, Any]:
     """A column as the form shows it. Numbers are written with the training file's decimal mark."""
     column, choices = model.schema.columns[j], summary["choices"]
+    mark = "," if column.notation.startswith(",") else "."
 
     def written(value: object) -> str:
         if value is None:
             return ""
         text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else str(value)
-        comma = not isinstance(value, str) and column.notation.startswith(",")
-        return text.replace(".", ",") if comma else text
+        return text if isinstance(value, str) else text.replace(".", mark)
 
     return {
         "name": column.name,
         "title": column_title(column.name),
         "kind": column.kind,
+        "mark": mark,
         # A phone's decimal keypad has no minus sign.
         "keypad": isinstance(summary["low"], int | float) and summary["low"] >= 0,
         "menu": len(column.categories) == len(choices) <= MENU_CHOICES,

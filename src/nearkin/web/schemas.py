@@ -13,6 +13,8 @@ MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.
 MOST_EXPLAINED_ROWS = 100
 LISTED_NEIGHBOURS = 100
+# What-if predicts some thousands of changed rows for each.
+MOST_WHAT_IF_ROWS, MOST_FIXED = 10, 10_000
 # A reply has a probability for each row and class. These many make 100 to 300 MB of JSON, and
 # up to 2 GB of CSV, which is never held in memory.
 MOST_PROBABILITIES, MOST_CSV_PROBABILITIES = 10_000_000, 100_000_000
@@ -40,6 +42,13 @@ class FileQuery(BaseModel):
 READ_OPTIONS = list(FileQuery.model_fields)[4:]
 
 
+class WhatIfQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    target: Label | None = Field(None, description="The class to aim for; null for any other.")
+    fixed: list[str] = Field([], max_length=MOST_FIXED, description="Columns that must not change.")
+
+
 class PredictRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -47,6 +56,9 @@ class PredictRequest(BaseModel):
     explain: bool = Field(False, description="Add the neighbours behind each answer.")
     coverage: float | None = Field(
         None, gt=0, lt=1, description="Add a set or interval that holds the truth this often."
+    )
+    what_if: WhatIfQuery | None = Field(
+        None, description="Add the fewest changes that give another answer."
     )
 
     @classmethod
@@ -57,11 +69,11 @@ class PredictRequest(BaseModel):
             raise NearkinError(
                 f'{describe_error(error.errors()[0])}\nSend {{"rows": [{{"column": value, ...}}]}}.'
             ) from None
-        if query.explain and len(query.rows) > MOST_EXPLAINED_ROWS:
-            raise NearkinError(
-                f'With "explain", "rows" holds up to {MOST_EXPLAINED_ROWS} rows.\n'
-                "Send fewer at a time."
-            )
+        for name, most in (("explain", MOST_EXPLAINED_ROWS), ("what_if", MOST_WHAT_IF_ROWS)):
+            if getattr(query, name) and len(query.rows) > most:
+                raise NearkinError(
+                    f'With "{name}", "rows" holds up to {most} rows.\nSend fewer at a time.'
+                )
         return query
 
 
@@ -74,12 +86,26 @@ class Neighbour(BaseModel):
     picture: str | None = Field(None, description="A PNG data URI, for pictures.")
 
 
+class WhatIf(BaseModel):
+    text: str = Field(description="All this in words. It describes the model, not causes.")
+    changes: dict[str, Label] = Field(description="New values; empty if none is needed or found.")
+    before: dict[str, Label | None] = Field(description="The row's own values in those columns.")
+    prediction: Label | None = Field(description="The answer with them; null if none were found.")
+    probability: float | None
+    example: str | int | None = Field(description="The training row that has the new values.")
+    original: Label = Field(description="The answer without them.")
+    target: Label | None
+    fixed: list[str]
+
+
 class Answer(BaseModel):
     prediction: Label = Field(description='A class or a quantity; "blank" for an empty picture.')
     probabilities: dict[str, float] = Field(description="By class; empty for a quantity.")
     unfamiliar: bool = Field(description="Whether the input is unlike the training rows.")
     set: list[Label] | None = Field(None, description="The classes kept, given a coverage.")
     interval: list[float | None] | None = Field(None, description="Low and high; null: no bound.")
+    reason: str | None = Field(None, description="Why, in a sentence or two.")
+    what_if: WhatIf | None = None
     neighbours: list[Neighbour] | None = Field(None, description="The voters, nearest first.")
     voters: int | None = Field(None, description="How many rows voted, listed or not.")
     values: dict[str, Label | None] | None = Field(None, description="The row as it was read.")
@@ -144,6 +170,7 @@ def rows_body(schema: Schema) -> dict[str, Any]:
     shape = PredictRequest.model_json_schema()
     row = {"type": "object", "properties": cells, "required": schema.features}
     shape["properties"]["rows"]["items"] = row
+    shape["properties"]["what_if"]["anyOf"][0] = shape.pop("$defs")["WhatIfQuery"]
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": shape}}}}
 
 

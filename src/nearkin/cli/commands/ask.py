@@ -20,6 +20,7 @@ from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import cell_text
 from nearkin.model.file import storage
 from nearkin.model.model import Model
+from nearkin.model.what_if import check_what_if, what_if
 from nearkin.pictures.read.sources import read_pictures
 from nearkin.tables.records import parse_cell
 
@@ -30,6 +31,10 @@ LISTED_CHOICES = 12
 
 def run(args: Namespace) -> None:
     model = storage.load(single_path(args.model), args.threads)
+    target = args.what_if or None
+    asks_what_if = args.what_if is not None or bool(args.fix)
+    if asks_what_if:
+        check_what_if(model, target, args.fix)
     summaries = column_summaries(model)
     if model.schema.pictures:
         note("Give the path of a picture. Type quit to stop.")
@@ -44,6 +49,8 @@ def run(args: Namespace) -> None:
             data = _pictures() if model.schema.pictures else _row(model, summaries)
             say("")
             show_answers(model, data)
+            if asks_what_if:
+                say(*map(str, what_if(model, data, target, args.fix)))
 
 
 def show_answers(model: Model, data: Dataset) -> None:

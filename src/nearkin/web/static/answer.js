@@ -68,19 +68,20 @@ export function clear(problem = "") {
 function show(answer, columns, notes) {
   const chances = Object.entries(answer.probabilities).sort((a, b) => b[1] - a[1]);
   const blank = !chances.length && answer.prediction === "blank";
-  const headline = chances.length ? chances[0][0] : answerText(answer.prediction);
+  const headline = className(answer) ?? answerText(answer.prediction);
   markOutdated("");
   tell(byId("problem"), "");
   byId("waiting").hidden = true;
   byId("answer").hidden = false;
   byId("prediction").textContent = headline;
   byId("prediction").classList.toggle("wordy", headline.length > 16);
-  byId("confidence").textContent = blank ? "No writing was found." : confidence(answer, chances);
+  byId("confidence").textContent = blank ? "No writing was found." : confidence(answer);
   byId("unfamiliar").hidden = !answer.unfamiliar || blank;
   const doubt = byId("unfamiliar").hidden ? "" : element("span", "tag other", "unfamiliar");
   glance(element("strong", "", headline), ` ${byId("confidence").textContent} `, doubt);
+  tell(byId("reason"), blank ? "" : (answer.reason ?? ""));
   byId("probabilities").replaceChildren(...bars(answer, chances));
-  fillList(byId("notes"), [...reasons(answer), ...notes]);
+  fillList(byId("notes"), [...likeness(answer), ...notes]);
 
   const parts = answer.parts ?? [answer];
   byId("neighbours").hidden = !parts[0].neighbours?.length;
@@ -89,14 +90,25 @@ function show(answer, columns, notes) {
   else showPictures(parts);
 }
 
-function confidence(answer, chances) {
-  if (chances.length) return `${percent(chances[0][1])} likely`;
+/** The key of the answer among its probabilities. Under costs, it need not be the likeliest. */
+function className({ prediction, probabilities }) {
+  const same = {
+    number: (name) => Number(name) === prediction,
+    boolean: (name) => name.toLowerCase() === String(prediction),
+    string: (name) => name === prediction,
+  };
+  return Object.keys(probabilities).find(same[typeof prediction]);
+}
+
+function confidence(answer) {
+  const name = className(answer);
+  if (name !== undefined) return `${percent(answer.probabilities[name])} likely`;
   if (!answer.interval) return "read one digit at a time";
   if (answer.interval.includes(null)) return "with too few training rows to give a range";
   return `${percent(COVERAGE)} range: ${answer.interval.map(answerText).join(" to ")}`;
 }
 
-function reasons({ near_in: near = [], far_in: far = [] }) {
+function likeness({ near_in: near = [], far_in: far = [] }) {
   const names = (list) => new Intl.ListFormat("en-GB").format(list);
   return [
     near.length && `The neighbours are most like this case in ${names(near)}.`,
@@ -106,18 +118,19 @@ function reasons({ near_in: near = [], far_in: far = [] }) {
 
 /** A bar for each likely class or, in a longer number, for each of its digits. */
 function bars(answer, chances) {
-  const few = chances.length <= 3;
-  let shown = chances.filter(([, p], at) => few || at === 0 || (at < SHOWN_CLASSES && p >= 0.005));
-  const rest = chances.slice(shown.length);
+  const chosen = className(answer);
+  const likely = (p, at) => chances.length <= 3 || at === 0 || (at < SHOWN_CLASSES && p >= 0.005);
+  let shown = chances.filter(([name, p], at) => name === chosen || likely(p, at));
+  const rest = chances.filter((one) => !shown.includes(one));
   const together = rest.reduce((sum, [, p]) => sum + p, 0);
   shown.push(...(rest.length > 1 ? [[`${rest.length} others`, together]] : rest));
   if (answer.parts) {
-    shown = answer.parts.map((p) => [p.prediction, Math.max(...Object.values(p.probabilities))]);
+    shown = answer.parts.map((p) => [p.prediction, p.probabilities[className(p)]]);
   }
-  return shown.flatMap(([name, chance], place) => {
+  return shown.flatMap(([name, chance]) => {
     const filled = element("span", "");
     filled.style.width = `${100 * chance}%`;
-    const bar = element("span", place && !answer.parts ? "bar quiet" : "bar", filled);
+    const bar = element("span", name === chosen || answer.parts ? "bar" : "bar quiet", filled);
     return [element("span", "", name), bar, element("span", "number", percent(chance))];
   });
 }

@@ -3,6 +3,7 @@
 import "./batch.js";
 import { clear, coverage, explain, markOutdated, present } from "./answer.js";
 import { byId, counted, kept, post } from "./common.js";
+import { offerWhatIf } from "./what_if.js";
 
 const form = byId("row");
 const fields = [...form.querySelectorAll("[data-column]")];
@@ -11,7 +12,8 @@ const columns = fields.map((field) => JSON.parse(field.dataset.column));
 let asked = "";
 
 const entries = () => fields.map((field, at) => [columns[at], field.value]);
-const question = () => JSON.stringify({ rows: [Object.fromEntries(entries())], explain, coverage });
+const row = () => Object.fromEntries(entries());
+const question = () => JSON.stringify({ rows: [row()], explain, coverage });
 const remember = () => kept.write({ entries: entries(), asked: Boolean(asked) });
 
 async function ask() {
@@ -29,10 +31,25 @@ function markBlamed(problem) {
   });
 }
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
+async function askAndShow() {
   await ask();
   byId("result").scrollIntoView({ block: "nearest" });
+}
+
+/** Put these values into their fields. A number is written with its column's decimal mark. */
+function apply(changes) {
+  for (const [name, value] of Object.entries(changes)) {
+    const field = fields[columns.indexOf(name)];
+    field.value = typeof value === "number" ? String(value).replace(".", field.dataset.mark) : value;
+  }
+  askAndShow();
+}
+
+if (byId("what-if")) offerWhatIf(form, row, apply);
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  askAndShow();
 });
 
 form.addEventListener("input", () => {
@@ -51,6 +68,7 @@ form.addEventListener("reset", () => {
 
 byId("typical")?.addEventListener("click", () => {
   for (const field of fields) field.value ||= field.dataset.typical;
+  form.dispatchEvent(new Event("input"));
   ask();
 });
 
