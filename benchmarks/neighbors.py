@@ -30,9 +30,9 @@ WITHIN = 30  # The rows that a radius holds for the median query.
 RADIUS_CASES = [(200_000, 2, 50_000), (100_000, 3, 50_000), (50_000, 8, 5000), (30_000, 64, 4000)]
 RADIUS_CASES += [(20_000, 256, 3000)]
 WIDEST_TREE = 16
-CALL_CASES = [(100, 4, 1), (100, 4, 100), (100, 64, 1), (100, 64, 100), (2000, 4, 1)]
+CALL_CASES = [(100, 4, 1), (100, 4, 100), (100, 64, 1), (100, 64, 100), (100, 784, 100)]
 CALL_CASES += [(2000, 64, 1), (2000, 64, 500), (50_000, 4, 1), (50_000, 64, 1), (50_000, 64, 30)]
-REST = 0.02  # Seconds for a library's idle threads to stop spinning.
+REST = 0.01  # Seconds for a library's idle threads to stop spinning.
 
 
 def race(runs, seconds, clock):
@@ -151,9 +151,11 @@ def calls(X, Q, radius):
         sparse.csr_matrix(np.where(rows > 1, rows, 0) + np.eye(1, rows.shape[1])) for rows in (X, Q)
     ]
     near = {"radius": radius}
+    half = float(np.median(np.linalg.norm(X - Q[0], axis=1)))  # Holds about half of the rows.
     return {
         "kneighbors": ("NearestNeighbors", {}, "kneighbors", X, Q),
         "radius": ("NearestNeighbors", near, "radius_neighbors", X, Q),
+        "wide radius": ("NearestNeighbors", {"radius": half}, "radius_neighbors", X, Q),
         "transform": ("KNeighborsTransformer", {}, "transform", X, Q),
         "classify": ("KNeighborsClassifier", {}, "predict", X, Q),
         "classify, L1": ("KNeighborsClassifier", {"p": 1}, "predict", X, Q),

@@ -131,7 +131,7 @@ def measure(
                 put(out, place, _wide_sum(points, start, ahead, queries, own, norm))
             sums = load(out, first, LANES)
         # The lanes to do again one by one: all for Minkowski, and those that may have underflowed.
-        redo = present if code == MINKOWSKI else 0
+        redo = present & first_lanes(LANES) if code == MINKOWSKI else 0
         if code == EUCLIDEAN:
             redo, sums = (sums < SAFE_SUM) & present, sqrt(sums)
         elif code == HALF_SQUARED:

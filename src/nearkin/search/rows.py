@@ -40,9 +40,10 @@ def as_csr(rows: Any, name: str) -> Sparse:
             copy.eliminate_zeros()
         return copy
     dense = as_rows(rows, name)
-    row, column = np.nonzero(dense)
-    starts = np.searchsorted(row, np.arange(len(dense) + 1))
-    return csr_array((dense[row, column].astype(np.float64), column, starts), dense.shape)
+    places, width = np.flatnonzero(dense != 0), dense.shape[1]
+    starts = np.searchsorted(places, np.arange(len(dense) + 1) * width)
+    values = dense.take(places).astype(np.float64, copy=False)
+    return csr_array((values, places - places // width * width, starts), dense.shape)
 
 
 def as_rows(rows: Any, name: str) -> Array:
