@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from search import oracle
 from search.engines import assert_same
 from search.oracle import KINDS, assert_nearest, assert_within, draw
 
@@ -65,6 +66,18 @@ def test_format_threads_and_pickling_change_no_bit_and_the_input_is_untouched(me
         index = pickle.loads(pickle.dumps(NeighborIndex(rows, metric, n_jobs=3, copy=False)))
         assert_same(index.query(rows, 5), expected)
     assert_same((untidy.data, untidy.indices, untidy.indptr), halves)
+
+
+@pytest.mark.parametrize("metric", SPARSE_METRICS)
+def test_answers_too_long_for_one_part_are_joined_in_order(metric):
+    X, _ = thinned("gaussian", 700, 25)
+    index = NeighborIndex(sparse.csr_array(X), metric, n_jobs=2)
+    distances, rows = index.query(None, 699)
+    assert_same(index.query_radius_csr(None, np.inf)[1:], (distances.ravel(), rows.ravel()))
+    by_number = index.query_radius_csr(None, np.inf, by_distance=False)
+    np.testing.assert_array_equal(by_number.points, np.sort(rows).ravel())
+    true = [oracle.distances(X, X[row], metric)[rows[row]] for row in (0, 350, 699)]
+    np.testing.assert_allclose(distances[[0, 350, 699]], true, atol=1e-12)
 
 
 def test_jaccard_takes_dense_rows_as_sets():
