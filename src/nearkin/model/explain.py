@@ -3,32 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, repeat
-from operator import getitem
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Bools, Column, Dataset, Floats, Ints
-from nearkin.learn.neighbor_targets import NeighborTargets
-from nearkin.learn.vote import neighbor_shares
+from nearkin.data import Dataset
+from nearkin.model.comparison import LISTED_NEIGHBOURS, TYPICAL_ROWS, Columns, Comparison, Voters
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
-from nearkin.model.reasons import JUDGED_COLUMNS, Reasons, reason_of_parts
-from nearkin.model.routes import Route
+from nearkin.model.reasons import Reasons, reason_of_parts
 
-# Any number of tied rows may vote; beyond this many they are counted, not listed.
-LISTED_NEIGHBOURS = 1000
-NAMED_COLUMNS = 3
-# A column is named only if it accounts for this share of the nearness, or of the distance.
-NOTABLE_SHARE = 0.1
-# A column is near where it adds under this share of what it adds for a typical row.
-NEAR_SHARE = 0.3
-# Under this share it still sets the row apart, and a reason may name it.
-APART_SHARE = 0.7
-# The rows that stand for all in those comparisons. Past so many columns, half as many do, as
-# measuring them is then most of an explanation's cost.
-TYPICAL_ROWS, WIDE_COLUMNS = 64, 24
 # Rows are compared in blocks of about this many coordinates, which stay in the processor's cache.
 BLOCK_CELLS = 1 << 15
 
@@ -60,14 +44,14 @@ def predict_and_explain(
     classes, predictions = model.classes.tolist(), answers.values.tolist()
     targets = np.searchsorted(model.classes, answers.values).tolist() if classes else predictions
     reasons = Reasons(model)
-    columns = None if model.schema.pictures else _Columns(model, data)
+    columns = None if model.schema.pictures else Columns(model, data)
     explanations = []
     for block in _blocks(model, len(rows)):
-        votes_cast = [_Vote.of(model, *found[q if places is None else places[q]]) for q in block]
+        votes_cast = [Voters.of(model, *found[q if places is None else places[q]]) for q in block]
         comparisons = columns.compare(rows[block], votes_cast) if columns else repeat(None)
         for q, vote, compared in zip(block, votes_cast, comparisons, strict=False):
             listed = vote.rows[:LISTED_NEIGHBOURS]
-            values, gaps, fields, apart, unknown = compared or _Comparison.of_pictures(len(listed))
+            values, gaps, fields, apart, unknown = compared or Comparison.of_pictures(len(listed))
             ids, labels = model.training.ids_of(listed), model.training.labels(listed)
             leading = [array.tolist() for array in (ids, labels, vote.distances, vote.shares)]
             sentences = (
@@ -100,154 +84,3 @@ def _blocks(model: Model, count: int) -> Iterator[range]:
     pairs = TYPICAL_ROWS + min(model.vote_params.k, LISTED_NEIGHBOURS)
     step = 1 + BLOCK_CELLS // (pairs * model.transformer.width)
     return (range(start, min(start + step, count)) for start in range(0, count, step))
-
-
-class _Vote(NamedTuple):
-    """The training rows that voted on one row, nearest first, and each class's share."""
-
-    route: Route
-    by_class: Floats
-    rows: Ints
-    distances: Floats
-    shares: Floats
-
-    @classmethod
-    def of(
-        cls, model: Model, route: Route, by_class: Floats, points: Ints, distances: Floats
-    ) -> "_Vote":
-        rows, distances = model.indexed.rows_at(points, distances)
-        weights = model.training.weights[rows] / model.vote_params.unit
-        neighbors = NeighborTargets(
-            np.array([0, len(rows)]), distances, model.training.targets[rows], weights
-        )
-        shares = neighbor_shares(neighbors, route.voter.params, model.voter.classes)
-        cast = shares > 0
-        return cls(route, by_class, rows[cast], distances[cast], shares[cast])
-
-
-class _Comparison(NamedTuple):
-    """A row beside its neighbours: the values and gaps of each, and the fields that speak of all.
-
-    `apart` and `unknown` are what `Reasons` takes.
-    """
-
-    values: list[dict[str, Any]]
-    gaps: list[dict[str, float]]
-    fields: dict[str, Any]
-    apart: list[tuple[int, float, float]]
-    unknown: list[bool]
-
-    @classmethod
-    def of_pictures(cls, count: int) -> "_Comparison":
-        return cls([{} for _ in range(count)], [{} for _ in range(count)], {}, [], [False])
-
-
-class _Written(dict[float, Any]):
-    """A column's cells as their owner would write them. Most recur, so each is worked out once."""
-
-    def __init__(self, column: Column) -> None:
-        self.column = column
-
-    def __missing__(self, cell: float) -> Any:
-        if cell != cell:
-            return None
-        value = self[cell] = self.column.value(cell)
-        return value
-
-
-class _Columns:
-    """Compares rows of a table with their neighbours, column by column."""
-
-    def __init__(self, model: Model, data: Dataset) -> None:
-        self.model = model
-        self.schema, self.names = data.schema, model.schema.features
-        self.name_order = np.array(model.schema.name_order)
-        count = TYPICAL_ROWS // 2 if len(self.names) > WIDE_COLUMNS else TYPICAL_ROWS
-        self.typical = model.training.typical_rows[:count]
-        self.written = [_Written(column) for column in data.schema.columns]
-        self.training_values: dict[int, dict[str, Any]] = {}
-
-    def compare(self, rows: Floats, votes: list[_Vote]) -> Iterator[_Comparison]:
-        listed = [vote.rows[:LISTED_NEIGHBOURS] for vote in votes]
-        own, usual, unknown = self._distances(rows, votes, listed)
-        starts = np.cumsum([0, *map(len, listed)])
-        shares = np.concatenate([vote.shares[:LISTED_NEIGHBOURS] for vote in votes])[:, None]
-        left = np.add.reduceat(own * shares, starts[:-1]) / np.add.reduceat(shares, starts[:-1])
-        nearer = np.where((left < usual * APART_SHARE) & ~unknown, usual - left, 0.0)
-        apart = self._largest(nearer, JUDGED_COLUMNS, 0.0)
-        near_in, far_in = self._near_and_far(left, usual, ~np.isnan(rows))
-        totals = own.sum(axis=1, keepdims=True)
-        split = (own / np.where(totals > 0, totals, 1.0)).tolist()
-        novelty = self.model.novelty
-        noted = (unknown | (rows < novelty.lows) | (rows > novelty.highs)).any(axis=1)
-        for q, cells in enumerate(rows.tolist()):
-            fields = {
-                "values": self._values(cells),
-                "near_in": [self.names[j] for j in near_in[q]],
-                "far_in": [self.names[j] for j in far_in[q]],
-                "notes": novelty.notes(self.schema, rows[q], unknown[q]) if noted[q] else [],
-            }
-            yield _Comparison(
-                list(map(self._training_values, listed[q].tolist())),
-                [dict(zip(self.names, x, strict=True)) for x in split[starts[q] : starts[q + 1]]],
-                fields,
-                [(j, cells[j], share) for j, share in apart[q].items()],
-                unknown[q].tolist(),
-            )
-
-    def _distances(
-        self, rows: Floats, votes: list[_Vote], listed: list[Ints]
-    ) -> tuple[Floats, Floats, Bools]:
-        """What each column adds for each neighbour in turn, and on average for typical rows; and
-        the cells that are left out. Complete rows are measured in one call.
-        """
-        others = [np.concatenate([self.model.training.rows[at], self.typical]) for at in listed]
-        gaps, unknown, complete = {}, np.zeros(rows.shape, dtype=bool), []
-        for q, (route, *_) in enumerate(votes):
-            if route is self.model.complete:
-                complete.append(q)
-            else:
-                gaps[q] = route.column_distances(rows[q, None], others[q])
-                unknown[q] = route.unknown(rows[q, None])[0]
-        if complete:
-            sizes = [len(others[q]) for q in complete]
-            pairs = rows[complete].repeat(sizes, 0), np.concatenate([others[q] for q in complete])
-            joint = self.model.complete.column_distances(*pairs)
-            gaps |= zip(complete, np.split(joint, np.cumsum(sizes)[:-1]), strict=True)
-        own = np.concatenate([gaps[q][: len(at)] for q, at in enumerate(listed)])
-        usual = np.stack([gaps[q][len(at) :] for q, at in enumerate(listed)]).mean(axis=1)
-        return own, usual, unknown
-
-    def _near_and_far(
-        self, left: Floats, usual: Floats, present: Bools
-    ) -> tuple[list[dict[int, float]], list[dict[int, float]]]:
-        near, least = left < usual * NEAR_SHARE, min(NOTABLE_SHARE, 1 / len(self.names))
-        near_in = self._largest(np.where(near & present, usual - left, 0.0), NAMED_COLUMNS, least)
-        left = left * present
-        for q, named in enumerate(near_in):
-            left[q, list(named)] = 0
-        far_in = self._largest(np.where(near, 0.0, left), NAMED_COLUMNS, least)
-        furthest = self._largest(left, 1, least)
-        return near_in, [far or one for far, one in zip(far_in, furthest, strict=True)]
-
-    def _largest(self, amounts: Floats, most: int, least: float) -> list[dict[int, float]]:
-        """Each row's `most` largest columns with their shares, of those with a share of `least`.
-
-        Shares are rounded, so that equal columns go by name, whatever the block's rounding errors.
-        """
-        totals = amounts.sum(axis=1, keepdims=True)
-        shares = (amounts / np.where(totals > 0, totals, 1.0)).round(9)
-        order = self.name_order[np.argsort(-shares[:, self.name_order], kind="stable")[:, :most]]
-        tops, least = np.take_along_axis(shares, order, axis=1).tolist(), max(1e-9, least - 1e-9)
-        return [
-            {j: share for j, share in zip(*pairs, strict=True) if share >= least}
-            for pairs in zip(order.tolist(), tops, strict=True)
-        ]
-
-    def _training_values(self, row: int) -> dict[str, Any]:
-        if row not in self.training_values:
-            self.training_values[row] = self._values(self.model.training.rows[row].tolist())
-        return self.training_values[row].copy()
-
-    def _values(self, cells: list[float]) -> dict[str, Any]:
-        return dict(zip(self.names, map(getitem, self.written, cells), strict=True))

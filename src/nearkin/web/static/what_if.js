@@ -16,6 +16,10 @@ export function offerWhatIf(form, row, apply) {
     byId("apply").hidden = !Object.keys(changes).length;
   }
 
+  // The boxes bear the names of the form's fields, so they enter the page only when asked for.
+  const boxes = byId("fixed").querySelector("template");
+  byId("fixed").addEventListener("toggle", () => boxes.replaceWith(boxes.content), { once: true });
+
   card.addEventListener("submit", async (event) => {
     event.preventDefault();
     show({ text: "Working…" });
