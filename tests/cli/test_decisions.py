@@ -1,4 +1,4 @@
-"""Costs and rankings, from the command line."""
+"""Costs, rankings and what-ifs, from the command line."""
 
 import json
 from pathlib import Path
@@ -164,3 +164,21 @@ def test_fit_counts_copies_as_evaluate_does(nearkin, churn):
     for line in (f"fit twice.csv {FIXED} -o t.nearkin", f"evaluate twice.csv {FIXED}"):
         assert "200 rows look like copies of others" in nearkin(line).err
     assert "copies" not in nearkin(f"fit churn.csv {FIXED} -o t.nearkin").err
+
+
+def test_what_if_gives_changes_for_each_row_and_obeys_fix(nearkin, model):
+    tall, short = nearkin("predict m.nearkin new.csv --what-if").rows
+    assert (tall["what_if_prediction"], short["what_if_prediction"]) == ("no", "yes")
+    assert "If height were" in tall["what_if"] and "not causes" in tall["what_if"]
+    tall, short = nearkin("predict m.nearkin new.csv --what-if no --fix height").rows
+    assert "No change was found" in tall["what_if"] and "already" in short["what_if"]
+    assert "not a class" in nearkin("predict m.nearkin new.csv --what-if maybe", status=2).err
+
+
+@pytest.mark.parametrize("ranking", ["", "--rank no"])
+def test_a_workbook_has_each_answers_neighbours_on_a_second_sheet(nearkin, model, ranking):
+    nearkin(f"predict m.nearkin new.csv --explain --what-if {ranking} -o a.xlsx")
+    first, second = pl.read_excel("a.xlsx", sheet_id=0).values()
+    assert {"reason", "what_if"} <= set(first.columns) and "neighbours" not in first.columns
+    assert first["name"].to_list() == (["Bob", "Ann"] if ranking else ["Ann", "Bob"])
+    assert second["label"].to_list() == first["prediction"][second["sheet_row"] - 2].to_list()

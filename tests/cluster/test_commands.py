@@ -73,7 +73,7 @@ def test_costs_and_rankings_are_those_of_one_machine(nearkin, there, table):
     first, second = sorted(set(table[1].tolist()))[:2]
     settings = f"--preset book -k 5 --cost {first}:{second}=9"
     nearkin(f"fit all.parquet {settings} -o m.nearkin")
-    for line in (f"new.csv --rank {first}", f"in_3 --rank {first} --top 25 --explain"):
+    for line in (f"new.csv --rank {first}", f"in_3 --rank {first} --top 5 --explain --what-if"):
         assert nearkin(f"predict m.nearkin {line} {there}") == nearkin(f"predict m.nearkin {line}")
     here, sharded = (
         pl.read_csv(nearkin(f"predict {line} new.csv --rank {first}").encode()).sort("row")

@@ -95,3 +95,17 @@ def test_an_estimator_holds_the_probabilities_of_one_batch_at_a_time(table, monk
         lambda m, d, *rest: sizes.append(len(d)) or predict(m, d, *rest),
     )
     assert np.array_equal(clf.predict(Q), whole) and max(sizes) == 30
+
+
+def test_a_what_if_reaches_the_answer_that_the_costs_give(table):
+    clf, rows = fitted(table), table[0][:12]
+    for row, answer, change in zip(rows.copy(), clf.predict(rows), clf.what_if(rows), strict=True):
+        row[[int(name) - 1 for name in change.changes]] = list(change.changes.values())
+        assert clf.predict([row])[0] == change.prediction != answer
+
+
+def test_the_surest_mistakes_are_those_whose_answer_was_most_probable(table):
+    found = nearkin.evaluate(*table[:2], k=15, scale="standard", costs=COSTS).evaluation
+    answers, wrong = found.predictions, found.mistakes()
+    given = answers.probabilities[wrong, np.searchsorted(answers.classes, answers.values[wrong])]
+    assert (np.diff(given) <= 0).all() and given.min() < 0.3

@@ -27,16 +27,25 @@ if TYPE_CHECKING:
 
 
 class Wanted(NamedTuple):
-    """What the options of the same names ask for, beyond the answers."""
+    """What the options of the same names ask for beyond the answers, and if for a `workbook`."""
 
     coverage: float | None
     explain: bool
     rank: str | None
     top: int | None
+    what_if: str | None
+    fix: list[str]
+    workbook: bool
 
     @classmethod
-    def of(cls, args: Namespace) -> Wanted:
-        return cls(*(getattr(args, name) for name in cls._fields))
+    def of(cls, args: Namespace, workbook: bool) -> Wanted:
+        given = vars(args) | {"workbook": workbook}
+        return cls(*(given[name] for name in cls._fields))
+
+    @property
+    def changes(self) -> bool:
+        """Whether a what-if is asked for, which holding a column fixed implies."""
+        return self.what_if is not None or bool(self.fix)
 
 
 class Answered(NamedTuple):
@@ -58,30 +67,42 @@ Answering: TypeAlias = Callable[[OnProgress], Iterator[Answered]]
 
 
 @contextmanager
-def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answering]:
+def answering(
+    args: Namespace, path: str, sources: list[str], wanted: Wanted
+) -> Iterator[Answering]:
     """Answers from a saved model, in this process."""
     with importing():
         model = storage.load(path, args.threads)
     yield lambda on_progress: (
-        answer(model, data, Wanted.of(args))
+        answer(model, data, wanted)
         for whole in datasets(args, model.schema, sources, on_progress)
         for data in batches(whole, batch_rows(len(model.classes)))
     )
 
 
 def answer(model: Model, data: Dataset, wanted: Wanted) -> Answered:
-    if wanted.rank is not None:
-        found = ranked(model, data, model.predict(data, wanted.coverage), wanted)
-        assert found.picked is not None
-        if not wanted.explain:
-            return found
-        best = answer(model, data.take(found.picked[0]), wanted._replace(rank=None))
-        return found._replace(reasons=best.reasons)
-    if not wanted.explain:
-        return Answered(data, model.predict(data, wanted.coverage))
-    from nearkin.cli.explain import predict_with_reasons
+    """In a ranking, only the rows that are picked get reasons."""
+    if wanted.rank is None:
+        return _with_reasons(model, data, wanted)
+    found = ranked(model, data, model.predict(data, wanted.coverage), wanted)
+    if found.picked is None or not (wanted.explain or wanted.changes):
+        return found
+    return found._replace(reasons=_with_reasons(model, data.take(found.picked[0]), wanted).reasons)
 
-    return Answered(data, *predict_with_reasons(model, data, wanted.coverage))
+
+def _with_reasons(model: Model, data: Dataset, wanted: Wanted) -> Answered:
+    from nearkin.cli.explain import predict_with_reasons, what_if_frame
+
+    if wanted.explain:
+        found = Answered(data, *predict_with_reasons(model, data, wanted.coverage, wanted.workbook))
+    else:
+        found = Answered(data, model.predict(data, wanted.coverage))
+    if not wanted.changes:
+        return found
+    changes = what_if_frame(model, data, wanted.what_if or None, wanted.fix)
+    return found._replace(
+        reasons=changes if found.reasons is None else found.reasons.hstack(changes)
+    )
 
 
 def ranked(model: Model, data: Dataset, predictions: Predictions, wanted: Wanted) -> Answered:

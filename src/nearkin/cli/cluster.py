@@ -38,7 +38,9 @@ MOST_HELD_OUT = 100_000
 
 
 @contextmanager
-def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answering]:
+def answering(
+    args: Namespace, path: str, sources: list[str], wanted: Wanted
+) -> Iterator[Answering]:
     """Answers from a saved model on every worker, or from a folder of training rows in shards."""
     if not is_parquet_folder(path):
         model = storage.load(path, args.threads)
@@ -46,31 +48,30 @@ def answering(args: Namespace, path: str, sources: list[str]) -> Iterator[Answer
             _ = model.calibration  # Worked out once here, not once a worker.
         with connected(args.scheduler, args.threads) as client, Spread(model, client) as spread:
             yield lambda on_progress: (
-                found for _, found in in_order(client, _jobs(spread, args, sources, on_progress))
+                found
+                for _, found in in_order(client, _jobs(spread, args, sources, wanted, on_progress))
             )
         return
-    if args.explain or args.coverage is not None:
+    if args.explain or wanted.changes or args.coverage is not None:
         raise NearkinError(
-            "--explain and --coverage need a model file, and this is a folder of training rows.\n"
-            "Leave them out, or fit a model on part of the rows."
+            "--what-if, --explain and --coverage need a model file, and this is a folder of "
+            "training rows.\nLeave them out, or fit a model on part of the rows."
         )
     options = model_options(args)
     with connected(args.scheduler, args.threads) as client:
         sharded = shard(ShardStats(path, client, read_options(args), 0.0, options.seed), options)
         note(*sharded.table.notes, *settings_in_words(sharded.model))
         yield lambda on_progress: (
-            Answered(*found)
-            if args.rank is None
-            else ranked(sharded.model, *found, Wanted.of(args))
+            Answered(*found) if args.rank is None else ranked(sharded.model, *found, wanted)
             for found in sharded.stream(datasets(args, sharded.model.schema, sources, on_progress))
         )
 
 
 def _jobs(
-    spread: Spread, args: Namespace, sources: list[str], on_progress: OnProgress
+    spread: Spread, args: Namespace, sources: list[str], wanted: Wanted, on_progress: OnProgress
 ) -> Iterator[tuple[None, Any]]:
     """A task for each batch. Workers read folders of Parquet files for themselves."""
-    wanted, classes = Wanted.of(args), len(spread.model.classes)
+    classes = len(spread.model.classes)
     if all(map(is_parquet_folder, sources)) and (args.rank is None or len(sources) == 1):
         cells = min(QUERY_CELLS, batch_rows(classes) * max(1, len(spread.model.schema.columns)))
         pieces = [piece for source in sources for piece in cut(source, cells)]

@@ -8,6 +8,7 @@ import polars as pl
 
 from nearkin._util.text import format_list
 from nearkin.cli.answers import Answering
+from nearkin.cli.explain import split_sheets
 from nearkin.cli.ranking import Shortlist, leading
 from nearkin.cli.terminal import progress
 from nearkin.data import Dataset
@@ -32,12 +33,12 @@ def write_answers(
             frame = frame if picked is None else frame[picked[0]]
             frame = frame if reasons is None else beside(frame, reasons)
             if picked is None:
-                writer.write(places.kept(data, frame))
+                writer.write(*split_sheets(places.kept(data, frame)))
             else:
                 shortlist.add(answered, frame)
             tally.count(data, predictions)
     if shortlist.frames:
-        writer.write(shortlist.ranked())
+        writer.write(*split_sheets(shortlist.ranked()))
     return tally
 
 

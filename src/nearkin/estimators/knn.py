@@ -1,7 +1,7 @@
 """The classifier and the regressor."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from nearkin.data import Array, Bools, Floats
 from nearkin.estimators.base import AUTO, KNNBase
+from nearkin.io.options import Col
 from nearkin.model.file import storage
+from nearkin.model.what_if import WhatIf, what_if
 
 
 class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
@@ -93,6 +95,14 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         For rows like the training rows, the true class is marked with a chance of about `coverage`.
         """
         return self._predict(X, "sets", coverage)
+
+    def what_if(self, X: Any, target: Any = None, fixed: Col | Iterable[Col] = ()) -> list[WhatIf]:
+        """For each row, the fewest changes found that give the class `target`, or any other answer.
+
+        The new values are those of one training row, and the columns in `fixed` never change. It
+        describes the model, not causes.
+        """
+        return what_if(self._model, self._rows(X), target, fixed)
 
 
 class KNNRegressor(RegressorMixin, KNNBase):  # type: ignore[misc]

@@ -80,7 +80,8 @@ class Evaluation:
         if self.tested.schema.task == "regression":
             return np.argsort(-np.abs(values - truth), kind="stable")
         wrong = np.flatnonzero(as_text(values) != as_text(truth))
-        sureness = np.nan_to_num(self.predictions.probabilities[wrong]).max(axis=1)
+        given = as_text(values[wrong])[:, None] == as_text(self.predictions.classes)
+        sureness = np.nan_to_num(self.predictions.probabilities[wrong] * given).sum(axis=1)
         return wrong[np.argsort(-sureness, kind="stable")]
 
     def to_dict(self) -> dict[str, Any]:

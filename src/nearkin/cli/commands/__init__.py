@@ -113,8 +113,8 @@ _ALL = [
             ),
             Argument(
                 "--explain",
-                "add the neighbours' ids, labels, distances, shares of the vote and values, and "
-                "the columns that made them near or far",
+                "add the reason in words, and the neighbours' ids, labels, distances, shares of "
+                "the vote and values; a workbook has those on a second sheet",
             ),
             Argument(
                 "--coverage SHARE",
@@ -134,7 +134,7 @@ _ALL = [
             THREADS,
             SCHEDULER,
         ],
-        [READING_NEW, SHARDED_TRAINING],
+        [WHAT_IF, READING_NEW, SHARDED_TRAINING],
         "predict people.nearkin new.csv --keep name -o answers.xlsx",
     ),
     Command(

@@ -25,12 +25,17 @@ def run(args: Namespace) -> None:
     _check_model(args, path)
     if args.top and args.rank is None:
         raise NearkinError("--top cuts a ranking short.\nName the class to rank by, with --rank.")
+    from nearkin.cli.answers import Wanted
+
     if args.scheduler:
         with importing():
             from nearkin.cli.cluster import answering
     else:
         from nearkin.cli.answers import answering
-    with table_writer(output) as writer, answering(args, path, sources) as answers:
+    with (
+        table_writer(output) as writer,
+        answering(args, path, sources, Wanted.of(args, writer.workbook)) as answers,
+    ):
         from nearkin.cli.results import write_answers
 
         tally = write_answers(
