@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
 
     @classmethod
     def of(cls, args: Namespace, workbook: bool) -> Wanted:
-        given = vars(args) | {"workbook": workbook}
+        given: dict[str, Any] = vars(args) | {"workbook": workbook}
         return cls(*(given[name] for name in cls._fields))
 
     @property

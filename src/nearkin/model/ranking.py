@@ -18,7 +18,7 @@ def closeness(model: Model, data: Dataset, place: int) -> Floats:
     near: Floats = np.divide(other, own + other, out=np.full(len(own), 0.5), where=own + other > 0)
     if glyphs is None:
         return near if places is None else near[places]
-    return np.where(glyphs.counts == 1, np.bincount(glyphs.picture, near, len(data)), np.nan)
+    return np.where(glyphs.single, np.bincount(glyphs.picture, near, len(data)), np.nan)
 
 
 def best_first(probabilities: Floats, near: Floats, top: int | None) -> Ints:
