@@ -38,6 +38,9 @@ def run(arguments: Sequence[str]) -> int:
             command, args = asked
             with importing():
                 module = import_module(f"nearkin.cli.commands.{command.name}")
+            if own_process.get() and sys.platform != "win32":
+                # Polars asks for reads to resume after Ctrl-C, so a prompt would ignore it.
+                signal.siginterrupt(signal.SIGINT, True)
             module.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
