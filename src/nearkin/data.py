@@ -82,6 +82,11 @@ class Schema:
     pictures: bool = False
 
     @property
+    def picture_files(self) -> bool:
+        """Whether these are pictures that did not come as a table, so that their ids are paths."""
+        return self.pictures and not self.layout
+
+    @property
     def features(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -105,8 +110,8 @@ class Dataset:
     """Rows of a table, or pictures, with their labels where they have any.
 
     `rows` is a C-ordered float64 array of shape (rows, columns) for a table. For pictures it holds
-    grey uint8 images: an array of shape (rows, height, width) or, where the sizes differ, an object
-    array of such images.
+    uint8 images: an array of shape (rows, height, width), with a last axis of red, green and blue
+    if any has colour, or an object array of grey and RGB images where the sizes differ.
 
     Rows that were read with a model's schema carry that schema, with any category that the model
     has not seen added to the end of its column's list.
@@ -166,7 +171,7 @@ class Dataset:
         """The size of the data set in one sentence."""
         schema = self.schema
         if schema.pictures:
-            sizes = {"{1} × {0} pixels".format(*picture.shape) for picture in self.rows}
+            sizes = {"{1} × {0} pixels".format(*picture.shape[:2]) for picture in self.rows}
             size = sizes.pop() if len(sizes) == 1 else "several sizes"
             held, label = f"{pluralize(len(self), 'picture')} of {size}", "the labels hold"
         else:

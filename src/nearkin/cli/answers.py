@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.errors import Message, Option
 from nearkin.model.batches import batch_rows, batches
 from nearkin.model.file import storage
+from nearkin.pictures.read.sources import is_pictures
 from nearkin.reading import read_batches
 
 if TYPE_CHECKING:
@@ -121,6 +123,7 @@ def datasets(
 ) -> Iterator[Dataset]:
     """The rows of every source in order. `on_progress` gets the share done after each batch."""
     options, several = read_options(args), len(sources) > 1
+    among_pictures = several and schema.pictures and any(map(is_pictures, sources))
     for place, source in enumerate(sources):
         refuse_model(source)
 
@@ -129,11 +132,20 @@ def datasets(
 
         for data in read_batches(source, schema, options, keep=args.keep, progress=advance):
             note(*(Message(f"{source}: " * several, line) for line in data.notes))
-            if several and args.rank is not None and not schema.pictures:
+            if among_pictures and not data.schema.picture_files:
+                data = _named_as_pictures(data, source)
+            if several and args.rank is not None and not data.schema.picture_files:
                 data = _with_source(data, source)
             yield named_by_path(data, source, several)
             on_progress(None)
         advance(1.0)
+
+
+def _named_as_pictures(data: Dataset, source: str) -> Dataset:
+    """Rows of a table of pixels, named to share the column "file" with picture files."""
+    rows = data.row_numbers if data.ids is None else data.ids
+    ids = np.array([f"{Path(source).name}#{row}" for row in rows.tolist()])
+    return replace(data, schema=replace(data.schema, id=None, layout=()), ids=ids)
 
 
 def _with_source(data: Dataset, source: str) -> Dataset:

@@ -129,6 +129,11 @@ READING = Group(
             "--header", "whether the first row names the columns", action=BooleanOptionalAction
         ),
         Argument("--sheet NAME", "the sheet of a workbook, by name or position"),
+        Argument(
+            "--pictures",
+            "whether each row is a square picture, with a column for each pixel",
+            action=BooleanOptionalAction,
+        ),
     ],
     "What is not given is worked out from the file and printed. COL is a column's name or, "
     "if none has that name, its position counted from 1.",

@@ -74,7 +74,7 @@ def named_by_path(data: Dataset, source: str, among_others: bool) -> Dataset:
     A file is named by its path as given. What a folder or zip holds is named from there on, with
     the path in front if there are other arguments.
     """
-    if not data.schema.pictures or data.ids is None:
+    if not data.schema.picture_files or data.ids is None:
         return data
     path = Path(source)
     if data.ids.tolist() == [path.name] and not path.is_dir():

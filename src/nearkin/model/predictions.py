@@ -93,7 +93,7 @@ class Predictions:
             ours.append(label_series("note", self.notes))
 
         theirs = [] if data.kept is None else data.kept.get_columns()
-        id_name = "file" if data.schema.pictures else data.schema.id or "id"
+        id_name = data.schema.id or ("file" if data.schema.pictures else "id")
         if data.ids is not None and all(column.name != id_name for column in theirs):
             theirs.insert(0, label_series(id_name, data.ids))
         return beside(pl.DataFrame(theirs), pl.DataFrame(ours)) if theirs else pl.DataFrame(ours)

@@ -81,7 +81,7 @@ class _Job:
         with _named_errors(upload):
             for data in self._batches(upload):
                 self._check_size(self.rows + len(data))
-                if data.ids is not None and data.schema.pictures:
+                if data.ids is not None and data.schema.picture_files:
                     data = replace(data, ids=np.array([upload.named(i) for i in data.ids.tolist()]))
                 found = model.predict(data)
                 frame = self._traceable(found.to_frame(data), data, upload, self.rows - before)
@@ -134,7 +134,7 @@ class _Job:
     ) -> pl.DataFrame:
         """The answers, led by what it takes to find their rows. `before` rows came earlier."""
         lead = {}
-        if self.several and not data.schema.pictures:
+        if self.several and not data.schema.picture_files:
             lead["file"] = pl.Series([upload.name] * len(data), dtype=pl.String)
         if self.query.row_numbers and data.ids is None:
             counted = before + 1 + np.arange(len(data))

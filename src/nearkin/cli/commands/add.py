@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -32,9 +33,10 @@ def run(args: Namespace) -> None:
     def change(old: Model) -> Model:
         model = old
         if old.schema.pictures:
-            model = edit.add(
-                old, _concatenate_pictures([_new_rows(args, old, s, sources) for s in sources])
-            )
+            parts = [_new_rows(args, old, source, sources) for source in sources]
+            if all(part.schema.picture_files for part in parts):
+                parts = [_concatenate_pictures(parts)]
+            model = reduce(edit.add, parts, old)
         else:
             # One by one, as each file may bring categories that the next must share.
             for source in sources:
