@@ -18,6 +18,7 @@ from nearkin.errors import NearkinError
 from nearkin.evaluation.evaluate import Evaluation, evaluate
 from nearkin.learn.settings import Options
 from nearkin.model.model import Model
+from nearkin.pictures.pixels import as_grey
 from nearkin.pictures.read.sources import read_pictures
 from nearkin.reading import read
 from nearkin.tables.kinds import NUMBER
@@ -115,7 +116,7 @@ def classifyPerson(filename: _File = "datingTestSet2.txt") -> None:
 
 def img2vector(filename: _File) -> Floats:
     """A text bitmap as one row of 0s and 1s: shape (1, 1024) for 32 lines of 32."""
-    pictures = read_pictures(filename, labelled=False).rows
+    pictures = as_grey(read_pictures(filename, labelled=False).rows)
     if len(pictures) != 1:
         raise NearkinError(f"{filename} holds {len(pictures):,} pictures. Name one of its files.")
     return np.asarray(pictures.reshape(1, -1) / 255)

@@ -65,7 +65,11 @@ class NoveltyDetector(NamedTuple):
         validation = samples.take(slice(LEFT_OUT))
         if (
             training.schema.pictures
-            and (inked := training.rows[validation.rows].any(axis=(1, 2))).any()
+            and (
+                inked := training.rows[validation.rows]
+                .reshape(len(validation.rows), -1)
+                .any(axis=1)
+            ).any()
         ):
             validation = validation.take(np.flatnonzero(inked))  # A blank is far from everything.
         neighbors = indexed.leave_out(samples, validation, 1, training.regression)

@@ -110,7 +110,7 @@ class Glyphs:
         assert whole.unfamiliar is not None and whole.notes is not None
         explanations, remaining = [], iter(parts)
         for place, picture in enumerate(self.data.rows):
-            height, width = picture.shape
+            height, width = picture.shape[:2]
             layout = self.layouts.get(place, Layout((Symbol(Box(0, 0, width, height)),)))
             placed: list[Explanation] = []
             signs = []

@@ -103,7 +103,9 @@ class Training:
         """A note that names the pictures in which nothing was found, if there are any."""
         if not self.schema.pictures:
             return []
-        blank = as_text(self.ids_of(np.flatnonzero(~self.rows.any(axis=(1, 2))))).tolist()
+        blank = as_text(
+            self.ids_of(np.flatnonzero(~self.rows.reshape(len(self), -1).any(axis=1)))
+        ).tolist()
         return [f"Blank training pictures, best removed: {format_list(blank)}."] if blank else []
 
     def take(self, at: Ints) -> "Training":

@@ -1,4 +1,4 @@
-"""Arrays of any type, range and colour as the grey uint8 pictures that a Dataset holds.
+"""Arrays of any type, range and colour as the uint8 pictures that a Dataset holds: grey or RGB.
 
 Every rule here looks at one picture alone, so no result depends on the rest of its batch.
 """
@@ -43,19 +43,47 @@ def as_pictures(X: Any) -> Array:
             f"An array of shape {stack.shape} looks like one colour picture, not "
             f"{len(stack):,} narrow ones. For one picture, pass [picture]."
         )
-    return _grey_stack(stack)
+    return _picture_stack(stack)
 
 
 def stack_pictures(pictures: Sequence[Pixels]) -> Array:
-    """One array of shape (n, height, width) or, where the sizes differ, an object array."""
+    """One array, in colour if any picture is, or else an object array where the sizes differ."""
     if not pictures:
         raise NearkinError("There are no pictures. Pass at least one.")
-    if len({picture.shape for picture in pictures}) == 1:
+    shapes = {picture.shape for picture in pictures}
+    if len(shapes) == 1:
         return np.stack(pictures)
+    if len({shape[:2] for shape in shapes}) == 1:
+        return np.concatenate([as_rgb(picture[None]) for picture in pictures])
     mixed = np.empty(len(pictures), dtype=object)
     for position, picture in enumerate(pictures):
         mixed[position] = picture
     return mixed
+
+
+def has_colour(pictures: Array) -> bool:
+    """Whether any of the pictures is held as RGB."""
+    if pictures.dtype == object:
+        return any(picture.ndim == 3 for picture in pictures)
+    return pictures.ndim == 4
+
+
+def as_rgb(stack: Pixels) -> Pixels:
+    """Pictures of one size with three channels, which are equal in a grey one."""
+    return stack if stack.ndim == 4 else np.repeat(stack[..., None], 3, axis=3)
+
+
+def as_grey(pictures: Array) -> Array:
+    """The pictures without their colour. Grey ones are not copied."""
+    if not has_colour(pictures):
+        return pictures
+    if pictures.dtype == object:
+        return stack_pictures([as_grey(picture[None])[0] for picture in pictures])
+    grey = np.empty(pictures.shape[:3], np.uint8)
+    step = max(1, KEPT_PIXELS // math.prod(pictures.shape[1:3]))
+    for start in range(0, len(pictures), step):
+        grey[start : start + step] = _grey(pictures[start : start + step])
+    return grey
 
 
 def by_shape(pictures: Array) -> Iterator[tuple[Ints, Pixels]]:
@@ -87,14 +115,18 @@ def image_pixels(image: Any) -> Array:
 
 
 def image_picture(image: Any) -> Pixels:
-    """A Pillow image as a grey picture. One of 8 bits has its white at 255, however dark it is."""
+    """A Pillow image as a picture. One of 8 bits has its white at 255, however dark it is."""
     pixels = image_pixels(image)[None]
-    picture: Pixels = _grey_stack(pixels, scaled=pixels.dtype == np.uint8 and pixels.max() > 1)[0]
+    picture: Pixels = _picture_stack(pixels, scaled=pixels.dtype == np.uint8 and pixels.max() > 1)[
+        0
+    ]
     return picture
 
 
 def _one_picture(X: Any) -> Pixels:
-    return image_picture(X.copy()) if hasattr(X, "getexif") else _grey_stack(_as_array(X)[None])[0]
+    return (
+        image_picture(X.copy()) if hasattr(X, "getexif") else _picture_stack(_as_array(X)[None])[0]
+    )
 
 
 def _as_array(X: Any) -> Array:
@@ -111,7 +143,7 @@ def _as_array(X: Any) -> Array:
         ) from None
 
 
-def _grey_stack(stack: Array, *, scaled: bool = False) -> Pixels:
+def _picture_stack(stack: Array, *, scaled: bool = False) -> Pixels:
     if stack.ndim == 2 and (side := math.isqrt(stack.shape[1])) ** 2 == stack.shape[1]:
         stack = stack.reshape(len(stack), side, side)
     if stack.ndim == 4 and stack.shape[1] <= 4 < stack.shape[3]:
@@ -130,8 +162,10 @@ def _grey_stack(stack: Array, *, scaled: bool = False) -> Pixels:
         stack = np.stack([np.asarray(Image.fromarray(picture).reduce(factor)) for picture in stack])
     if stack.ndim == 4 and stack.shape[3] in (2, 4):
         stack = np.stack([_opaque(picture[..., :-1], picture[..., -1]) for picture in stack])
-    if stack.ndim == 4:
-        stack = stack[..., 0] if stack.shape[3] == 1 else _grey(stack)
+    if stack.ndim == 4 and all(
+        np.array_equal(stack[..., 0], stack[..., channel]) for channel in range(1, stack.shape[3])
+    ):
+        stack = stack[..., 0]
     return np.ascontiguousarray(stack)
 
 

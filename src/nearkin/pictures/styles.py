@@ -11,6 +11,8 @@ from nearkin.pictures.scans import INKED, SIDE, Scans, border, measure_scans, st
 # Stroke width over glyph size: 99% of the training digits of MNIST and optdigits have thinner ones.
 MAX_STROKE_RATIO = 0.3
 MOST = 0.85
+# Strokes show in all of 30 public photos of digits, and in about a third of noisy shapes or scenes.
+HANDWRITING_SHARE = 0.7
 MAX_SEPARATED = 0.1  # Under 1% of digits are in separate, tall pieces.
 MAX_INKED_SHARE = 0.5
 # Photos are judged from this many, as each takes some milliseconds.
@@ -29,6 +31,7 @@ class Style(NamedTuple):
     plain: bool  # So plainly that nothing else is worth trying.
     scans: bool  # Its pictures are small, of one size, and on a flat background.
     separated: bool  # Its classes are drawn in separate pieces, as 川 and 11 are.
+    handwriting: bool  # Most pictures show strokes, and more than noise would.
 
 
 def style_of(sample: Array) -> Style:
@@ -37,16 +40,22 @@ def style_of(sample: Array) -> Style:
     if (scans := as_scans(sample)) is not None:
         strokes = _thin(scans)
         plain = strokes and (few or _only_shape_varies(scans.ink))
-        return Style(strokes, plain, True, bool(scans.separated.mean() > MAX_SEPARATED))
+        return Style(strokes, plain, True, bool(scans.separated.mean() > MAX_SEPARATED), strokes)
     from nearkin.pictures.photo.page import read_glyph
 
     photos = sample[:PHOTOS]
     share = float(np.mean([_shows_strokes(picture) for picture in photos]))
     if share < 0.5:
-        return Style(False, False, False, True)
+        return Style(False, False, False, True, False)
     glyphs = [read_glyph(picture)[0] for picture in photos]
     separated = np.mean([g is not None and measure_scans(g[None]).separated[0] for g in glyphs])
-    return Style(True, few and share >= MOST, False, bool(separated > MAX_SEPARATED))
+    return Style(
+        True,
+        few and share >= MOST,
+        False,
+        bool(separated > MAX_SEPARATED),
+        share >= HANDWRITING_SHARE,
+    )
 
 
 def extent_on_black(sample: Array) -> int:

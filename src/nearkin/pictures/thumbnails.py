@@ -12,11 +12,13 @@ LARGEST_SIDE = 128
 
 
 def thumbnail(picture: Pixels) -> Pixels:
-    """The picture as dark ink on light paper, reduced if it is large."""
-    if (factor := -(-max(picture.shape) // LARGEST_SIDE)) > 1:
+    """The picture reduced if it is large and, if it is grey, as dark ink on light paper."""
+    if (factor := -(-max(picture.shape[:2]) // LARGEST_SIDE)) > 1:
         from PIL import Image
 
         picture = np.asarray(Image.fromarray(picture).reduce(factor))
+    if picture.ndim == 3:
+        return picture
     return ~picture if np.median(border(picture)) <= picture.mean() < 160 else picture
 
 

@@ -1,5 +1,6 @@
-"""Turns pictures of any size and kind into points: raw pixels, or histograms of gradients."""
+"""Turns pictures of any size and kind into points: raw pixels, gradients or colours."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -10,9 +11,17 @@ from xxhash import xxh3_64_intdigest
 
 from nearkin._util.checks import require
 from nearkin.data import Array, Floats, Ints, Pixels, Schema
+from nearkin.pictures.colours import COLOUR_FEATURES, colour_features
 from nearkin.pictures.gradients import FEATURES, edge_features
 from nearkin.pictures.layout import Layout
-from nearkin.pictures.pixels import as_pictures, by_shape, stack_pictures
+from nearkin.pictures.pixels import (
+    as_grey,
+    as_pictures,
+    as_rgb,
+    by_shape,
+    has_colour,
+    stack_pictures,
+)
 from nearkin.pictures.scans import SIDE, border, enlarge, measure_scans, resize
 from nearkin.pictures.styles import as_scans, extent_on_black, style_of
 from nearkin.pictures.whitening import SAMPLE, fit_whitening
@@ -54,10 +63,13 @@ class PictureTransformer(Transformer):
     """Brings pictures to one size, `shape`, as standard pictures, and describes each as a point.
 
     `kind` is "strokes" (gradient histograms of a deskewed glyph), "edges" (the same, of the picture
-    as it stands) or "pixels". Unless `extent` is 0, the ink of a photo or drawing is extracted and
-    redrawn that many pixels large, like the training pictures. With `numbers`, a picture may
-    hold lines of glyphs. `k` and `vote` are None where they should be tuned. `whitening` is
-    the learned projection, if there is one, which a model file holds as the array "mix".
+    as it stands), "pixels" or "colours" (a colour histogram). With `colour`, standard pictures are
+    RGB: pixels have three channels, and edges are followed by the colour histogram.
+
+    Unless `extent` is 0, the ink of a photo or drawing is extracted and redrawn that many pixels
+    large, like the training pictures. With `numbers`, a picture may hold lines of glyphs. `k` and
+    `vote` are None where they should be tuned. `whitening` is the learned projection, if there is
+    one, which a model file holds as the array "mix".
     """
 
     name = "pictures"
@@ -69,6 +81,7 @@ class PictureTransformer(Transformer):
     k: int | None = STROKE_K
     vote: str | None = "linear"
     whitening: Array | None = field(default=None, repr=False)
+    colour: bool = False
 
     def state(self) -> State:
         settings = {name: value for name, value in vars(self).items() if name != "whitening"}
@@ -82,9 +95,9 @@ class PictureTransformer(Transformer):
         whitening = arrays["mix"].astype(np.float32) if "mix" in arrays else None
         found = replace(cls(**settings), shape=tuple(settings["shape"]), whitening=whitening)
         sizes = (*found.shape, found.extent + 1)
-        require(
-            schema.pictures and len(sizes) == 3 and found.kind in ("strokes", "edges", "pixels")
-        )
+        kinds = ("edges", "pixels", "colours" if found.colour else "strokes")
+        require(schema.pictures and len(sizes) == 3 and found.kind in kinds)
+        require(not found.colour or (not found.extent and whitening is None))
         require(all(isinstance(size, int) and 0 < size <= 2 * MAX_RAW_SIDE + 1 for size in sizes))
         require(found.kind != "strokes" or found.shape == (SIDE, SIDE))
         require(whitening is None or (whitening.ndim == 2 and len(whitening) == FEATURES))
@@ -96,8 +109,11 @@ class PictureTransformer(Transformer):
 
     @classmethod
     def candidates(cls, pictures: Array, raw_pixels: bool) -> list["PictureTransformer"]:
-        """The transformers worth trying on these training pictures, best guess first."""
-        sample = _sample(pictures, SAMPLE)
+        """The transformers worth trying on these training pictures, best guess first.
+
+        Colour is never tried on handwriting, where it would tell of the pen or paper.
+        """
+        sample = _sample(as_grey(pictures), SAMPLE)
         raw = cls("pixels", _raw_shape(sample), extent=0, k=None, vote=None)
         if raw_pixels:
             return [replace(raw, extent=extent_on_black(sample))]
@@ -108,13 +124,20 @@ class PictureTransformer(Transformer):
             return [strokes]
         edges = replace(raw, kind="edges", shape=(SIDE, SIDE))
         if style.strokes:
-            return [strokes, edges, raw]
-        return [raw, edges, strokes] if style.scans else [raw, edges]
+            grey = [strokes, edges, raw]
+        else:
+            grey = [raw, edges, strokes] if style.scans else [raw, edges]
+        if style.handwriting or not has_colour(pictures):
+            return grey
+        # Three channels at full size would make points of up to 49,152 coordinates.
+        small = replace(raw, shape=_within(raw.shape, SIDE))
+        others = replace(small, kind="colours"), edges, small
+        return grey + [replace(other, colour=True) for other in others]
 
     @classmethod
     def for_strokes(cls, pictures: Array) -> "PictureTransformer":
         """The transformer for handwriting, whitened for these pictures if they are scans."""
-        sample = _sample(pictures, SAMPLE)
+        sample = _sample(as_grey(pictures), SAMPLE)
         if as_scans(sample) is None or max(sample.shape[1:]) < MIN_WHITENED_SIDE:
             return cls()
         return cls(whitening=fit_whitening(cls().stored_rows(sample)))
@@ -123,19 +146,25 @@ class PictureTransformer(Transformer):
     def width(self) -> int:
         """The length of a row."""
         if self.kind == "pixels":
-            return self.shape[0] * self.shape[1]
+            return math.prod(self._standard_shape)
+        if self.colour:
+            return COLOUR_FEATURES + FEATURES * (self.kind == "edges")
         return FEATURES if self.whitening is None else int(self.whitening.shape[1])
+
+    @property
+    def _standard_shape(self) -> tuple[int, ...]:
+        return (*self.shape, 3) if self.colour else self.shape
 
     def stored_rows(self, rows: Array) -> Pixels:
         """One standard picture for each training picture; a blank one is black."""
-        stack = np.zeros((len(rows), *self.shape), np.uint8)
+        stack = np.zeros((len(rows), *self._standard_shape), np.uint8)
         for found in self._standardize(rows, None):
             stack[found.picture] = found.rows
         return stack
 
     def query_rows(self, rows: Array, reference: Reference) -> Queries:
         """The glyphs in new pictures. A blank picture has none, and a number has several."""
-        nothing = Queries(np.zeros((0, *self.shape), np.uint8), np.zeros(0, np.int64), {})
+        nothing = Queries(self.stored_rows(rows[:0]), np.zeros(0, np.int64), {})
         parts = [nothing, *self._standardize(rows, reference if self.numbers else None)]
         stack = np.concatenate([part.rows for part in parts])
         source = np.concatenate([part.picture for part in parts])
@@ -147,22 +176,27 @@ class PictureTransformer(Transformer):
         """A C-ordered row for each standard picture, whose bits depend on that picture alone."""
         if self.kind == "pixels":
             return rows.reshape(len(rows), self.width).astype(np.float64, order="C")
-        return edge_features(
-            rows, strokes=self.kind == "strokes", whitening=self.whitening, threads=threads
+        if self.kind == "colours":
+            return colour_features(rows)
+        edges = edge_features(
+            as_grey(rows), strokes=self.kind == "strokes", whitening=self.whitening, threads=threads
         )
+        return np.hstack([edges, colour_features(rows)]) if self.colour else edges
 
     def describe(self) -> str:
         """The transformer in plain words."""
         if self.kind == "pixels":
-            return f"raw pixels, {self.shape[1]} × {self.shape[0]}"
+            return f"raw pixels{' in colour' * self.colour}, {self.shape[1]} × {self.shape[0]}"
+        if self.kind == "colours":
+            return "the shares of the colours in the whole picture"
         if self.kind == "edges":
-            return "edge directions over the whole picture"
+            return f"edge directions{' and colours' * self.colour} over the whole picture"
         whitened = "" if self.whitening is None else ", whitened"
         return f"stroke directions, after centring, unslanting and sizing{whitened}"
 
     def _standardize(self, pictures: Array, reference: Reference | None) -> Iterator[Queries]:
         """The glyphs, a few pictures at a time. With no reference, a picture is one at most."""
-        for positions, alike in by_shape(pictures):
+        for positions, alike in by_shape(pictures if self.colour else as_grey(pictures)):
             for start in range(0, len(alike), BLOCK):
                 at, stack = positions[start : start + BLOCK], alike[start : start + BLOCK]
                 ready, glyphs = self._from_scans(stack)
@@ -194,9 +228,9 @@ class PictureTransformer(Transformer):
         """Which pictures of one size need no clean-up, and their standard pictures."""
         shape, every = self.shape, np.ones(len(stack), bool)
         if not self.extent:
-            if stack.shape[1:] != shape:
+            if stack.shape[1:3] != shape:
                 stack = np.stack([resize(picture, *shape) for picture in stack])
-            return every, stack
+            return every, as_rgb(stack) if self.colour else stack
         if self.kind == "pixels" and stack.shape[1:] == shape:
             # Raw pixels stay as they are if they lie on black like the training pictures.
             ready = (np.median(border(stack), axis=1) < 128) & (np.ptp(stack, axis=(1, 2)) > 0)
@@ -243,7 +277,12 @@ def _sample(pictures: Array, count: int) -> Array:
 def _raw_shape(sample: Array) -> tuple[int, int]:
     shapes = sorted(picture.shape for picture in sample)
     height, width = shapes[len(shapes) // 2]
-    longer = max(height, width)
-    if longer <= MAX_RAW_SIDE * (2 if shapes[0] == shapes[-1] else 1):
+    if shapes[0] == shapes[-1] and max(height, width) <= 2 * MAX_RAW_SIDE:
         return height, width
-    return max(1, height * MAX_RAW_SIDE // longer), max(1, width * MAX_RAW_SIDE // longer)
+    return _within((height, width), MAX_RAW_SIDE)
+
+
+def _within(shape: tuple[int, int], side: int) -> tuple[int, int]:
+    """The shape, reduced in proportion if it is longer than `side`."""
+    longer = max(*shape, side)
+    return max(1, shape[0] * side // longer), max(1, shape[1] * side // longer)

@@ -90,7 +90,8 @@ def _tile_axes(figure: Figure, width: float, height: float) -> Axes:
 
 
 def _tile(axes: Axes, picture: Pixels, x: float, y: float, framed: bool = False) -> None:
-    half_height, half_width = np.array(picture.shape) * (FILL / 2 / max(picture.shape))
+    size = np.array(picture.shape[:2])
+    half_height, half_width = size * (FILL / 2 / size.max())
     across, down = x + FILL / 2, y + FILL / 2
     extent = (across - half_width, across + half_width, down + half_height, down - half_height)
     axes.imshow(thumbnail(picture), "gray", vmin=0, vmax=255, extent=extent, interpolation="none")

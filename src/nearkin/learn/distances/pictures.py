@@ -1,4 +1,4 @@
-"""Distances between pictures: by their strokes, their edges or their pixels."""
+"""Distances between pictures: by their strokes, their edges, their pixels or their colours."""
 
 from functools import partial
 
@@ -10,6 +10,8 @@ from nearkin.pictures.transformer import PictureTransformer
 # Only stroke features clean photos and read numbers, which a sample of the training pictures
 # cannot show. Where they look like handwriting, other features must win by more than chance.
 STROKE_FAVOUR, STROKE_SLACK = 0.6, 0.01
+# Colour must lower the loss by about a tenth, which chance seldom does. Not tuned.
+COLOUR_HANDICAP, COLOUR_SLACK = 1.1, 0.001
 
 
 def candidates(problem: Problem) -> list[Builder]:
@@ -23,16 +25,21 @@ def candidates(problem: Problem) -> list[Builder]:
             'For pictures, leave it out, or choose "none" for raw pixels.'
         )
     distance = Distance(options.metric or "euclidean", "none", options.p)
-    first, *others = PictureTransformer.candidates(problem.data.rows, options.scale == "none")
-    favour = _favour_strokes if first.kind == "strokes" else None
+    transformers = PictureTransformer.candidates(problem.data.rows, options.scale == "none")
     return [
-        partial(Candidate, distance, first, favour=favour),
-        *(partial(Candidate, distance, other) for other in others),
+        partial(Candidate, distance, one, favour=partial(_score, one, one is transformers[0]))
+        for one in transformers
     ]
 
 
-def _favour_strokes(loss: float) -> float:
-    return loss * STROKE_FAVOUR - STROKE_SLACK
+def _score(transformer: PictureTransformer, best_guess: bool, loss: float) -> float:
+    """What a candidate competes on, given its mean loss."""
+    if best_guess and transformer.kind == "strokes":
+        return loss * STROKE_FAVOUR - STROKE_SLACK
+    if transformer.kind == "colours":
+        # Where the colours alone make no error, they are the class, whatever else also makes none.
+        return loss * COLOUR_HANDICAP - COLOUR_SLACK
+    return loss * COLOUR_HANDICAP + COLOUR_SLACK if transformer.colour else loss
 
 
 LEARNER = Learner(candidates, PictureTransformer)

@@ -22,7 +22,7 @@ def validate_rows(training: Training, point_of_row: Ints) -> None:
     if not training.regression:
         require_indices(training.targets, len(training.classes))
     if training.schema.pictures:
-        require(training.rows.ndim == 3)
+        require(training.rows.ndim >= 3 and training.rows.shape[3:] in ((), (3,)))
         require_shape(np.uint8, (count, *training.rows.shape[1:]), training.rows)
     else:
         require_shape(np.float64, (count, len(training.schema.columns)), training.rows)

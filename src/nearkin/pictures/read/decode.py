@@ -1,4 +1,4 @@
-"""The bytes of one picture file or text bitmap, as grey pixels."""
+"""The bytes of one picture file or text bitmap, as pixels."""
 
 import io
 import re
@@ -31,7 +31,7 @@ def starts_like_bitmap(head: bytes) -> bool:
 
 
 def decode_picture(data: bytes, name: str) -> Pixels:
-    """A picture file or text bitmap as upright grey pixels. `name` is for messages."""
+    """A picture file or text bitmap as upright pixels, grey or RGB. `name` is for messages."""
     if not data:
         raise NearkinError(f"{name}: the file is empty.\nReplace it or remove it.")
     if starts_like_bitmap(data) or name.lower().endswith(".txt"):
