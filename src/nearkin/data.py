@@ -67,7 +67,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """What the columns of a data set mean. Pictures have no `columns`."""
+    """What the columns of a data set mean. Pictures and sparse rows have no `columns`."""
 
     columns: tuple[Column, ...] = ()
     label: str | None = None
@@ -80,6 +80,21 @@ class Schema:
     # False where the source named no columns, so that they are called "1", "2" and so on.
     named: bool = True
     pictures: bool = False
+    # The width of rows that are a sparse matrix, and 0 for any others.
+    sparse_columns: int = 0
+
+    @property
+    def table(self) -> bool:
+        """Whether the rows are dense, with a cell for each of `columns`."""
+        return not (self.pictures or self.sparse_columns)
+
+    def require_dense(self, work: str) -> None:
+        """Refuse sparse rows for some work, such as "Plotting", that needs columns or pictures."""
+        if self.sparse_columns:
+            raise NearkinError(
+                f"{work} needs a table or pictures, and the training rows are a sparse matrix.\n"
+                "Use the model in Python: nearkin.load opens it, and it can predict and explain."
+            )
 
     @property
     def picture_files(self) -> bool:
@@ -112,6 +127,7 @@ class Dataset:
     `rows` is a C-ordered float64 array of shape (rows, columns) for a table. For pictures it holds
     uint8 images: an array of shape (rows, height, width), with a last axis of red, green and blue
     if any has colour, or an object array of grey and RGB images where the sizes differ.
+    Sparse rows are a SciPy CSR array, which has no `len`.
 
     Rows that were read with a model's schema carry that schema, with any category that the model
     has not seen added to the end of its column's list.
@@ -133,12 +149,12 @@ class Dataset:
     numbers: Ints | None = None
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return int(self.rows.shape[0])
 
     @property
     def X(self) -> pl.DataFrame | Array:
-        """The features as estimators take them: a Polars frame, or the array of pictures."""
-        if self.schema.pictures:
+        """The features as estimators take them: a Polars frame, or else `rows`."""
+        if not self.schema.table:
             return self.rows
         import polars as pl
 
@@ -175,7 +191,7 @@ class Dataset:
             size = sizes.pop() if len(sizes) == 1 else "several sizes"
             held, label = f"{pluralize(len(self), 'picture')} of {size}", "the labels hold"
         else:
-            held = f"{pluralize(len(self), 'row')}, {pluralize(len(schema.columns), 'feature')}"
+            held = f"{pluralize(len(self), 'row')}, {pluralize(self.rows.shape[1], 'feature')}"
             label = f'the label "{schema.label}" holds' if schema.label else "the label holds"
         if self.y is None:
             return f"{held}; no labels."

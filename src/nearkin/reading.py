@@ -97,6 +97,7 @@ def _new_rows(
     batch_rows: int | None,
 ) -> Generator[tuple[Dataset, float | None], None, None]:
     """Batches, each with the share of the source that is done. With `batch_rows`, they stream."""
+    schema.require_dense("Answering a file")
     if _picture_files_wanted(source, schema, options):
         yield _new_pictures(source, options, keep, labelled, classes), None
         return

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 import sklearn
 from made_up_tables import noisy, people, textbook
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -61,9 +60,11 @@ def test_a_missing_label_is_refused(y):
         textbook(1).fit([[0], [1]], y)
 
 
-def test_sparse_input_gets_a_clear_refusal():
-    with pytest.raises(TypeError, match=r"sparse.*toarray"):
-        KNNClassifier().fit(sparse.eye(3), [0, 1, 0])
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
+def test_several_labels_for_a_row_name_the_classes_that_take_them(kind):
+    estimator = {"Classifier": KNNClassifier, "Regressor": KNNRegressor}[kind]()
+    with pytest.raises(NearkinError, match=rf"\(3, 3\).\n.*nearkin.neighbors.KNeighbors{kind}"):
+        estimator.fit(np.eye(3), np.eye(3))
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def contents(data: Dataset) -> list[str]:
     else:
         extremes = _values(Column("", NUMBER), data.labels.astype(np.float64))
         lines.append(f"  The label runs from {extremes}.")
-    if not schema.pictures:
+    if schema.table:
         rows = [
             [column.name, column.kind.name, f"{np.isnan(cells).sum():,}", _values(column, cells)]
             for column, cells in zip(schema.columns, data.rows.T, strict=True)

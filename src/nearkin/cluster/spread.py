@@ -30,6 +30,7 @@ class Spread:
 
     def __init__(self, fitted: Any, client: Client) -> None:
         self.model: Model = fitted if isinstance(fitted, Model) else fitted._model
+        self.model.schema.require_dense("A cluster")
         self.client, self._name = client, f"nearkin-{uuid4().hex}"
         client.register_plugin(_Holder(self.model.on_threads(1)), name=self._name)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from math import prod
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -54,10 +55,10 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Learn from labelled rows, choosing each setting that is "auto".
 
-        X is a 2-D array, a data frame, a stack of pictures, or what `nearkin.read` returns, which
-        brings its own labels, groups and ids. A sample weight of w counts as w copies of the row.
-        Rows of one group are never used to judge each other. `ids` name the rows in `explain` and
-        `remove`; without them, the rows are numbered from 1.
+        X is a 2-D array, a sparse matrix, a data frame, a stack of pictures, or what `nearkin.read`
+        returns, which brings its own labels, groups and ids. A sample weight of w counts as w
+        copies of the row. Rows of one group are never used to judge each other. `ids` name the rows
+        in `explain` and `remove`; without them, the rows are numbered from 1.
         """
         data = self._labelled(features(X, None, type(self).__name__), y, sample_weight, groups, ids)
         self.model_ = Model.fit(data, self._options(), self.n_jobs)
@@ -127,6 +128,8 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the distance between two typical rows."""
+        if self._model.schema.sparse_columns:
+            raise AttributeError("No weights are learned for the columns of sparse rows.")
         shares = describe.column_weights(self._model)
         return np.array([shares.get(name, 0.0) for name in input_names(self._model.schema)])
 
@@ -137,7 +140,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return len(input_names(self._model.schema)) or int(self._model.training.rows[0].size)
+        return len(input_names(self._model.schema)) or prod(self._model.training.rows.shape[1:])
 
     @property
     def feature_names_in_(self) -> Array:
@@ -198,5 +201,6 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags

@@ -12,6 +12,7 @@ from nearkin.data import Array, Dataset, Schema, Task
 from nearkin.errors import NearkinError
 from nearkin.pictures.pixels import as_pictures
 from nearkin.tables.frames import from_frame, plain_rows
+from nearkin.tables.sparse import from_sparse
 
 
 def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = False) -> Dataset:
@@ -26,22 +27,30 @@ def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = 
             return replace(X, schema=schema)
         read = features(X.X, schema, estimator, learning=learning)
         return replace(X, schema=read.schema, rows=read.rows)
-    if type(X) is not np.ndarray and issparse(X):
-        raise TypeError(
-            f"{estimator} does not take sparse input, as its exact search reads dense rows. "
-            "Pass X.toarray(), or reduce the columns first, such as with TruncatedSVD."
-        )
+    sparse = type(X) is not np.ndarray and issparse(X)
+    if schema.sparse_columns if schema else sparse:
+        X = check_array(X, accept_sparse="csr", input_name="X")
+        if schema:
+            _check_width(X, [schema.sparse_columns], estimator)
+        return from_sparse(X, schema)
     if schema.pictures if schema else _holds_pictures(X):
         return Dataset(schema or Schema(pictures=True, label="label"), as_pictures(X))
+    if sparse and schema:
+        _check_width(X, [len(schema.columns), len(input_names(schema))], estimator)
+        X = X.toarray()
     if not hasattr(X, "columns"):
         X = _as_table(plain_rows(X))
-        widths = (len(schema.columns), len(input_names(schema))) if schema else ()
-        if widths and isinstance(X, np.ndarray) and X.shape[1] not in widths:
-            raise NearkinError(
-                f"X has {X.shape[1]} features, but {estimator} is expecting "
-                f"{widths[1]} features as input."
-            )
+        if schema and isinstance(X, np.ndarray):
+            _check_width(X, [len(schema.columns), len(input_names(schema))], estimator)
     return from_frame(X, schema, learning=learning)
+
+
+def _check_width(X: Any, widths: list[int], estimator: str) -> None:
+    if X.shape[-1] not in widths:
+        raise NearkinError(
+            f"X has {X.shape[-1]} features, but {estimator} is expecting "
+            f"{widths[-1]} features as input."
+        )
 
 
 def input_names(schema: Schema) -> list[str]:
@@ -90,6 +99,13 @@ def _as_table(X: Any) -> Any:
 def _labels(y: Any, task: Task) -> Array:
     if np.ma.is_masked(y):
         raise NearkinError("Some labels are masked. Leave those rows out, or fill them in.")
+    if len(shape := (y if issparse(y) else np.asarray(y)).shape) == 2 and shape[1] > 1:
+        kind = "Regressor" if task == "regression" else "Classifier"
+        raise NearkinError(
+            f"y should be a 1d array of one label for each row, but has shape {shape}.\n"
+            f"For several labels, use nearkin.neighbors.KNeighbors{kind} or RadiusNeighbors{kind}, "
+            f"or wrap this estimator in scikit-learn's MultiOutput{kind}."
+        )
     labels: Array = column_or_1d(np.asarray(y), warn=True)
     if task == "regression":
         return np.asarray(check_array(labels, ensure_2d=False, input_name="y"), dtype=np.float64)

@@ -51,7 +51,7 @@ class Evaluation:
         notes = predictions.novel_cells.notes() if predictions.novel_cells else []
         scores = score(test, predictions, prior, cost_table(model.training, model.options))
         copies = predictions.nearest == 0
-        if not test.schema.pictures:
+        if test.schema.table:
             # Where most rows match exactly, the files may be the same, even if chance could do it.
             copies &= copies.mean() > 0.5
             copies |= copied_from(model.training, test, model.options.seed)

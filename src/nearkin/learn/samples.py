@@ -79,7 +79,7 @@ def unique_samples(
     first, distinct = distinct_rows(content)
     # The top 53 bits of a hash are exact in a float64.
     digest = (row_hashes(content, seed) >> np.uint64(11)).astype(np.float64)
-    grouping = np.zeros(len(content)) if groups is None else groups
+    grouping = np.zeros(len(data)) if groups is None else groups
     rows, sample = distinct_rows(np.column_stack([distinct, targets, grouping]))
     order = np.argsort(row_hashes(np.column_stack([digest, targets, grouping])[rows], seed))
     place = np.empty_like(order)
@@ -87,8 +87,8 @@ def unique_samples(
     rows, sample = rows[order], place[sample]
     mass = bincount(sample, weights, len(rows))
     row = distinct[rows]
-    cv_groups = row  # No picture recurs by chance.
-    if not data.schema.pictures and (groups is None or groups.min() < 0):
+    cv_groups = row  # No picture or sparse row recurs by chance.
+    if data.schema.table and (groups is None or groups.min() < 0):
         regression = data.schema.task == "regression"
         # One sample for each distinct row, in the seeded order.
         leaders = np.sort(np.unique(row, return_index=True)[1])

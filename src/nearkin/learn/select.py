@@ -24,7 +24,7 @@ def choose_distance(problem: Problem, classes: ClassWeights) -> Candidate:
     if problem.samples is None or len(builders) == 1:
         return builders[0]()
     pictures, rows = problem.data.schema.pictures, problem.sample.rows
-    samples = problem.samples._replace(rows=np.arange(len(rows)))
+    samples = problem.samples._replace(rows=np.arange(len(problem.sample)))
     validation = samples if pictures else samples.take(slice(VALIDATION_SAMPLES))
 
     tuner = Tuner(samples, validation, problem.options, classes)

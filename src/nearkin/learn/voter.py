@@ -22,9 +22,12 @@ from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Distance, VoteParams
 from nearkin.learn.vote import ClassWeights, vote_shares
 from nearkin.search import DistinctIndex, Neighbourhoods, check_rows, distinct_rows
+from nearkin.search.rows import is_sparse
 
 # Neighbours held at once, which bounds the memory of a batch of any length.
 BLOCK_NEIGHBOURS = 1 << 20
+# The same if every point ties. It is larger, as a block must still give each thread work.
+BLOCK_SPARSE_POINTS = 1 << 23
 # Neighbours that vote in one task: enough to hide the cost of handing it to a thread.
 TASK_NEIGHBOURS = 1 << 15
 # A search goes deeper only for large groups or light rows, and then finds far more than it needs.
@@ -39,7 +42,7 @@ class IndexedPoints:
         self, points: Floats, point_of_row: Ints, distance: Distance, threads: int | None
     ) -> None:
         self.points, self.point_of_row = points, point_of_row
-        self.distance, self.threads = distance, threads
+        self.size, self.distance, self.threads = points.shape[0], distance, threads
         self.index = DistinctIndex(points, distance.metric, distance.p, threads)
 
     @classmethod
@@ -47,7 +50,7 @@ class IndexedPoints:
         """From a point for each row."""
         check_rows(points)
         first, point_of_row = distinct_rows(points)
-        distinct = points if len(first) == len(points) else points[first]
+        distinct = points if len(first) == len(point_of_row) else points[first]
         return cls(distinct, point_of_row, distance, threads)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -55,9 +58,9 @@ class IndexedPoints:
 
     @cached_property
     def rows_by_point(self) -> tuple[Ints, Ints]:
-        if len(self.points) == len(self.point_of_row):
-            return np.arange(len(self.points) + 1), self.point_of_row
-        return rows_by_point(self.point_of_row, len(self.points))
+        if self.size == len(self.point_of_row):
+            return np.arange(self.size + 1), self.point_of_row
+        return rows_by_point(self.point_of_row, self.size)
 
     @property
     def first_rows(self) -> Ints:
@@ -75,9 +78,18 @@ class IndexedPoints:
 
     def search(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
         """The `depth` nearest points and their ties, a block of queries at a time."""
-        block = max(1, BLOCK_NEIGHBOURS // depth)
-        for start in range(0, len(queries), block):
+        block = self._block(depth)
+        for start in range(0, queries.shape[0], block):
             yield self.index.query_tied(queries[start : start + block], depth)
+
+    def _block(self, depth: int) -> int:
+        """How many queries to search at once.
+
+        A sparse query is tied with all the rows that share no column with it, which may be most.
+        """
+        if is_sparse(self.points):
+            return max(1, BLOCK_SPARSE_POINTS // self.size)
+        return max(1, BLOCK_NEIGHBOURS // depth)
 
     def leave_out(
         self,
@@ -91,7 +103,7 @@ class IndexedPoints:
 
         `samples` must cover every point. For `shifts`, see `distances.base.Candidate`.
         """
-        starts, order = rows_by_point(self.point_of_row[samples.rows], len(self.points))
+        starts, order = rows_by_point(self.point_of_row[samples.rows], self.size)
         at_points = PointTargets(starts, *samples.take(order)[1:], regression)
         depth = depth_without_group(at_points, needed)
         queries = self.points[self.point_of_row[held.rows]]
@@ -103,7 +115,7 @@ class IndexedPoints:
             neighbors = collect_targets(near, at_points, held.cv_groups[start:stop].copy())
             return truncate(neighbors, needed) if depth > UNTRUNCATED_DEPTH else neighbors
 
-        return concatenate(map_chunks(work, len(queries), max(1, BLOCK_NEIGHBOURS // depth), 1))
+        return concatenate(map_chunks(work, len(held.rows), self._block(depth), 1))
 
 
 class VoteResult(NamedTuple):
@@ -141,7 +153,7 @@ class NeighborVoter:
         starts, rows = indexed.rows_by_point
         weights = weights[rows] / params.unit
         merged = NeighborTargets(starts.copy(), np.zeros(len(rows)), targets[rows], weights)
-        if len(rows) > len(indexed.points):
+        if len(rows) > indexed.size:
             merged = merge_equal(merged, regression)
         self.point_targets = PointTargets(merged.starts, *merged[2:], regression=regression)
         self.depth = _depth(self.point_targets, params.needed)

@@ -11,6 +11,7 @@ from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
 from nearkin.model.fit import TUNING_SAMPLES, Fitted, fit_model, make_tuner
+from nearkin.tables.sparse import shuffle_columns
 
 # With this many, a 90% set's true coverage is within about a point of 90%.
 CALIBRATION_SAMPLES = 3000
@@ -83,8 +84,11 @@ def _reference_votes(fitted: Fitted, classes: ClassWeights) -> VoteResult:
     """The vote on rows that take each cell from another random training sample."""
     training, random = fitted.training, np.random.default_rng(fitted.options.seed)
     order, rows = training.schema.name_order, fitted.samples[0].rows
-    made_up = np.empty((REFERENCE_ROWS, len(order)))
-    made_up[:, order] = training.rows[random.choice(rows, made_up.shape), order]
+    if training.schema.sparse_columns:
+        made_up = shuffle_columns(training.rows[random.choice(rows, REFERENCE_ROWS)], random)
+    else:
+        made_up = np.empty((REFERENCE_ROWS, len(order)))
+        made_up[:, order] = training.rows[random.choice(rows, made_up.shape), order]
     voter = NeighborVoter(
         fitted.indexed,
         training.targets,

@@ -12,6 +12,7 @@ from nearkin.learn.vote import neighbor_shares
 from nearkin.model.model import Model
 from nearkin.model.reasons import JUDGED_COLUMNS
 from nearkin.model.routes import Route
+from nearkin.model.sparse_columns import compare_sparse
 
 # Any number of tied rows may vote; beyond this many they are counted, not listed.
 LISTED_NEIGHBOURS = 1000
@@ -63,8 +64,12 @@ class Comparison(NamedTuple):
     unknown: list[bool]
 
     @classmethod
-    def of_pictures(cls, count: int) -> "Comparison":
-        return cls([{} for _ in range(count)], [{} for _ in range(count)], {}, [], [False])
+    def without_table(cls, model: Model, row: Floats, vote: Voters) -> "Comparison":
+        """For a sparse row, or for a picture, which has no columns to compare."""
+        listed, shares = vote.rows[:LISTED_NEIGHBOURS], vote.shares[:LISTED_NEIGHBOURS]
+        if model.schema.sparse_columns:
+            return cls(*compare_sparse(model, row, listed, shares, NAMED_COLUMNS), [], [False])
+        return cls([{} for _ in listed], [{} for _ in listed], {}, [], [False])
 
 
 class _Written(dict[float, Any]):

@@ -50,7 +50,7 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
 
 def column_weights(model: Model) -> dict[str, float]:
     """Each column's share of the distance between two typical rows, the largest first."""
-    if model.schema.pictures:
+    if not model.schema.table:
         return {}
     shares = model.column_shares
     names = model.schema.features
@@ -109,7 +109,7 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
     else:
         lines.append(f"Distance{mark('metric')}: {metric}.")
         lines.append(f"Scaling{mark('scale')}: {transformer.describe()}.")
-        shares = list(column_weights(model).items())
+    if shares := list(column_weights(model).items()):
         lead = "" if model.schema.named else "column "
         shown = [f"{lead}{name} ({share:.0%})" for name, share in shares[:columns]]
         if rest := shares[columns:]:

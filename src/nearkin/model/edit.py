@@ -15,6 +15,7 @@ from nearkin.learn.voter import IndexedPoints
 from nearkin.model.class_options import without_lost_classes
 from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
+from nearkin.tables.sparse import stack_rows
 from nearkin.transformer import Transformer
 
 
@@ -24,7 +25,7 @@ def add(model: Model, data: Dataset) -> Model:
     new = Training.of(replace(data, rows=model.whole_queries(data), numbers=None))
     both = Dataset(
         replace(old.schema, columns=data.schema.columns),
-        np.concatenate([old.rows, new.rows]),
+        stack_rows([old.rows, new.rows]),
         _joined_labels(old, new),
         groups=_joined_groups(old, new),
         weights=np.concatenate([old.weights, new.weights]),

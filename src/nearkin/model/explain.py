@@ -44,14 +44,15 @@ def predict_and_explain(
     classes, predictions = model.classes.tolist(), answers.values.tolist()
     targets = np.searchsorted(model.classes, answers.values).tolist() if classes else predictions
     reasons = Reasons(model)
-    columns = None if model.schema.pictures else Columns(model, data)
+    columns = Columns(model, data) if model.schema.table else None
     explanations = []
-    for block in _blocks(model, len(rows)):
+    for block in _blocks(model, rows.shape[0]):
         votes_cast = [Voters.of(model, *found[q if places is None else places[q]]) for q in block]
         comparisons = columns.compare(rows[block], votes_cast) if columns else repeat(None)
         for q, vote, compared in zip(block, votes_cast, comparisons, strict=False):
             listed = vote.rows[:LISTED_NEIGHBOURS]
-            values, gaps, fields, apart, unknown = compared or Comparison.of_pictures(len(listed))
+            compared = compared or Comparison.without_table(model, rows[q : q + 1], vote)
+            values, gaps, fields, apart, unknown = compared
             ids, labels = model.training.ids_of(listed), model.training.labels(listed)
             leading = [array.tolist() for array in (ids, labels, vote.distances, vote.shares)]
             sentences = (

@@ -131,7 +131,7 @@ class Model(Fitted):
         if self.schema.pictures:
             glyphs = Glyphs.find(self, data)
             return glyphs.rows, glyphs
-        if data.rows.shape[1] != len(self.schema.columns):
+        if data.rows.shape[1] != len(self.schema.columns) and self.schema.table:
             raise NearkinError(
                 f"The model has {len(self.schema.columns)} columns, and these rows have "
                 f"{data.rows.shape[1]}."
@@ -145,7 +145,7 @@ class Model(Fitted):
 
     def routes(self, rows: Array) -> tuple[list[tuple[Route, Array]], Ints | None]:
         """Some of the rows for each route, and each row's place among them, unless unchanged."""
-        if self.schema.pictures or not np.isnan(rows).any():
+        if not self.schema.table or not np.isnan(rows).any():
             return [(self.complete, rows)], None
         return self.incomplete.split(rows)
 
@@ -188,7 +188,7 @@ class Model(Fitted):
         try:
             yield
         except NearkinError:
-            if self.schema.pictures or not len(rows := data.rows):
+            if not self.schema.table or not len(rows := data.rows):
                 raise
             spans = self.novelty.highs - self.novelty.lows
             with np.errstate(over="ignore"):
@@ -207,7 +207,7 @@ class Model(Fitted):
         self.indexed.index.warm(self.voter.depth)
         row = self.training.dataset().take(np.arange(1))
         self.predict(row)
-        if not self.schema.pictures:
+        if self.schema.table:
             self.predict(
                 replace(row, rows=np.where(np.arange(row.rows.shape[1]), row.rows, np.nan))
             )

@@ -78,7 +78,7 @@ class NoveltyDetector(NamedTuple):
         weights = validation.capped_weights()[found]
         limit = quantile(nearest, weights, FAMILIAR_SHARE, weights.sum() / max(1, len(weights)))
         reach = np.array([min(limit, nearest.max(initial=0.0)) * (1 + TIE_TOLERANCE)])
-        if training.schema.pictures:
+        if not training.schema.table:
             return cls(np.empty(0), np.empty(0), np.empty(0), reach)
         seen = []
         for column, cells in zip(training.schema.columns, training.rows.T, strict=True):
@@ -137,7 +137,7 @@ class NoveltyDetector(NamedTuple):
         """Which rows are unfamiliar. `schema` is the model's, and `nearest` a distance a row."""
         unfamiliar = nearest > self.reach[0]
         novel_cells = NovelCells(Counter(), Counter())
-        if schema.pictures:
+        if not schema.table:
             return unfamiliar, novel_cells
         unfamiliar |= np.isnan(rows).all(axis=1)
         odd = self._far_outside(schema, rows)

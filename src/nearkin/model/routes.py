@@ -23,6 +23,7 @@ from nearkin.model.fit import Fitted
 from nearkin.model.predictions import Predictions
 from nearkin.search import Neighbourhoods, check_rows, distinct_rows
 from nearkin.search.masked import MaskedIndex
+from nearkin.search.rows import is_sparse
 
 # Cells of transformed rows held at once, which bounds the memory of a batch of any length.
 BLOCK_CELLS = 1 << 22
@@ -66,8 +67,9 @@ class Route(ABC):
         self, rows: Array, depth: int | None = None, query: Query | None = None
     ) -> Iterator[Neighbourhoods]:
         """The points that could vote on each row, or else `depth` of them, block by block."""
-        block = max(1, BLOCK_CELLS // self.fitted.transformer.width)
-        for start in range(0, len(rows), block):
+        width = 1 if is_sparse(rows) else self.fitted.transformer.width
+        block = max(1, BLOCK_CELLS // width)
+        for start in range(0, rows.shape[0], block):
             yield from (query or self.query)(
                 self.queries(rows[start : start + block]), depth or self.voter.depth
             )

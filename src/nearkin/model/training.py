@@ -50,7 +50,7 @@ class Training:
         count, y = len(data), data.labels
         if count == 0:
             raise NearkinError("There are no rows to learn from.")
-        if not data.schema.pictures:
+        if data.schema.table:
             _check_cells(data)
         weights = _checked_weights(data.weights, count)
         for name, values in (("labels", y), ("groups", data.groups), ("ids", data.ids)):
@@ -63,7 +63,7 @@ class Training:
         classes, targets = _numbered(y[at], data.schema)
         return cls(
             data.schema,
-            np.array(data.rows, order="C") if len(at) == count else data.rows[at],
+            data.rows.copy() if len(at) == count else data.rows[at],
             classes,
             targets,
             weights[at],
@@ -75,7 +75,7 @@ class Training:
         )
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.targets)
 
     @property
     def regression(self) -> bool:

@@ -100,6 +100,7 @@ def check_what_if(
     model: Model, target: object, fixed: Col | Iterable[Col] | None
 ) -> tuple[int | None, tuple[str, ...]]:
     """Refuse a question that the model cannot take. Gives the class's position and the columns."""
+    model.schema.require_dense("What-if")
     if model.schema.pictures:
         raise NearkinError(
             "What-if changes the cells of a table, and this model reads pictures.\n"

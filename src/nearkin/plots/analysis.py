@@ -62,6 +62,7 @@ class Analysis:
     def __init__(self, data: Dataset, **keywords: Unpack[FitKeywords]) -> None:
         if len(data.labels) == 0:
             raise NearkinError("There are no rows to show.")
+        data.schema.require_dense("A plot or report")
         self.data = data
         self.options = keywords.get("options") or Options()
         self.split = dict(keywords.get("split") or {})

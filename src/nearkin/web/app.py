@@ -33,6 +33,7 @@ LONG_JOBS, SHORT_JOBS = 1, 4
 def build(
     model: Model, name: str, host: str, neighbours: bool | None, spell: Callable[[Option], str]
 ) -> FastAPI:
+    model.schema.require_dense("Serving")
     local = is_loopback(host)
     service = Service(model, local if neighbours is None else neighbours, spell)
     service.warm()

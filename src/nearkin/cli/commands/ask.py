@@ -35,6 +35,7 @@ def run(args: Namespace) -> None:
     asks_what_if = args.what_if is not None or bool(args.fix)
     if asks_what_if:
         check_what_if(model, target, args.fix)
+    model.schema.require_dense("Asking for values")
     summaries = column_summaries(model)
     if model.schema.pictures:
         note("Give the path of a picture. Type quit to stop.")

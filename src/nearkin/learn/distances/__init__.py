@@ -3,11 +3,11 @@
 To add one, write a module with a `Learner` and list it in `LEARNERS`.
 """
 
-from nearkin.learn.distances import additive, pictures, plain, whitening
+from nearkin.learn.distances import additive, pictures, plain, sparse, whitening
 from nearkin.transformer import Transformer
 
 # The first candidate is the default, which any other must beat by a margin.
-LEARNERS = (additive.LEARNER, plain.LEARNER, whitening.LEARNER, pictures.LEARNER)
+LEARNERS = (additive.LEARNER, plain.LEARNER, whitening.LEARNER, pictures.LEARNER, sparse.LEARNER)
 
 
 def find_transformer(name: str) -> type[Transformer]:

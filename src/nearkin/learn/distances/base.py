@@ -50,7 +50,7 @@ class Problem:
     def learnable(self) -> UniqueSamples | None:
         """The samples, if they are of a table whose scale is open and that can teach anything."""
         samples = self.samples
-        if samples is None or self.data.schema.pictures or self.options.scale:
+        if samples is None or not self.data.schema.table or self.options.scale:
             return None
         varied = np.ptp(samples.targets) > 0 and np.ptp(np.nan_to_num(self.sample.rows), 0).any()
         enough = len(samples.rows) >= LEAST_TO_LEARN and np.ptp(samples.cv_groups) > 0

@@ -13,7 +13,7 @@ WIDE = 32
 
 def candidates(problem: Problem) -> list[Builder]:
     options = problem.options
-    if problem.data.schema.pictures:
+    if not problem.data.schema.table:
         return []
     if options.scale:
         metrics = [options.metric] if options.metric else ["manhattan", "euclidean"]

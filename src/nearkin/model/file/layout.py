@@ -20,6 +20,7 @@ from nearkin.model.model import Model
 from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.training import Training
 from nearkin.tables.kinds import KINDS
+from nearkin.tables.sparse import CSR_PARTS, from_parts
 from nearkin.transformer import State, Transformer
 
 TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers")
@@ -48,6 +49,9 @@ def to_state(model: Model) -> State:
     }
     arrays = {name: getattr(training, name) for name in TRAINING_ARRAYS}
     arrays |= {"classes": _plain(training.classes), "used_in_tuning": model.used_in_tuning}
+    if model.schema.sparse_columns:
+        rows = arrays.pop("rows")
+        arrays |= {f"rows.{part}": getattr(rows, part) for part in CSR_PARTS}
     arrays["point_of_row"] = indexed.point_of_row
     if model.transformer.worth_storing(model.schema):
         arrays["points"] = indexed.points
@@ -68,6 +72,8 @@ def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | 
     classes = arrays["classes"]
     classes = classes.astype(object) if header["object_classes"] else compact(classes)
     held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
+    if schema.sparse_columns:
+        held["rows"] = from_parts(_under("rows.", arrays), schema.sparse_columns)
     options, settings = header["options"], header["transformer"]
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
@@ -98,8 +104,8 @@ def _points(
 ) -> Floats:
     """The points that a file left out. A row gives the same bits whenever it is transformed."""
     row_of_point = np.empty(point_of_row.max() + 1, np.int64)
-    row_of_point[point_of_row] = np.arange(len(rows))
-    in_order = np.array_equal(row_of_point, np.arange(len(rows)))
+    row_of_point[point_of_row] = np.arange(len(point_of_row))
+    in_order = np.array_equal(row_of_point, np.arange(len(point_of_row)))
     return transformer.transform(rows if in_order else rows[row_of_point], threads)
 
 

@@ -25,7 +25,8 @@ def validate_rows(training: Training, point_of_row: Ints) -> None:
         require(training.rows.ndim >= 3 and training.rows.shape[3:] in ((), (3,)))
         require_shape(np.uint8, (count, *training.rows.shape[1:]), training.rows)
     else:
-        require_shape(np.float64, (count, len(training.schema.columns)), training.rows)
+        width = training.schema.sparse_columns or len(training.schema.columns)
+        require_shape(np.float64, (count, width), training.rows)
 
 
 def validate(model: Model) -> None:
