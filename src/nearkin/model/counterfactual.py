@@ -33,7 +33,7 @@ class Examples:
     def __init__(self, model: Model, answer: int, wanted: int | None) -> None:
         self.model, samples, indexed = model, model.samples[0], model.indexed
         fitting = samples.targets != answer if wanted is None else samples.targets == wanted
-        self.pool = samples.rows[fitting][:POOL_ROWS]
+        self.pool: Ints = samples.rows[fitting][:POOL_ROWS]
         self.index = None
         if len(self.pool):
             points, distance = indexed.points[indexed.point_of_row[self.pool]], model.distance
@@ -46,7 +46,7 @@ class Examples:
         point = self.model.transformer.transform(row[None])
         nearest = self.index.query(point, min(NEAR_EXAMPLES, len(self.pool)))[1][0]
         others = np.setdiff1d(np.arange(min(EXAMPLES, len(self.pool))), nearest)
-        return self.pool[np.concatenate([nearest, others])[:EXAMPLES]]
+        return self.pool.take(np.concatenate([nearest, others])[:EXAMPLES])
 
     def id_of(self, position: int) -> int | str:
         """The least id among a training row and its copies, which their order does not change."""
@@ -145,6 +145,7 @@ class _Search:
                 self._attempt_columns(fewer, example)
             if self._cost[0] == len(fewer):
                 break
+        assert self.best is not None
         self._attempt_columns(self.best.taken, self.best.examples[0])
 
     def _attempt_columns(self, choices: Bools, first: int) -> None:
