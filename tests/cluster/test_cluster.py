@@ -111,6 +111,12 @@ def test_a_bad_cell_in_a_late_shard_is_named(client, table, folder_of, monkeypat
         fit_sharded(textbook(), folder, client)
 
 
+@pytest.mark.parametrize("option", [{"pictures": True}, {"group": "town"}])
+def test_an_option_that_shards_cannot_obey_is_refused(client, table, folder_of, option):
+    with pytest.raises(NearkinError, match=r"cannot be .*shard"):
+        fit_sharded(textbook(), folder_of(*table, 2), client, **option)
+
+
 def test_a_shard_with_no_labels_is_left_out(client, table, folder_of):
     X, y = table
     folder = folder_of(X, [*y[:600], *[None] * 300], 3)

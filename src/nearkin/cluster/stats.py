@@ -36,6 +36,8 @@ class ShardStats:
     ) -> None:
         if not is_parquet_folder(folder):
             raise NearkinError(f"{folder} is not a folder of Parquet files.")
+        if options.pictures:
+            raise NearkinError("Pictures cannot be sharded.\nLeave out ", Option("pictures"), ".")
         if options.group is not None:
             raise NearkinError(
                 "Groups cannot be kept together across shards.\n"
