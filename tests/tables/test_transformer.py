@@ -40,9 +40,12 @@ def test_constant_and_empty_columns_add_no_distance():
     assert distances(columns, {"x": 1, "same": 99, "word": "b", "empty": 5}).tolist() == [1, 3]
 
 
-def test_a_missing_number_is_the_median_and_is_nearest_to_other_gaps():
-    assert distances({"x": [0, 2, 9]}, {"x": None}).tolist() == [2, 0, 7]
-    assert distances({"x": [0, 2, 9, None]}, {"x": None}).tolist()[1::2] == [0.5, 0]
+def test_a_training_rows_missing_number_is_near_the_median_but_not_at_it():
+    assert distances({"x": [0, 2, 9, None]}, {"x": 2}).tolist() == [2, 0, 7, 0.5]
+
+
+def test_a_new_rows_missing_number_adds_no_distance():
+    assert distances({"x": [0, 2, 9], "y": [1, 5, 3]}, {"x": None, "y": 0}).tolist() == [1, 5, 3]
 
 
 def test_a_value_too_large_to_square_names_its_column():
