@@ -145,6 +145,33 @@ def test_writing_that_is_not_read_makes_the_picture_unfamiliar(reader):
     assert second.notes[0].startswith("Some ink was not read at x 2")
 
 
+@pytest.mark.parametrize("text", ["49", "11"])
+@pytest.mark.parametrize("scene", [{}, {"noise": 2, "ruled": 50, "shadow": 0.3}])
+@pytest.mark.parametrize("strength", [0.12, 0.2, 0.3, 0.4])
+def test_pencil_beside_marker_is_read_or_noted(reader, text, scene, strength):
+    sheet = Image.new("L", (300, 300))
+    sheet.paste(written("72", 90, pen=0.1))
+    sheet.paste(round(255 * strength), (0, 200), written(text, 80))
+    (whole,) = reader.explain([photo(sheet, ink=(10, 10, 10), **scene)])
+    if whole.prediction != f"72 {text}":
+        assert whole.prediction in ("72", f"72 {text[0]}", f"72 {text[1]}")
+        assert whole.unfamiliar and whole.notes[0].startswith("Some ink was not read")
+        assert all(box.top > 280 for box in whole.unread)
+
+
+@pytest.mark.parametrize("tilt", [0, 4, -9])
+def test_squared_paper_and_shadows_are_not_taken_for_pale_writing(reader, tilt):
+    scene = {"ruled": 40, "squared": True, "shadow": 0.45, "shadow_blur": 5, "noise": 4}
+    (whole,) = reader.explain([photo(lines_of("4072", "958", tilt=-tilt), tilt=tilt, **scene)])
+    assert (whole.prediction, whole.unread) == ("4072 958", [])
+
+
+def test_a_mark_unlike_any_digit_makes_the_page_unfamiliar(reader):
+    clean, marked = (photo(written("4072", 70), at=(0.6, 0.4), noise=2) for _ in range(2))
+    ImageDraw.Draw(marked).text((110, 147), "E", (30, 30, 40), font_size=88)
+    assert [one.unfamiliar for one in reader.explain([clean, marked])] == [False, True]
+
+
 def test_a_box_for_each_digit_is_no_writing(reader):
     picture = photo(written("3141592653", 40, gap=0.75), (800, 300))
     for left in 400 + 56.8 * np.arange(-5, 5):

@@ -11,6 +11,10 @@ class Box(NamedTuple):
     right: int
     bottom: int
 
+    def holds_middle_of(self, other: "Box") -> bool:
+        x, y = (other.left + other.right) / 2, (other.top + other.bottom) / 2
+        return self.left <= x < self.right and self.top <= y < self.bottom
+
 
 class Symbol(NamedTuple):
     """A glyph, or a sign between glyphs."""

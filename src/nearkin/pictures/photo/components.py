@@ -23,6 +23,9 @@ SPECK = 0.12  # nor is anything below this.
 NEAR = 0.45  # So near to writing, either may be a part of it.
 NEAR_SIGN = 0.9  # So near in the same line, either may be a sign.
 BLOT = 0.3  # Of the pen's width squared: less ink than this is dust unless it all but touches.
+# Scraps of printed lines are thinner than this many pixels. Those that are plain strokes are also
+# thinner than this share of their height, or not within this factor of the writing's height.
+PALE_PEN, PALE_STEM_PEN, PALE_STEM_HEIGHT = 1.6, 0.04, 1.6
 
 
 class Components(NamedTuple):
@@ -67,6 +70,20 @@ def find_components(ink: InkMap) -> Components:
     return Components(
         writing, [p for p in rest if p in glyphs], stray + rules + unread, SMALL * size
     )
+
+
+def find_pale_writing(ink: InkMap, height: float) -> list[Piece]:
+    """The components of the pale ink that look written, beside writing of this height."""
+    if ink.pale is None:
+        return []
+
+    def written(p: Piece) -> bool:
+        if p.is_shaped:
+            return p.pen > PALE_PEN
+        tall = height / PALE_STEM_HEIGHT < p.height < height * PALE_STEM_HEIGHT
+        return tall and p.height > 2 * p.width and p.pen > max(PALE_PEN, PALE_STEM_PEN * p.height)
+
+    return list(filter(written, find_components(InkMap(ink.pale, paper=ink.paper)).writing))
 
 
 def _smallest(part: Piece) -> float:

@@ -26,6 +26,7 @@ INK_OVER_NOISE = 2.5
 FAINTEST_INK = 14
 # A stroke is faint under this level of the ink map, or under this many times the faintest ink.
 FAINT, CLEAR_OF_FAINTEST = 140, 2
+HALO = 100  # Blur and JPEG spread a stroke by up to one part in this many of the longer side.
 # In a small picture, noise reaches 2.6 times the usual step between pixels, and digits 3.6 or more.
 # JPEG smooths faint noise, which then reaches 8 times that step.
 ABOVE_NOISE, ABOVE_FAINT_NOISE, FAINT_NOISE = 3, 9, 17
@@ -39,6 +40,7 @@ class InkMap(NamedTuple):
     left: int = 0
     paper: Bools | None = None  # Where a photo shows the sheet. None for a drawing.
     faint: int = FAINT  # What stays under this level may be noise, or show through from behind.
+    pale: Pixels | None = None  # A map like `levels`, of any ink that is too weak to show in that.
 
 
 def find_ink(picture: Pixels) -> InkMap:
@@ -71,13 +73,27 @@ def find_ink(picture: Pixels) -> InkMap:
     sure = np.minimum(sure, unruled)
     if _peak(sure) < max(least, _peak(ink) // 3) or _only_noise(picture):
         return InkMap(np.zeros_like(picture))
+    pale = _pale_ink(sure, noise, max(least, FAINTEST_INK))
     # What is far from any sure ink is the tip of a shadow, the corner of a sheet or the desk.
     unruled = unruled * (dilate(sure, max(ink.shape) // 25 + 1) > _peak(sure) // 3)
-    levels = (np.arange(256) * 255 // _peak(unruled)).clip(max=255).astype(np.uint8)
+    levels = _stretch(_peak(unruled))
     if background is not None:
-        return InkMap(levels.take(unruled), top, left)
+        return InkMap(levels.take(unruled), top, left, pale=pale)
     faint = max(FAINT, int(levels[min(255, int(CLEAR_OF_FAINTEST * least))]))
-    return InkMap(levels.take(unruled), top, left, paper, faint)
+    return InkMap(levels.take(unruled), top, left, paper, faint, pale)
+
+
+def _pale_ink(ink: Pixels, noise: int, least: float) -> Pixels | None:
+    """The ink away from the strong strokes, at a contrast of its own; None if it is only noise."""
+    strong = dilate(ink, max(ink.shape) // HALO + 2) > _peak(ink) // 2
+    rest = saturating_subtract(ink, noise) * ~strong
+    peak = _peak(rest)
+    return _stretch(peak).take(rest) if peak + noise >= least else None
+
+
+def _stretch(peak: int) -> Pixels:
+    """The table of levels that takes `peak` to 255."""
+    return (np.arange(256) * 255 // max(peak, 1)).clip(max=255).astype(np.uint8)
 
 
 def _only_noise(picture: Pixels) -> bool:

@@ -16,6 +16,10 @@ GLYPH, SKIP, POINT, COMMA, MINUS = "glyph", "skip", ".", ",", "-"
 
 # These only spare the search from runs that would lose.
 MAX_WIDTH, MAX_GAP, MIN_HEIGHT = 1.5, 0.4, 0.45
+# The same for a run that is cut from its neighbour. Of 380 such glyphs on made-up pages none was
+# wider than this, or had strokes shorter or longer than these, and nor did any span a gap between
+# two components of this height.
+MAX_CUT_RUN_WIDTH, CUT_RUN_LENGTHS, TALL = 1.3, (0.5, 4.0), 0.6
 MAX_BREAKS = 7  # Places at which a glyph may end, in each height of a line's width.
 FLAT = 3  # A plain stroke this many times as wide as it is tall is no digit.
 AROUND = 0.4  # The writing around a piece is that within this share of the line's height.
@@ -108,17 +112,25 @@ def find_edges(pieces: list[Piece], digits: bool, least: float) -> list[Edge]:
             first = stop == breaks[n + 1]
             cuts = int(severed[start]) + int(severed[stop])
             intact = not cuts and severed[start + 1 : stop].all()
-            wide = right[run].max() - left[run].min() > MAX_WIDTH * local
-            if not (first or intact) and (wide or gap.max() > MAX_GAP):
+            width = (right[run].max() - left[run].min()) / local
+            if not (first or intact) and (width > MAX_WIDTH or gap.max() > MAX_GAP):
                 if severed[start] or not severed[start + 1 : stop].all():
                     break
                 continue
-            ink, length = join(pieces[run]), float(lengths[stop] - lengths[start])
+            length = float(lengths[stop] - lengths[start])
+            hopeless = cuts > 0 and (
+                width > MAX_CUT_RUN_WIDTH
+                or not CUT_RUN_LENGTHS[0] < length < CUT_RUN_LENGTHS[1]
+                or (sum(w.height > TALL * local for w in set(wholes[run])) > 1 and gap.any())
+            )
+            if hopeless and not first:
+                continue
+            ink = join(pieces[run])
             if first:
                 edges.append(Edge(start, stop, SKIP, ink, local, length))
                 if digits and not cuts and (sign := _sign(ink, pieces[:start], pieces[stop:], pen)):
                     edges.append(Edge(start, stop, sign, ink, local, length))
-            if _may_be_glyph(ink, local, cuts > 0, digits, least):
+            if not hopeless and _may_be_glyph(ink, local, cuts > 0, digits, least):
                 stems = sum(
                     not p.whole and p.height > STEM * local and p.is_plain for p in pieces[run]
                 )

@@ -1,7 +1,8 @@
 """Reads a photo or drawing as lines of glyphs, and accounts for the ink that is left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 
 from nearkin.data import Floats, Pixels
 from nearkin.pictures.layout import Box, Layout, Symbol
-from nearkin.pictures.photo.components import Components, find_components
+from nearkin.pictures.photo.components import Components, find_components, find_pale_writing
 from nearkin.pictures.photo.cuts import cut
 from nearkin.pictures.photo.ink import InkMap, find_ink
 from nearkin.pictures.photo.lattice import GLYPH, SKIP, Edge, best_path, find_edges
@@ -39,15 +40,20 @@ class Matcher:
     redraw: Callable[[Pixels], Pixels]
     measure: Callable[[Pixels], Floats]
     digits: bool  # The classes are digits, which may touch and have signs.
-    glyphs: dict[Piece, Pixels] = field(default_factory=dict)
-    _distances: dict[Piece, float] = field(default_factory=dict)
+    # Both are keyed by the ink itself, as other cuts often join into the same glyph.
+    _glyphs: dict[Hashable, Pixels] = field(default_factory=dict)
+    _distances: dict[Hashable, float] = field(default_factory=dict)
 
     def distances(self, pieces: list[Piece]) -> list[float]:
-        if new := [p for p in dict.fromkeys(pieces) if p not in self.glyphs]:
-            stack = np.stack([self.redraw(p.levels) for p in new])
-            self.glyphs.update(zip(new, stack, strict=True))
+        if new := {p.content: p for p in pieces if p.content not in self._glyphs}:
+            stack = np.stack([self.redraw(p.levels) for p in new.values()])
+            self._glyphs.update(zip(new, stack, strict=True))
             self._distances.update(zip(new, self.measure(stack).tolist(), strict=True))
-        return [self._distances[p] for p in pieces]
+        return [self._distances[p.content] for p in pieces]
+
+    def glyph(self, piece: Piece) -> Pixels:
+        """The standard picture of a piece that has been compared."""
+        return self._glyphs[piece.content]
 
 
 class _View(NamedTuple):
@@ -84,7 +90,8 @@ def read_glyph(picture: Pixels) -> tuple[Pixels | None, Layout]:
         glyph = join([p for p, kept in zip(parts, inside, strict=True) if kept])
     view = _View(ink, picture.shape, ink.levels.shape)
     rest = [p for p, kept in zip(parts, inside, strict=True) if not kept]
-    return glyph.levels, Layout((Symbol(view.box(glyph)),), tuple(map(view.box, rest)))
+    layout = Layout((Symbol(view.box(glyph)),), tuple(map(view.box, rest)))
+    return glyph.levels, _with_pale_writing(layout, view, glyph.height)
 
 
 def read_page(picture: Pixels, matcher: Matcher) -> tuple[list[Pixels], Layout]:
@@ -101,13 +108,26 @@ def read_page(picture: Pixels, matcher: Matcher) -> tuple[list[Pixels], Layout]:
     unread += [join([edge.ink for edge in line]) for line in lines if line and line not in kept]
     edges = [(number, edge) for number, line in enumerate(kept, 1) for edge in line]
     glyphs = [edge.ink for _, edge in edges if edge.kind == GLYPH]
-    least = NOTABLE * typical([p.height for p in glyphs], glyphs) if glyphs else 0
-    unread = [p for p in unread + rejected if p.size > least or p.is_shaped] + found.stray
+    height = typical([p.height for p in glyphs], glyphs) if glyphs else 0
+    unread = [p for p in unread + rejected if p.size > NOTABLE * height or p.is_shaped]
     symbols = tuple(
         Symbol(view.box(e.ink), n, e.confidence, None if e.kind == GLYPH else e.kind, e.cuts > 0)
         for n, e in edges
     )
-    return [matcher.glyphs[p] for p in glyphs], Layout(symbols, tuple(map(view.box, unread)))
+    layout = Layout(symbols, tuple(map(view.box, unread + found.stray)))
+    return list(map(matcher.glyph, glyphs)), _with_pale_writing(layout, view, height)
+
+
+def _with_pale_writing(layout: Layout, view: _View, height: float) -> Layout:
+    """The layout, with any writing that is far paler than the rest as unread.
+
+    It is not read, as it may as well have been rubbed out or show through from behind.
+    """
+    upright = _View(view.ink, view.picture, view.ink.levels.shape)
+    known = [*layout.unread, *(symbol.box for symbol in layout.symbols)]
+    pale = map(upright.box, find_pale_writing(view.ink, height))
+    missed = [box for box in pale if not any(other.holds_middle_of(box) for other in known)]
+    return layout._replace(unread=(*layout.unread, *missed))
 
 
 def _levelled(picture: Pixels) -> tuple[_View, Components]:
@@ -148,7 +168,7 @@ def _screen(found: Components, matcher: Matcher) -> tuple[list[Piece], list[Piec
 def _read(
     lines: list[list[Piece]], matcher: Matcher, least: float, cutting: bool
 ) -> list[list[Edge]]:
-    """The cheapest path through each line. If its cuts read poorly, it is cut again."""
+    """The cheapest path through each line. A component that reads poorly is cut again."""
     wide = [
         p
         for line in lines
@@ -158,14 +178,12 @@ def _read(
     distances = zip(wide, matcher.distances(wide), strict=True)
     to_cut = {p for p, distance in distances if distance > CUT_DISTANCE and p.is_shaped}
     best: dict[int, list[Edge]] = {}
-    pending = list(range(len(lines)))
+    slices: dict[Piece, list[Piece]] = {}
     for slant in SLANTS:
+        slices |= {p: cut(p, slant) for p in to_cut}
+        pending = [n for n, line in enumerate(lines) if n not in best or to_cut.intersection(line)]
         lattices = [
-            find_edges(
-                [piece for p in lines[n] for piece in (cut(p, slant) if p in to_cut else [p])],
-                matcher.digits,
-                least,
-            )
+            find_edges([s for p in lines[n] for s in slices.get(p, [p])], matcher.digits, least)
             for n in pending
         ]
         glyphs = [edge for edges in lattices for edge in edges if edge.kind == GLYPH]
@@ -173,13 +191,14 @@ def _read(
             edge.distance = distance
         for n, path in zip(pending, map(best_path, lattices), strict=True):
             best[n] = min(best.get(n, path), path, key=lambda edges: sum(e.cost for e in edges))
-        pending = [
-            n
-            for n in pending
-            if not to_cut.isdisjoint(lines[n])
-            and any(e.distance > (CUT_DISTANCE if e.cuts else 1) for e in best[n])
-        ]
+        to_cut = {p for n in pending for p in _poorly_read(lines[n], best[n]) if p in to_cut}
     return list(best.values())
+
+
+def _poorly_read(line: list[Piece], path: list[Edge]) -> list[Piece]:
+    """The components that share columns with a glyph that is far from the training pictures."""
+    poor = [edge.ink for edge in path if edge.distance > (CUT_DISTANCE if edge.cuts else 1)]
+    return list(compress(line, (gaps(line, poor)[1] < 0).any(axis=1)))
 
 
 def _read_blocks(

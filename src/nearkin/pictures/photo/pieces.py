@@ -1,11 +1,12 @@
 """A piece of ink and its box: a connected component, a part of one, or several together."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from xxhash import xxh3_128_intdigest
 
 from nearkin.data import Floats, Pixels
 from nearkin.pictures.photo.redraw import pen_width
@@ -49,6 +50,11 @@ class Piece:
     @property
     def size(self) -> int:
         return max(self.height, self.width)
+
+    @cached_property
+    def content(self) -> Hashable:
+        """Equal for pieces with the same levels."""
+        return self.levels.shape, xxh3_128_intdigest(self.levels.tobytes())
 
     @cached_property
     def centre(self) -> float:

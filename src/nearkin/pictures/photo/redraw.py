@@ -60,4 +60,6 @@ def _fit_to_frame(glyph: Bools, shape: tuple[int, int], extent: int) -> Pixels:
     top, left = (frame.shape[0] - height) // 2, (frame.shape[1] - width) // 2
     frame[top : top + height, left : left + width] = glyph * np.uint8(255)
     small = resize(frame, *shape)
-    return (small * np.uint16(255) // max(1, small.max())).astype(np.uint8)
+    if (strongest := small.max()) == 255:
+        return small
+    return (small * np.uint16(255) // max(1, strongest)).astype(np.uint8)
