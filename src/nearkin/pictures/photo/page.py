@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -198,7 +197,7 @@ def _read(
 def _poorly_read(line: list[Piece], path: list[Edge]) -> list[Piece]:
     """The components that share columns with a glyph that is far from the training pictures."""
     poor = [edge.ink for edge in path if edge.distance > (CUT_DISTANCE if edge.cuts else 1)]
-    return list(compress(line, (gaps(line, poor)[1] < 0).any(axis=1)))
+    return [p for p, apart in zip(line, gaps(line, poor)[1], strict=True) if (apart < 0).any()]
 
 
 def _read_blocks(
