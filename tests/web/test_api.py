@@ -222,7 +222,8 @@ def test_neighbours_are_served_off_loopback_only_when_asked_for(connect, digit_m
         client = connect(digit_model, host=host, neighbours=neighbours)
         assert client.post("/predict/image?explain=true", content=picture).status_code == status
         (one,) = answered(client.post("/predict/image", content=picture))
-        assert set(one) == {"prediction", "probabilities", "unfamiliar"}
+        places = {"confidence", "notes", "size", "box", "line", "signs", "unread"}
+        assert set(one) == {"prediction", "probabilities", "unfamiliar", *places}
 
 
 def test_an_uploaded_table_gets_the_file_that_predict_writes(client, table_model, tmp_path):

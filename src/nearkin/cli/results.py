@@ -18,7 +18,7 @@ from nearkin.io.write import TableWriter
 from nearkin.model.novelty import NovelCells
 from nearkin.model.predictions import BLANK, Predictions, beside
 
-LISTED_BLANKS = 20
+LISTED_PICTURES = 20
 
 
 def write_answers(
@@ -110,6 +110,7 @@ class Tally:
     rows: int = 0
     unfamiliar: int = 0
     blanks: list[str] = field(default_factory=list)
+    partly_read: list[str] = field(default_factory=list)
     novel_cells: NovelCells = field(default_factory=lambda: NovelCells(Counter(), Counter()))
 
     def count(self, data: Dataset, predictions: Predictions) -> None:
@@ -118,6 +119,8 @@ class Tally:
             self.unfamiliar += int(predictions.unfamiliar.sum())
         if predictions.novel_cells is not None:
             self.novel_cells = self.novel_cells.plus(predictions.novel_cells)
+        if predictions.notes is not None and data.ids is not None:
+            self.partly_read += data.ids[predictions.notes.astype(bool)].tolist()
         if predictions.values.dtype == object and data.schema.pictures and data.ids is not None:
             blank = (predictions.values == BLANK) & np.isnan(predictions.nearest)
             self.blanks += data.ids[blank].tolist()
@@ -126,9 +129,11 @@ class Tally:
     def notes(self) -> list[str]:
         lines = self.novel_cells.notes()
         if self.blanks:
-            lines.append(
-                f"Blank, with nothing to read: {format_list(self.blanks, LISTED_BLANKS, show=str)}."
-            )
+            names = format_list(self.blanks, LISTED_PICTURES, show=str)
+            lines.append(f"Blank, with nothing to read: {names}.")
+        if self.partly_read:
+            names = format_list(self.partly_read, LISTED_PICTURES, show=str)
+            lines.append(f'Some ink was not read in {names}. The column "note" says where.')
         if self.unfamiliar:
             lines.append(
                 f"Marked as unfamiliar, being unlike the training rows: {self.unfamiliar:,} of "

@@ -15,7 +15,7 @@ from nearkin.model.predictions import Predictions
 from nearkin.model.what_if import what_if
 from nearkin.pictures.thumbnails import thumbnail_uri
 from nearkin.web.middleware import to_json
-from nearkin.web.schemas import LISTED_NEIGHBOURS, WhatIfQuery
+from nearkin.web.schemas import LISTED_NEIGHBOURS, PARTS_WITH_NEIGHBOURS, WhatIfQuery
 
 # Where training rows are withheld, a category is named only if this many of them share it.
 COMMON_CATEGORY_ROWS = 5
@@ -38,14 +38,18 @@ def answers(
     """The body of a reply, as `schemas.Answers` describes it."""
     if len(data) == 0:
         return {"predictions": [], "notes": []}
-    if explained:
+    pictures = model.schema.pictures
+    if explained or pictures:
         found, explanations = predict_and_explain(model, data, coverage)
     else:
         found = model.predict(data, coverage)
     rows = _answer_fields(found, slice(None))
-    if explained:
+    if explained or pictures:
         for row, explanation in zip(rows, explanations, strict=True):
-            row |= _explanation_fields(model, explanation)
+            if pictures:
+                row |= _picture_fields(model, explanation, explained)
+            if explained:
+                row |= _explanation_fields(model, explanation)
     if question:
         results = what_if(model, data, question.target, question.fixed)
         for row, result in zip(rows, results, strict=True):
@@ -88,7 +92,30 @@ def _answer_fields(found: Predictions, at: slice) -> list[dict[str, Any]]:
     return rows
 
 
-def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any]:
+def _picture_fields(model: Model, whole: Explanation, explained: bool) -> dict[str, Any]:
+    """What was read where. Unless `explained`, nothing in it is from a training picture."""
+    plain = whole.to_dict()
+    names = ["confidence", "notes", "size", "signs", "unread", *["box", "line"] * bool(whole.box)]
+    fields = {name: plain[name] for name in names}
+    if not whole.parts:
+        return fields
+    names = ["prediction", "unfamiliar", "confidence", "box", "line"]
+    fields["parts"] = [
+        {name: part[name] for name in names}
+        | {"probabilities": {str(c): p for c, p in part["probabilities"].items()}}
+        for part in plain["parts"]
+    ]
+    if explained:
+        least_sure = np.argsort([part.confidence or 0.0 for part in whole.parts], kind="stable")
+        for rank, n in enumerate(least_sure.tolist()):
+            listed = LISTED_NEIGHBOURS if rank < PARTS_WITH_NEIGHBOURS else 0
+            fields["parts"][n] |= _explanation_fields(model, whole.parts[n], listed)
+    return fields
+
+
+def _explanation_fields(
+    model: Model, explanation: Explanation, listed: int = LISTED_NEIGHBOURS
+) -> dict[str, Any]:
     pictures = model.schema.pictures
     neighbours = [
         {"id": one.id, "label": one.label, "distance": one.distance, "share": one.share}
@@ -97,7 +124,7 @@ def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any
             if pictures
             else {"values": one.values}
         )
-        for one in explanation.neighbours[:LISTED_NEIGHBOURS]
+        for one in explanation.neighbours[:listed]
     ]
     fields: dict[str, Any] = {
         "reason": explanation.reason,
@@ -107,16 +134,6 @@ def _explanation_fields(model: Model, explanation: Explanation) -> dict[str, Any
     if not pictures:
         names = "values", "near_in", "far_in", "notes"
         fields |= {name: getattr(explanation, name) for name in names}
-    if explanation.parts:
-        fields["parts"] = [
-            {
-                "prediction": part.prediction,
-                "probabilities": {str(c): p for c, p in part.probabilities.items()},
-                "unfamiliar": part.unfamiliar,
-            }
-            | _explanation_fields(model, part)
-            for part in explanation.parts
-        ]
     return fields
 
 

@@ -13,6 +13,8 @@ MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.
 MOST_EXPLAINED_ROWS = 100
 LISTED_NEIGHBOURS = 100
+# Each neighbour of a digit comes with its picture, so a page lists them for its least sure digits.
+PARTS_WITH_NEIGHBOURS = 20
 # What-if predicts some thousands of changed rows for each.
 MOST_WHAT_IF_ROWS, MOST_FIXED = 10, 10_000
 # A reply has a probability for each row and class. These many make 100 to 300 MB of JSON, and
@@ -98,6 +100,28 @@ class WhatIf(BaseModel):
     fixed: list[str]
 
 
+class Size(BaseModel):
+    width: int
+    height: int
+
+
+class Box(BaseModel):
+    """A rectangle, in the pixels of `size`. The right and bottom are excluded."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+class Sign(BaseModel):
+    text: str = Field(description="A point, a comma or a minus sign.")
+    box: Box
+    line: int
+    confidence: float
+    position: int = Field(description="How many digits are read before it.")
+
+
 class Answer(BaseModel):
     prediction: Label = Field(description='A class or a quantity; "blank" for an empty picture.')
     probabilities: dict[str, float] = Field(description="By class; empty for a quantity.")
@@ -111,7 +135,13 @@ class Answer(BaseModel):
     values: dict[str, Label | None] | None = Field(None, description="The row as it was read.")
     near_in: list[str] | None = Field(None, description="Columns that make the neighbours near.")
     far_in: list[str] | None = Field(None, description="Columns in which they differ most.")
-    notes: list[str] | None = Field(None, description="On cells that are unknown or out of range.")
+    notes: list[str] | None = Field(None, description="On doubtful cells, or on unread ink.")
+    confidence: float | None = Field(None, description="That all of a picture was read rightly.")
+    size: Size | None = Field(None, description="Of the picture, once a large one is reduced.")
+    box: Box | None = Field(None, description="Where a digit lies.")
+    line: int | None = Field(None, description="A digit's line, counted from 1.")
+    signs: list[Sign] | None = None
+    unread: list[Box] | None = Field(None, description="Where there is ink that was not read.")
     parts: list["Answer"] | None = Field(None, description="Each digit of a longer number.")
 
 

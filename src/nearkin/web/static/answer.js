@@ -5,6 +5,7 @@ import { answerText, byId, cellText, counted, element, fillList, percent, table,
 const SHOWN_CLASSES = 5;
 const SHOWN_ROWS = 10;
 const SHOWN_PICTURES = 6;
+const SHOWN_DIGITS = 6;
 const SHOWN_COLUMNS = 30;
 // A reply that is quicker than this needs no sign of waiting, which would only flicker.
 const QUICK_MS = 250;
@@ -19,14 +20,17 @@ let latest = 0;
 
 /**
  * Show the reply that `request` promises, unless a newer request or a clearing has overtaken it.
- * Resolves to the message of a refusal that was shown.
+ * Resolves to the message of a refusal that was shown. `shown` is called with an answer that was.
  */
-export async function present(request, { columns = [], notes = [] } = {}) {
+export async function present(request, { columns = [], notes = [], shown } = {}) {
   const turn = ++latest;
   const timer = setTimeout(() => turn === latest && markOutdated("Working…"), QUICK_MS);
   try {
     const reply = await request;
-    if (turn === latest) show(reply.predictions[0], columns, notesOn(reply, notes));
+    if (turn === latest) {
+      show(reply.predictions[0], columns, notesOn(reply, notes));
+      shown?.(reply.predictions[0]);
+    }
   } catch (error) {
     if (turn === latest) {
       clear(error.message.replace(/^Row 1: (.)/, (_, first) => first.toUpperCase()));
@@ -78,16 +82,30 @@ function show(answer, columns, notes) {
   byId("confidence").textContent = blank ? "No writing was found." : confidence(answer);
   byId("unfamiliar").hidden = !answer.unfamiliar || blank;
   const doubt = byId("unfamiliar").hidden ? "" : element("span", "tag other", "unfamiliar");
-  glance(element("strong", "", headline), ` ${byId("confidence").textContent} `, doubt);
+  const brief = answer.parts && headline.length > 16 ? counted(answer.parts.length, "digit") : headline;
+  glance(element("strong", "", brief), ` ${byId("confidence").textContent} `, doubt);
   tell(byId("reason"), blank ? "" : (answer.reason ?? ""));
   byId("probabilities").replaceChildren(...bars(answer, chances));
-  fillList(byId("notes"), [...likeness(answer), ...notes]);
+  const parts = answer.parts ? leastSure(answer.parts) : [answer];
+  const some = parts.length < answer.parts?.length;
+  const choice = some ? [`The bars are for the ${parts.length} least sure of the ${answer.parts.length} digits.`] : [];
+  fillList(byId("notes"), [...choice, ...likeness(answer), ...notes]);
 
-  const parts = answer.parts ?? [answer];
   byId("neighbours").hidden = !parts[0].neighbours?.length;
   if (byId("neighbours").hidden) return;
   if (answer.values) showRows(answer, columns);
   else showPictures(parts);
+}
+
+/** The few digits most worth a look, in reading order. Each has a `name` that tells its place. */
+function leastSure(parts) {
+  const named = parts.map((part, at) => {
+    const place = at + 1 - parts.findIndex((other) => other.line === part.line);
+    const line = parts.at(-1).line > 1 ? `line ${part.line}, ` : "";
+    return { ...part, name: `${part.prediction} (${line}digit ${place})` };
+  });
+  const chosen = [...named].sort((a, b) => a.confidence - b.confidence).slice(0, SHOWN_DIGITS);
+  return named.filter((part) => chosen.includes(part));
 }
 
 /** The key of the answer among its probabilities. Under costs, it need not be the likeliest. */
@@ -101,6 +119,7 @@ function className({ prediction, probabilities }) {
 }
 
 function confidence(answer) {
+  if (typeof answer.confidence === "number") return `${percent(answer.confidence)} likely`;
   const name = className(answer);
   if (name !== undefined) return `${percent(answer.probabilities[name])} likely`;
   if (!answer.interval) return "read one digit at a time";
@@ -116,7 +135,7 @@ function likeness({ near_in: near = [], far_in: far = [] }) {
   ].filter(Boolean);
 }
 
-/** A bar for each likely class or, in a longer number, for each of its digits. */
+/** A bar for each likely class or, in a longer number, for its least sure digits. */
 function bars(answer, chances) {
   const chosen = className(answer);
   const likely = (p, at) => chances.length <= 3 || at === 0 || (at < SHOWN_CLASSES && p >= 0.005);
@@ -124,9 +143,7 @@ function bars(answer, chances) {
   const rest = chances.filter((one) => !shown.includes(one));
   const together = rest.reduce((sum, [, p]) => sum + p, 0);
   shown.push(...(rest.length > 1 ? [[`${rest.length} others`, together]] : rest));
-  if (answer.parts) {
-    shown = answer.parts.map((p) => [p.prediction, p.probabilities[className(p)]]);
-  }
+  if (answer.parts) shown = leastSure(answer.parts).map((part) => [part.name, part.confidence]);
   return shown.flatMap(([name, chance]) => {
     const filled = element("span", "");
     filled.style.width = `${100 * chance}%`;
@@ -173,10 +190,11 @@ function showPictures(parts) {
     });
     return element("ul", "tiles", ...tiles);
   });
-  byId("voters").replaceChildren(...strips);
+  const heading = ({ name }) => (name ? [element("p", "small", name)] : []);
+  byId("voters").replaceChildren(...parts.flatMap((part, at) => [...heading(part), strips[at]]));
   byId("voters-note").textContent =
     parts.length > 1
-      ? "A line for each digit, with each picture’s label and share of the vote."
+      ? "Under each picture are its label and its share of the vote."
       : tally(strips[0].children.length, parts[0].voters, "picture");
 }
 

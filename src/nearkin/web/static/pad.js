@@ -2,6 +2,7 @@
 
 import { clear, explain, present } from "./answer.js";
 import { answerFiles } from "./batch.js";
+import { clearBoxes, frameFor, showBoxes, wholeFrame } from "./boxes.js";
 import { byId, kept, post } from "./common.js";
 import { onFiles, postFiles } from "./files.js";
 
@@ -21,9 +22,14 @@ let sheet = 0;
 
 const showsPhoto = () => pad.classList.contains("photo");
 
-function wipe() {
+function whiten() {
   ink.fillStyle = "#fff";
   ink.fillRect(0, 0, pad.width, pad.height);
+}
+
+function wipe() {
+  whiten();
+  clearBoxes();
   Object.assign(ink, { lineWidth: PEN_WIDTH, lineCap: "round", strokeStyle: "#111" });
   changed = pen.down = false;
   pad.classList.remove("photo");
@@ -47,7 +53,7 @@ async function ask() {
   asking = true;
   while (changed) {
     changed = false;
-    await present(post(`predict/image?explain=${explain}`, snapshot()));
+    await present(post(`predict/image?explain=${explain}`, snapshot()), { shown: showBoxes });
   }
   asking = false;
 }
@@ -131,14 +137,27 @@ onFiles(byId("photo"), pad, async (files) => {
   wipe();
   pad.classList.add("photo");
   const drawnOn = sheet;
-  present(postFiles("predict/image", [["explain", explain]], files, byId("photo")));
+  let answer = null;
+  const request = postFiles("predict/image", [["explain", explain]], files, byId("photo"));
+  const answered = present(request, { shown: (given) => (answer = given) });
   // The server also reads formats that the browser cannot show.
   const photo = await createImageBitmap(files[0].file).catch(() => null);
   if (!photo || drawnOn !== sheet) return;
-  const scale = pad.width / Math.max(photo.width, photo.height);
-  const [width, height] = [photo.width * scale, photo.height * scale];
-  ink.drawImage(photo, (pad.width - width) / 2, (pad.height - height) / 2, width, height);
+  showPhoto(photo, photo, wholeFrame(photo));
+  await answered;
+  if (!answer || drawnOn !== sheet) return;
+  const frame = frameFor(answer);
+  showPhoto(photo, answer.size, frame);
+  showBoxes(answer, frame);
 });
+
+/** Fill the pad with a square of a photo, given in the pixels that the photo has at `size`. */
+function showPhoto(photo, size, frame) {
+  const scale = pad.width / frame.side;
+  whiten();
+  ink.imageSmoothingQuality = "high";
+  ink.drawImage(photo, -frame.left * scale, -frame.top * scale, size.width * scale, size.height * scale);
+}
 
 const before = kept.read();
 wipe();
