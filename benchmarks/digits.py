@@ -11,8 +11,6 @@ import sys
 import tempfile
 import time
 import timeit
-import zipfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +21,6 @@ from nearkin.pictures.read.sources import read_pictures
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from made_up_pages import empty_page, mistakes, page
-from made_up_photos import encoded
 
 REPEATS = 3
 # Nothing is tuned on this seed, or on MNIST's test digits.
@@ -33,7 +30,6 @@ PAGE_KINDS = [
     ("close", "Gaps of one pen's width", "98%"),
     ("touching", "A third of the pairs touching", "93%"),
 ]
-FILE_COUNTS = (100, 100_000)
 MNIST = ("mnist/train-images-idx3-ubyte.gz", "mnist/t10k-images-idx3-ubyte.gz")
 # The name, the training and test sources, and the most errors that the project allows itself.
 SETS = [
@@ -136,22 +132,6 @@ def time_table(data, model, photo):
     print(f"| A 12-megapixel JPEG of 100 digits, once warm | {seconds():.2f} s | |")
 
 
-def files_table(data, folder, counts=FILE_COUNTS):
-    """The time to read MNIST's digits as PNG files, from a folder and from a zip."""
-    scans = nearkin.read(data / MNIST[1]).X[:1000]
-    files = [encoded(Image.fromarray(scan)) for scan in scans]
-    print("\n| PNG files read | From a folder | From a zip |\n|--:|--:|--:|")
-    for count in counts:
-        loose, zipped = folder / f"files{count}", folder / f"files{count}.zip"
-        loose.mkdir()
-        with zipfile.ZipFile(zipped, "w") as archive:
-            for n in range(count):
-                (loose / f"{n}.png").write_bytes(files[n % len(files)])
-                archive.writestr(f"{n}.png", files[n % len(files)])
-        times = [best_time(partial(read_pictures, at, labelled=False)) for at in (loose, zipped)]
-        print(f"| {count:,} | {times[0]:.3f} s | {times[1]:.3f} s |")
-
-
 def best_time(job):
     """The least time of a few runs, after one that warms up."""
     job()
@@ -167,7 +147,6 @@ def main():
         errors_table(data, models)
         pages_table(data, models["MNIST"])
         time_table(data, models["MNIST"], Path(folder, "photo.jpg"))
-        files_table(data, Path(folder))
 
 
 if __name__ == "__main__":
