@@ -1,5 +1,4 @@
 import _thread
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -37,10 +36,7 @@ def test_an_error_on_another_thread_reaches_the_caller():
         map_chunks(work, 2, 1, 2)
 
 
-def test_ctrl_c_abandons_the_chunks_that_have_not_begun(request):
-    # A run in the background of a shell starts with the signal ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_abandons_the_chunks_that_have_not_begun():
     begun = []
 
     def work(start, stop):

@@ -164,6 +164,7 @@ def test_a_signal_ends_quietly(process, model, name):
     with process("ask m.nearkin") as child:
         child.stderr.readline()
         child.send_signal(getattr(signal, name))
+        child.wait(timeout=60)
         err = child.stderr.read()
     assert child.returncode == 128 + getattr(signal, name)
     assert b"Traceback" not in err
