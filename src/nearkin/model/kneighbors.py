@@ -15,20 +15,14 @@ def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, In
     most = len(model.training) - (data is None)
     if not isinstance(k, int | np.integer) or not 1 <= k <= most:
         raise NearkinError(f"n_neighbors must be a whole number from 1 to {most:,}, not {k!r}.")
-    if data is not None:
-        routes, places = model.routes(model.whole_queries(data))
-        parts = [_nearest(model, route, rows, k) for route, rows in routes]
-        if places is None:
-            return parts[0]
-        distances, found = map(np.concatenate, zip(*parts, strict=True))
-        return distances[places], found[places]
-    distances, found = model.row_index.query(
-        model.indexed.points[model.indexed.point_of_row], k + 1
-    )
-    itself = found == np.arange(len(found))[:, None]
-    # Where more than k earlier rows are identical to a row, the row itself is not among them.
-    itself[~itself.any(axis=1), -1] = True
-    return distances[~itself].reshape(-1, k), found[~itself].reshape(-1, k)
+    if data is None:
+        return model.row_index.query(None, k)
+    routes, places = model.routes(model.whole_queries(data))
+    parts = [_nearest(model, route, rows, k) for route, rows in routes]
+    if places is None:
+        return parts[0]
+    distances, found = map(np.concatenate, zip(*parts, strict=True))
+    return distances[places], found[places]
 
 
 def _nearest(model: Model, route: Route, rows: Array, k: int) -> tuple[Floats, Ints]:
