@@ -5,7 +5,7 @@ from argparse import Action, ArgumentError, ArgumentTypeError, BooleanOptionalAc
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from nearkin.learn.settings import PRESETS, SCALES, VOTES
+from nearkin.learn.settings import EFFORTS, PRESETS, SCALES, VOTES
 from nearkin.metrics import METRICS
 
 
@@ -165,6 +165,11 @@ SETTINGS = Group(
             type=cost,
             action=_IntoDict,
             dest="costs",
+        ),
+        Argument(
+            "--effort LEVEL",
+            f"{_one_of(EFFORTS)}; quick learns only a weight and a curve for each column, "
+            "in about a second",
         ),
         Argument(
             "--preset NAME",

@@ -39,6 +39,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         weights: str = AUTO,
         scale: str = AUTO,
         p: float | None = None,
+        effort: str = AUTO,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -47,6 +48,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         self.weights = weights
         self.scale = scale
         self.p = p
+        self.effort = effort
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -156,6 +158,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
         p = options.p if options.metric == "minkowski" else None
         estimator = cls(**given, p=p, n_jobs=model.indexed.threads, random_state=options.seed)
+        estimator.set_params(effort=options.effort)
         if not model.training.regression:
             estimator.set_params(class_weight=options.class_weight, costs=options.costs)
         estimator.model_ = model
@@ -184,6 +187,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
             class_weight=getattr(self, "class_weight", None),
             costs=getattr(self, "costs", None),
             seed=seed or 0,
+            effort=self.effort,
         )
 
     def _rows(self, X: Any) -> Dataset:

@@ -35,6 +35,9 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
     costs : None or a dict of (true label, answer) to cost
         What such a mistake costs; any other costs 1. `predict` then gives the answer of least
         expected cost. The probabilities do not change.
+    effort : "auto" or "quick"
+        On a table of thousands of rows, "auto" also trains boosted trees and a small network, and
+        adds their scores to the distance if that helps. "quick" does not, and takes about a second.
     n_jobs : int or None
         Threads; None means every core. It never changes an answer.
     random_state : int, default 0
@@ -53,6 +56,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         p: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
+        effort: str = AUTO,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -62,6 +66,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
             weights=weights,
             scale=scale,
             p=p,
+            effort=effort,
             n_jobs=n_jobs,
             random_state=random_state,
         )

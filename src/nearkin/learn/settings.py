@@ -12,6 +12,7 @@ from nearkin.metrics import ALIASES, METRICS
 SCALES = ("none", "minmax", "standard", "rank")
 VOTES = ("uniform", "distance", "linear", "quadratic")
 PRESETS = ("book",)
+EFFORTS = ("auto", "quick")
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,14 @@ class Options:
     seed: int = 0
     # What a mistake costs, by (true class, answer) or by the text "TRUE:ANSWER". Others cost 1.
     costs: Mapping[Any, float] | None = None
+    # "quick" trains no model whose scores could join the distance.
+    effort: str = "auto"
 
     def __post_init__(self) -> None:
         if isinstance(self.metric, str):
             object.__setattr__(self, "metric", ALIASES.get(self.metric, self.metric))
         choices = {"metric": tuple(METRICS), "vote": VOTES, "scale": SCALES, "preset": PRESETS}
-        for name, allowed in choices.items():
+        for name, allowed in (choices | {"effort": EFFORTS}).items():
             if (value := getattr(self, name)) is not None and value not in allowed:
                 raise NearkinError(f"Unknown {name} {value!r}. Choose from: {', '.join(allowed)}.")
         if self.k is not None and not _whole(self.k, 1):

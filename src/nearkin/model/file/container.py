@@ -21,7 +21,7 @@ from nearkin.errors import NearkinError
 from nearkin.io.atomic import atomic_path
 
 MAGIC = b"\x89NEARKIN"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The magic bytes, the format version, the header's length and the whole file's length.
 PREFIX = struct.Struct("<8sQQQ")
 ALIGNMENT = 64

@@ -24,6 +24,8 @@ def migrate(version: int, header: dict[str, Any], arrays: dict[str, Array]) -> N
     """Change both in place."""
     if version < 2:
         _from_version_1(header, arrays)
+    if version < 3:  # Sets are calibrated by fitting again, which must be as the model was fitted.
+        header["options"]["effort"] = "quick"
 
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:
