@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from glosses import WORDNET, has_wordnet, read_glosses
 from scipy import sparse
 from scipy.spatial import cKDTree
 from search_peers import use_threads
@@ -59,20 +60,13 @@ def print_row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def glosses(folder):
-    for part in "noun", "verb", "adj", "adv":
-        for line in (folder / f"data.{part}").read_text(encoding="utf-8").splitlines():
-            if not line.startswith(" "):  # The licence is indented.
-                yield line.partition(" | ")[2]
-
-
 def sparse_cosine(options):
     from sparse_dot_topn import sp_matmul_topn
 
-    if not (options.wordnet / "data.noun").exists():
+    if not has_wordnet(options.wordnet):
         print(f"\nSparse cosine is left out: WordNet is not in {options.wordnet}.")
         return
-    X = TfidfVectorizer().fit_transform(glosses(options.wordnet))
+    X = TfidfVectorizer().fit_transform(read_glosses(options.wordnet)[0])
     Q = X[np.random.default_rng(0).choice(X.shape[0], GLOSS_QUERIES, replace=False)]
 
     def search(module):
@@ -202,7 +196,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--threads", type=int, default=thread_count(None))
-    parser.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
+    parser.add_argument("--wordnet", type=Path, default=WORDNET)
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
