@@ -19,12 +19,11 @@ from nearkin.search.simd.vector import (
     reduce_add,
     reduce_max,
     reduce_min,
-    where,
 )
 
 FANOUT = LANES  # One vector holds the distances to all the children of a node.
 LEAF_SIZE = 64  # The most points in a leaf: a bit for each fits an integer.
-GROWTH = 10  # Pieces average 0.7 of their limit, so limits this far apart nearly fill a node.
+LAST_NODE_SIZE = 640  # Leaves average 0.7 of their limit, so this many nearly fill a node.
 SWAP_BLOCK = 1024  # Misplaced points to list at a time: the lists stay in the first-level cache.
 CHUNK_VALUES = 1 << 16  # Values that repay handing nodes to a thread.
 
@@ -37,6 +36,9 @@ class Nodes(NamedTuple):
     `columns` (width, points + padding) holds the rescaled points, and `rows` their row numbers.
     Child c of node i covers `cuts[i, c]:cuts[i, c + 1]` of them. It is node `children[i, c]`, or a
     leaf if that is 0. `boxes[i, column, :, c]` are its least and greatest values.
+
+    `masks` is LEAF_SIZE zeros and as many infinities. Adding a slice of it to a vector puts the
+    points beyond a leaf's end out of reach.
     """
 
     columns: Array
@@ -44,6 +46,7 @@ class Nodes(NamedTuple):
     cuts: Array
     children: Array
     boxes: Array
+    masks: Array
 
 
 @noalloc_kernel
@@ -115,16 +118,16 @@ def _split(columns: Array, rows: Array, start: int, stop: int, buffers: Buffers)
 
 
 @noalloc_kernel
-def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, buffers: Buffers) -> None:
+def _divide(
+    columns: Array, rows: Array, cuts: Array, boxes: Array, masks: Array, buffers: Buffers
+) -> None:
     """Split each node's points into children, largest piece first, and box the leaves.
 
     On entry a node's first cut is its start, and all the others are its stop.
     """
     for node in range(len(cuts)):
         edges = cuts[node]
-        limit = LEAF_SIZE
-        while limit * GROWTH < edges[FANOUT] - edges[0]:
-            limit *= GROWTH
+        limit = LEAF_SIZE if edges[FANOUT] - edges[0] <= FANOUT * LEAF_SIZE else LAST_NODE_SIZE
         for pieces in range(1, FANOUT):
             piece = 0
             for other in range(1, pieces):
@@ -138,11 +141,11 @@ def _divide(columns: Array, rows: Array, cuts: Array, boxes: Array, buffers: Buf
             edges[piece + 1] = _split(columns, rows, edges[piece], stop, buffers)
         for child in range(FANOUT):
             size = edges[child + 1] - edges[child]
-            present = first_lanes(size) if 0 < size <= LEAF_SIZE else 0
+            beyond = load(masks, LEAF_SIZE - minimum(size, LEAF_SIZE), LEAF_SIZE)
             for column in range(len(columns)):
                 values = load(columns[column], edges[child], LEAF_SIZE)
-                boxes[node, column, 0, child] = reduce_min(where(present, values, np.inf))
-                boxes[node, column, 1, child] = reduce_max(where(present, values, -np.inf))
+                boxes[node, column, 0, child] = reduce_min(values + beyond)
+                boxes[node, column, 1, child] = reduce_max(values - beyond)
 
 
 def build_tree(
@@ -153,6 +156,7 @@ def build_tree(
     # An odd number of cache lines from column to column keeps them from evicting each other.
     columns = np.zeros((width, ((size + LEAF_SIZE) // LANES + 1 | 1) * LANES), dtype)
     rows = np.arange(columns.shape[1], dtype=np.int32)
+    masks: Array = np.array([0, np.inf], dtype).repeat(LEAF_SIZE)
     chunk = max(LEAF_SIZE, 4 * CHUNK_VALUES // width)
     map_chunks(
         lambda start, stop: _transpose(points, rescaling, start, stop, columns),
@@ -171,7 +175,7 @@ def build_tree(
                 np.empty(LANES, dtype),
                 np.empty((2, SWAP_BLOCK + 2 * LANES), np.uint32),
             )
-            _divide(columns, rows, cuts[start:stop], boxes[start:stop], buffers)
+            _divide(columns, rows, cuts[start:stop], boxes[start:stop], masks, buffers)
 
         chunk = len(cuts) * CHUNK_VALUES // (int((stops - starts).sum()) * width)
         map_chunks(run, len(cuts), max(1, chunk), threads)
@@ -187,4 +191,4 @@ def build_tree(
     cuts, boxes = (np.concatenate(parts) for parts in zip(*levels, strict=True))
     inner = np.diff(cuts) > LEAF_SIZE
     children = np.cumsum(inner, dtype=np.int32).reshape(inner.shape) * inner
-    return Nodes(columns, rows, cuts, children, boxes), len(levels)
+    return Nodes(columns, rows, cuts, children, boxes, masks), len(levels)

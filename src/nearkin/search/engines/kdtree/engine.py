@@ -1,4 +1,4 @@
-"""The k-d tree as an engine: what it supports, what it costs, and the buffers for its kernel."""
+"""The k-d tree as an engine: what it supports, what it costs, and how its kernel is called."""
 
 import math
 from typing import ClassVar
@@ -7,12 +7,13 @@ import numpy as np
 
 from nearkin._util.jit import read_only
 from nearkin._util.threads import Scratch
-from nearkin.data import Array, Floats, Ints
+from nearkin.data import Array, Floats
 from nearkin.metrics import HAMMING, Formula
 from nearkin.search.clusters import TRIAL_QUERIES, Clusters
 from nearkin.search.engines.base import SET_UP_NS, Choice, Engine, Job
-from nearkin.search.engines.kdtree.build import FANOUT, LEAF_SIZE, build_tree
-from nearkin.search.engines.kdtree.kernel import Margins, fill_sort_keys, traverse
+from nearkin.search.engines.kdtree.build import LEAF_SIZE, build_tree
+from nearkin.search.engines.kdtree.kernel import fill_sort_keys, traverse
+from nearkin.search.engines.kdtree.walks import Goal, Walks
 from nearkin.search.engines.rescaling import fit_rescaling
 from nearkin.search.rerank import PADDING, Request, Shortlists
 from nearkin.search.sampling import spread_indices
@@ -23,7 +24,7 @@ MAX_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is 
 TRIAL_SHARE = 16  # A tree is first tried on one point in this many.
 CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
-CHUNK_QUERIES = 4096  # Enough that Python takes a small part of the time.
+CHUNK_QUERIES = 8192  # Enough that Python takes a small part of the time.
 
 
 class KDTree(Engine):
@@ -126,23 +127,20 @@ class KDTree(Engine):
 
     def sort_keys(self, queries: Floats) -> Array:
         keys = np.empty(len(queries), np.uint16)
-        fill_sort_keys(self.nodes, self.rescaling, queries, np.empty(self.width, self.dtype), keys)
+        point: Array = np.empty(self.width, self.dtype)
+        fill_sort_keys(self.nodes[:], self.rescaling[:], queries, point, keys)
         return keys
 
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
         room = self._capacity(request) + LEAF_SIZE + PADDING
         lists = Shortlists.empty(len(queries), room, scratch)
-        buffers: tuple[Array, Array, Array, Ints] = (
-            np.empty(self.width, self.dtype),
-            np.empty(room, self.dtype),
-            np.empty((self.levels, FANOUT), self.dtype),
-            np.zeros(self.levels, np.int64),
-        )
+        walks = Walks.empty(len(queries), self.width, self.levels, room, self.dtype)
         stretch = math.exp(min(self.formula.excess * math.log(self.width), 20))
-        margins = Margins(*self._errors, (1 + 2 * request.tolerance) * stretch)
-        wanted = request.rank, self.formula.norm, request.first_radius * self.rescaling.scale
+        first_radius = request.first_radius * self.rescaling.scale
+        reach = (1 + 2 * request.tolerance) * stretch
+        goal = Goal(request.rank, self.formula.norm, first_radius, reach, *self._errors)
         self.visits += traverse(
-            self.nodes, self.rescaling, queries, wanted, margins, buffers, lists
+            self.nodes[:], self.rescaling[:], queries, goal[:], walks[:], lists[:]
         )
         return lists
 

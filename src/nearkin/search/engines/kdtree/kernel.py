@@ -1,61 +1,40 @@
 """Searches the k-d tree depth first, nearest box first, a vector of boxes or points at a time.
 
-A *key* is a distance in the tree's own arithmetic, squared if the norm is Euclidean.
+Each step of one walk waits for the last, and turns on a test that the processor cannot predict. So
+several queries walk at once: each kind of step is taken in one loop, for all the walks that need
+it. `walks.py` has their state, and says what keys and slots are.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nearkin._util.jit import inline, noalloc_kernel
-from nearkin.data import Array, Floats, Ints
-from nearkin.metrics import EUCLIDEAN
+from nearkin.data import Array, Floats
+from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from nearkin.search.distance import accumulate
 from nearkin.search.engines.kdtree.build import FANOUT, LEAF_SIZE, Nodes
-from nearkin.search.engines.rescaling import Rescaling
-from nearkin.search.rerank import PADDING, Shortlists, keep_within, kth_bound
-from nearkin.search.simd.memory import compress_store, get, load, put, store
-from nearkin.search.simd.networks import min_and_lane
-from nearkin.search.simd.vector import (
-    LANES,
-    Lanes,
-    abs,
-    first_lanes,
-    full,
-    maximum,
-    minimum,
-    popcount,
-    reduce_min,
-    sqrt,
-    where,
+from nearkin.search.engines.kdtree.walks import (
+    Goal,
+    Walks,
+    extend_lists,
+    finish_walk,
+    group_minima,
+    load_query,
+    pop_slot,
+    shrink_lists,
+    start_walk,
+    tighten_limits,
 )
+from nearkin.search.engines.rescaling import Rescaling
+from nearkin.search.rerank import Shortlists
+from nearkin.search.simd.memory import get, load, put, store
+from nearkin.search.simd.networks import min_and_lane
+from nearkin.search.simd.vector import LANES, Lanes, first_lanes, full, maximum, minimum, popcount
 
 SORT_BOX_SIZE = 1024  # Queries are sorted by the first box on their way that is this small.
 
-
-class Margins(NamedTuple):
-    """Bounds on the rounding error of a distance in the tree, and how far a shortlist must go.
-
-    The true distance is at most `relative * distance + absolute + per_unit * |query|`, and the
-    other way round. A shortlist's radius is `reach` times the most that the k-th distance can be.
-    """
-
-    relative: float
-    absolute: float
-    per_unit: float
-    reach: float
-
-
-@inline
-def _load_query(queries: Floats, query: int, rescaling: Rescaling, point: Array) -> float:
-    """Put a query's rescaled coordinates in `point`, and return the sum of their magnitudes."""
-    size = 0.0
-    for column in range(len(point)):
-        centred = get(queries, query * len(point) + column) - rescaling.origins[0, column]
-        value = centred * rescaling.scale
-        point[column] = minimum(maximum(value, -rescaling.limit), rescaling.limit)
-        size += abs(point[column])
-    return size
+Fields = tuple[Any, ...]  # Of a named tuple. Numba takes a plain one much sooner.
 
 
 @inline
@@ -65,20 +44,19 @@ def _box_distances(boxes: Array, node: int, point: Array, norm: int) -> Lanes:
     for column in range(len(point)):
         at = (node * len(point) + column) * 2 * FANOUT
         here = full(point[column], FANOUT)
-        differences = maximum(
-            load(boxes, at, FANOUT) - here, here - load(boxes, at + FANOUT, FANOUT)
-        )
-        keys = accumulate(norm, keys, maximum(differences, 0))
+        nearest = minimum(maximum(here, load(boxes, at, FANOUT)), load(boxes, at + FANOUT, FANOUT))
+        keys = accumulate(norm, keys, nearest - here)
     return keys
 
 
 @noalloc_kernel
 def fill_sort_keys(
-    nodes: Nodes, rescaling: Rescaling, queries: Floats, point: Array, sort_keys: Array
+    tree: Fields, scaling: Fields, queries: Floats, point: Array, out: Array
 ) -> None:
     """Note for each query roughly where in the tree's order it lies, from 0 to 65535."""
+    nodes, rescaling = Nodes(*tree), Rescaling(*scaling)
     for query in range(len(queries)):
-        _load_query(queries, query, rescaling, point)
+        load_query(queries, query, rescaling, point)
         node = 0
         while True:
             keys = _box_distances(nodes.boxes, node, point, EUCLIDEAN)
@@ -87,98 +65,90 @@ def fill_sort_keys(
             if nodes.cuts[node, child + 1] - start <= SORT_BOX_SIZE:
                 break
             node = nodes.children[node, child]
-        sort_keys[query] = start * (65535 / len(nodes.rows))
+        out[query] = start * (65535 / len(nodes.rows))
 
 
 @inline
-def _largest_key(radius: float, margin: float, margins: Margins, norm: int) -> float:
-    """The most that a point within `radius` can be given as its key."""
-    furthest = radius * margins.relative + margin
-    return furthest * furthest if norm == EUCLIDEAN else furthest
+def _open_children(walks: Walks, inner: int, leaves: int, nodes: Nodes, norm: int) -> int:
+    """Compute the keys in the chosen nodes and leaves. Returns the walks that met a near point."""
+    while inner:
+        slot, inner = pop_slot(inner)
+        state = walks.states[slot]
+        depth, node = state.depth + 1, state.inner
+        state.depth = depth
+        put(walks.paths, depth, node)
+        keys = _box_distances(nodes.boxes, node, walks.points[slot], norm)
+        store(walks.pending, depth * FANOUT, keys)
+    hits, (width, stride) = 0, nodes.columns.shape
+    while leaves:
+        slot, leaves = pop_slot(leaves)
+        state = walks.states[slot]
+        start = get(nodes.cuts, state.cut)
+        size = get(nodes.cuts, state.cut + 1) - start
+        sums = load(nodes.masks, LEAF_SIZE - size, LEAF_SIZE)
+        for column in range(width):
+            values = load(nodes.columns, column * stride + start, LEAF_SIZE)
+            sums = accumulate(norm, sums, values - get(walks.points, slot * width + column))
+        store(walks.sums, slot * LEAF_SIZE, sums)
+        hits |= ((group_minima(sums) <= state.limit) != 0) << slot
+    return hits
 
 
 @inline
-def _shrink_radius(
-    radius: float, limit: Any, kth: float, margin: float, margins: Margins, norm: int
-) -> tuple[float, Any]:
-    """The radius and the limit on keys, once k points are known to have keys up to `kth`."""
-    distance = sqrt(np.float64(kth)) if norm == EUCLIDEAN else np.float64(kth)
-    radius = minimum(radius, (distance * margins.relative + margin) * margins.reach)
-    return radius, minimum(limit, _largest_key(radius, margin, margins, norm))
+def _choose_children(walks: Walks, slots: int, nodes: Nodes) -> tuple[int, int, int]:
+    """Have each walk choose its node's nearest unopened child, or go up if that is too far.
+
+    Returns the walks that chose a node, those that chose a leaf, and those that left the root.
+    """
+    chose = inner = at_root = 0
+    while slots:
+        slot, slots = pop_slot(slots)
+        state = walks.states[slot]
+        depth = state.depth
+        nearest, child = min_and_lane(load(walks.pending, depth * FANOUT, FANOUT))
+        put(walks.pending, depth * FANOUT + child, np.inf)
+        node, near = get(walks.paths, depth), nearest <= state.limit
+        state.cut = node * (FANOUT + 1) + child
+        state.inner = below = get(nodes.children, node * FANOUT + child)
+        state.depth = depth - 1 + near
+        chose |= near << slot
+        inner |= (below != 0) << slot
+        at_root |= (node == 0) << slot
+    return chose & inner, chose & ~inner, at_root & ~chose
 
 
 @noalloc_kernel
 def traverse(
-    nodes: Nodes,
-    rescaling: Rescaling,
-    queries: Floats,
-    wanted: tuple[int, int, float],
-    margins: Margins,
-    buffers: tuple[Array, Array, Array, Ints],
-    lists: Shortlists,
+    tree: Fields, scaling: Fields, queries: Floats, wanted: Fields, memory: Fields, out: Fields
 ) -> int:
     """Fill in the shortlists, and return the number of leaves and nodes that were visited.
 
     Once k points are known, the k-th of them gives a radius. A box or a point is passed over only
-    if its key is above `limit`, the most that a point within that radius can be given.
-    `wanted` is k, the norm, and the rescaled radius to start from.
+    if its key is above the walk's limit, the most that a point within that radius can be given.
     """
-    k, norm, first_radius = wanted
-    point, keys, pending, path = buffers
-    capacity = len(keys) - LEAF_SIZE - PADDING
-    stride = nodes.columns.shape[1]
-    begin = visits = 0
-    for query in range(len(queries)):
-        margin = _load_query(queries, query, rescaling, point) * margins.per_unit + margins.absolute
-        limit = point.dtype.type(rescaling.limit * rescaling.limit * len(point) * 8)
-        radius = first_radius
-        limit = minimum(limit, _largest_key(radius, margin, margins, norm))
-        count, checked, shrink_at = (0, k - 1, minimum(k, capacity)) if k > 1 else (0, 1, LANES)
-        depth = node = 0
-        boxes = _box_distances(nodes.boxes, node, point, norm)
-        while depth >= 0:
-            nearest, child = min_and_lane(boxes)
-            if nearest > limit:
-                depth -= 1
-                node = get(path, maximum(depth, 0))
-                boxes = load(pending, maximum(depth, 0) * FANOUT, FANOUT)
-            else:
-                visits += 1
-                boxes = where(~(1 << child), boxes, np.inf)
-                inner = get(nodes.children, node * FANOUT + child)
-                if inner:
-                    store(pending, depth * FANOUT, boxes)
-                    put(path, depth, node)
-                    depth, node = depth + 1, inner
-                    boxes = _box_distances(nodes.boxes, node, point, norm)
-                    continue
-                start = get(nodes.cuts, node * (FANOUT + 1) + child)
-                size = get(nodes.cuts, node * (FANOUT + 1) + child + 1) - start
-                sums = full(point.dtype.type(0), LEAF_SIZE)
-                for column in range(len(point)):
-                    values = load(nodes.columns, column * stride + start, LEAF_SIZE)
-                    sums = accumulate(norm, sums, values - point[column])
-                inside = (sums <= limit) & first_lanes(size)
-                if inside:
-                    if k == 1:  # The bound is at hand, so the rest of the leaf need not be listed.
-                        kth = reduce_min(where(inside, sums, np.inf))
-                        radius, limit = _shrink_radius(radius, limit, kth, margin, margins, norm)
-                        inside &= sums <= limit
-                    compress_store(keys, count, sums, inside)
-                    compress_store(
-                        lists.rows, begin + count, load(nodes.rows, start, LEAF_SIZE), inside
-                    )
-                    count += popcount(inside)
-            if count >= shrink_at or (depth < 0 and count > checked):
-                if count >= k:
-                    kth = kth_bound(keys, 0, count, k)
-                    radius, limit = _shrink_radius(radius, limit, kth, margin, margins, norm)
-                    count = checked = keep_within(keys, lists.rows, begin, count, limit)
-                shrink_at = count + count // 2 + 1
-                if shrink_at > capacity:
-                    count, radius = 0, -rescaling.scale
-                    break
-        lists.begins[query], lists.counts[query] = begin, count
-        lists.radii[query] = radius / rescaling.scale
-        begin += count
+    nodes, rescaling, goal = Nodes(*tree), Rescaling(*scaling), Goal(*wanted)
+    walks, lists = Walks(*memory), Shortlists(*out)
+    query = listed = visits = busy = inner = leaves = 0
+    while busy or query < len(queries):
+        free = first_lanes(len(walks.states)) & ~busy
+        while free and query < len(queries):
+            slot, free = pop_slot(free)
+            start_walk(walks, slot, queries, query, rescaling, goal)
+            busy, inner, query = busy | 1 << slot, inner | 1 << slot, query + 1
+        if goal.norm == EUCLIDEAN:  # A constant norm takes the test out of the inner loops.
+            hits = _open_children(walks, inner, leaves, nodes, EUCLIDEAN)
+        elif goal.norm == MANHATTAN:
+            hits = _open_children(walks, inner, leaves, nodes, MANHATTAN)
+        else:
+            hits = _open_children(walks, inner, leaves, nodes, CHEBYSHEV)
+        if goal.k <= LANES:
+            tighten_limits(walks, hits, goal)
+        long = extend_lists(walks, hits, nodes, goal.k)
+        inner, leaves, done = _choose_children(walks, busy, nodes)
+        shrink_lists(walks, long if goal.k <= LANES else long | done, goal)
+        visits += popcount(inner | leaves)
+        busy ^= done
+        while done:
+            slot, done = pop_slot(done)
+            listed = finish_walk(walks, slot, goal, rescaling.scale, lists, listed)
     return visits
