@@ -59,6 +59,8 @@ class Column:
     # How the training file wrote this column (a decimal mark or a date format), which settles
     # cells of new rows that could be read in two ways.
     notation: str = ""
+    # False for a date that gives only its value, as in a model of format 1 or 2.
+    cycles: bool = True
 
     def value(self, cell: float) -> float | int | str | None:
         """The cell as its owner would write it."""
@@ -82,6 +84,8 @@ class Schema:
     pictures: bool = False
     # The width of rows that are a sparse matrix, and 0 for any others.
     sparse_columns: int = 0
+    # The column that orders the rows in time, which need not be a feature.
+    time: Column | None = None
 
     @property
     def table(self) -> bool:
@@ -104,6 +108,13 @@ class Schema:
     @property
     def features(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def time_feature(self) -> int | None:
+        """The position of `time` among the features, if it is one."""
+        if self.time is None or self.time.name not in (features := self.features):
+            return None
+        return features.index(self.time.name)
 
     @property
     def name_order(self) -> list[int]:
@@ -147,6 +158,8 @@ class Dataset:
     # Each row's number in its source, from 1 below the header, counting rows that were left out.
     # None stands for 1, 2, 3 and so on.
     numbers: Ints | None = None
+    # The cells of `schema.time`, where that is no feature.
+    times: Floats | None = None
 
     def __len__(self) -> int:
         return int(self.rows.shape[0])
@@ -202,7 +215,7 @@ class Dataset:
     def take(self, positions: Ints | Sequence[int]) -> Dataset:
         """The rows at these positions."""
         at = np.asarray(positions, dtype=np.int64)
-        names = "y", "ids", "groups", "weights", "kept", "numbers"
+        names = "y", "ids", "groups", "weights", "kept", "numbers", "times"
         per_row = {name: getattr(self, name) for name in names}
         picked = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, rows=self.rows[at], **picked)

@@ -25,6 +25,7 @@ from nearkin.tables.coding import code_categories
 from nearkin.tables.labels import match_labels
 from nearkin.tables.matching import fits_columns
 from nearkin.tables.new_rows import NewRows
+from nearkin.tables.order import with_order
 from nearkin.tables.roles import LABEL_NAMES
 from nearkin.tables.training import plainly_numbered, training_rows
 
@@ -37,11 +38,12 @@ def read(source: Source, **options: Any) -> Dataset:
 
     `source` is a file, a folder, a folder inside a zip, or "-" for standard input. The options
     are the fields of `ReadOptions`: label, id, group, ignore, categorical, numeric, names, task,
-    delimiter, encoding, header, sheet, decimal and pictures.
+    delimiter, encoding, header, sheet, decimal, pictures and time.
     """
     chosen = ReadOptions(**options)
     if _holds_pictures(source, chosen):
-        return read_pictures(source, labelled=True, encoding=chosen.encoding)
+        pictures = read_pictures(source, labelled=True, encoding=chosen.encoding)
+        return with_order(pictures, chosen.time, os.fspath(source))
     with open_table(source, chosen, expected_header(chosen)) as table:
         return training_pictures(training_rows(table, chosen), chosen.pictures, table.where)
 
@@ -210,5 +212,6 @@ def concatenate(parts: list[Dataset]) -> Dataset:
         kept=pl.concat(kept, how="vertical_relaxed") if kept else None,
         notes=tuple(note for part in parts for note in part.notes),
         numbers=stacked("row_numbers"),
+        times=stacked("times"),
     )
     return plainly_numbered(whole)

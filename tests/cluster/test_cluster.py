@@ -1,6 +1,7 @@
 import os
 
 import numpy as np
+import polars as pl
 import pytest
 from made_up_tables import noisy, people, textbook
 from sklearn.base import clone
@@ -130,3 +131,20 @@ def test_a_task_gets_fewer_rows_for_more_classes():
     X, y = people(10)
     data = textbook().fit(X, y).model_.training.dataset()
     assert [len(part) for part in task_batches(data, ANSWER_CELLS // 4)] == [4, 4, 2]
+
+
+@pytest.mark.parametrize("estimator", [textbook(scale="minmax"), KNNClassifier(effort="quick")])
+def test_shards_of_dates_and_times_give_the_single_machine_answers(estimator, client, folder_of):
+    minutes = pl.Series(np.random.default_rng(0).integers(0, 500_000, (300, 3)).T.tolist())
+    when, at, took = (minutes[j] * 60_000 for j in range(3))
+    X = pl.DataFrame(
+        {
+            "when": when.cast(pl.Datetime("ms")),
+            "at": at.cast(pl.Datetime("ms")).dt.time(),
+            "took": took.cast(pl.Duration("ms")),
+        }
+    )
+    y = np.where((X["when"].dt.weekday() > 5) | (X["at"].dt.hour() < 6), "off", "on")
+    sharded = fit_sharded(estimator, folder_of(X[:250], y[:250], 3), client)
+    single = clone(estimator).fit(X[:250], y[:250])
+    np.testing.assert_array_equal(sharded.predict(X[250:]), single.predict(X[250:]))

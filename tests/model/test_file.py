@@ -13,6 +13,8 @@ from made_up_tables import noisy, people, textbook
 import nearkin
 from nearkin import KNNClassifier, KNNRegressor, NearkinError
 from nearkin.model.file import container, storage
+from nearkin.reading import read_rows
+from nearkin.tables.dimensions import WAVES
 
 
 @pytest.fixture
@@ -192,6 +194,16 @@ def test_models_of_format_version_2_open_whole():
     pictures = nearkin.load(folder / "pictures-2.nearkin")
     training = pictures.model_.training
     assert pictures.predict(training.rows).tolist() == training.labels().tolist()
+
+
+def test_a_model_of_format_version_1_keeps_its_dates_and_a_workbooks_times():
+    folder = Path(__file__).parent / "formats"
+    fitted, data = nearkin.load(folder / "dated-1.nearkin"), folder / "dated.xlsx"
+    rows = read_rows(data, fitted.model_.schema)
+    assert fitted.model_.training.times is None
+    np.testing.assert_array_equal(rows.rows, fitted.model_.training.rows)
+    for fold in fitted.model_.complete.folds:
+        assert not np.isin(fold.fitted.transformer.encoding.roles, WAVES).any()
 
 
 def test_a_wide_column_of_format_version_1_keeps_its_digits():

@@ -142,6 +142,11 @@ def _evaluate_sharded(
             method = f"about {holdout * 100:.3g}% of the rows held out, with all their repeats"
             found = sharded.evaluation(concatenate(list(parts)))
             found = replace(found, positions=np.concatenate(positions), method=method)
+            if sample.schema.time:
+                note(
+                    "Warning: rows that stay sharded get no forward test, so this error may be too "
+                    "low for future rows. Put the latest rows in a file of their own for --test."
+                )
     heading = f"{sharded.table.rows:,} training rows in {pluralize(len(sharded.shards), 'shard')}."
     return _sharded_facts(sharded, sample), heading, found
 

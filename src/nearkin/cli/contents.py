@@ -29,6 +29,7 @@ def facts(data: Dataset) -> dict[str, Any]:
         "class_sizes": list(sizes.values()),
         "id": schema.id,
         "group": schema.group,
+        "time": schema.time and schema.time.name,
         "ignored": list(schema.ignored),
         "task": schema.task,
         "pictures": schema.pictures,

@@ -117,6 +117,14 @@ READING = Group(
         ),
         Argument("--id COL", "the column that names each row; it is not a feature"),
         Argument("--group COL", "rows with the same value stay together in tuning and testing"),
+        Argument("--time COL", "the date or number that orders the rows in time"),
+        Argument(
+            "--no-time",
+            "the order of the rows in time does not matter",
+            action="store_const",
+            const=False,
+            dest="time",
+        ),
         _columns("--ignore", "leave this column out"),
         _columns("--categorical", "read this column as categories"),
         _columns("--numeric", "read this column as numbers"),
@@ -207,7 +215,9 @@ SCHEDULER = Argument(
 SHARDED_TRAINING = Group(
     "Training rows in place of a model",
     [
-        *READING.only("--label", "--ignore", "--categorical", "--numeric", "--task").options,
+        *READING.only(
+            "--label", "--ignore", "--categorical", "--numeric", "--task", "--time", "--no-time"
+        ).options,
         *(option for option in SETTINGS.options if option is not THREADS),
     ],
     "With --scheduler, MODEL may be a folder of Parquet files, which stays sharded over the "
@@ -228,6 +238,7 @@ TESTING = Group(
             type=lambda text: whole_number(text, 2),
         ),
     ],
-    "The default is 5 folds or, from 100,000 rows, a fifth held out. Splits are stratified "
-    "and seeded.",
+    "The default is 5 folds or, from 10,000 rows (100,000 where fitting is quick), a fifth held "
+    "out. Splits are stratified and seeded. Rows that run over time are also tested on their "
+    "latest fifth.",
 )

@@ -27,7 +27,7 @@ def fit_sharded(estimator: Any, folder: Source, client: Client, **reading: Any) 
     The parameters of the unfitted `estimator` are the settings. `reading` takes the options of
     `nearkin.read`, such as `label`.
     """
-    options = ReadOptions(**{"task": estimator._task} | reading)
+    options = ReadOptions(**{"task": estimator._task, "time": estimator.time} | reading)
     settings = estimator._options()
     return shard(ShardStats(folder, client, options, 0.0, settings.seed), settings)
 

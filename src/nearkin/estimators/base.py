@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._util.text import format_list
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Task
 from nearkin.errors import NearkinError
-from nearkin.estimators.inputs import features, input_names, labelled
+from nearkin.estimators.inputs import features, in_order, input_names, labelled
+from nearkin.io.options import Col
 from nearkin.learn.settings import Options
 from nearkin.model import describe, edit
 from nearkin.model.explain import explain
@@ -40,6 +41,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         scale: str = AUTO,
         p: float | None = None,
         effort: str = AUTO,
+        time: Col | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -49,6 +51,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         self.scale = scale
         self.p = p
         self.effort = effort
+        self.time = time
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -63,7 +66,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         in `explain` and `remove`; without them, the rows are numbered from 1.
         """
         data = self._labelled(features(X, None, type(self).__name__), y, sample_weight, groups, ids)
-        self.model_ = Model.fit(data, self._options(), self.n_jobs)
+        self.model_ = Model.fit(in_order(data, X, self.time), self._options(), self.n_jobs)
         return self
 
     def predict(self, X: Any) -> Array:

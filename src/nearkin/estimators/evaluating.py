@@ -1,7 +1,7 @@
 """`nearkin.evaluate`: the command of that name, for a program or a notebook."""
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from nearkin._util.display import Block, as_html, as_plain
 from nearkin._util.text import format_list, quote
 from nearkin.data import Dataset, Task
 from nearkin.errors import NearkinError, Option
-from nearkin.estimators.inputs import features, labelled
+from nearkin.estimators.inputs import features, in_order, labelled
 from nearkin.evaluation import evaluate as evaluating
 from nearkin.evaluation.layout import score_blocks
 from nearkin.io.options import ReadOptions, several
@@ -97,7 +97,7 @@ def _pop_fields(options: dict[str, Any], record: Any) -> dict[str, Any]:
 def _training_rows(X: Any, y: Any, reading: dict[str, Any], **per_row: Any) -> Dataset:
     if isinstance(X, str | os.PathLike):
         X, reading = read(X, **reading), {}
-    task, usable = ReadOptions(**reading).task, ["task"]
+    task, usable, whole, ids = ReadOptions(**reading).task, ["task", "time"], X, []
     if hasattr(X, "columns"):
         usable += ["label", "id", "group", "ignore"]
         roles = {
@@ -108,6 +108,7 @@ def _training_rows(X: Any, y: Any, reading: dict[str, Any], **per_row: Any) -> D
         ignored = [_column(X, one, "ignore") for one in several(reading.get("ignore", ()))]
         aside = {column.name for column in (*roles.values(), *ignored)}
         X, y = X[[name for name in X.columns if name not in aside]], roles.get("label", y)
+        ids = [str(roles["id"].name)] if "id" in roles else []
         per_row |= {f"{role}s": roles[role] for role in ("id", "group") if role in roles}
     for name in sorted(reading.keys() - usable):
         raise NearkinError(
@@ -120,7 +121,13 @@ def _training_rows(X: Any, y: Any, reading: dict[str, Any], **per_row: Any) -> D
         )
     if task is None:
         task = data.schema.task if y is None else _task_of(y)
-    return labelled(data, y, task, NAME, **per_row)
+    data = labelled(data, y, task, NAME, **per_row)
+    if whole is X:
+        return in_order(data, X, reading.get("time"))
+    # The time may be any column of the frame, also one that was left out.
+    listed = replace(data, schema=replace(data.schema, layout=tuple(map(str, whole.columns))))
+    found = in_order(listed, whole, reading.get("time"), ids)
+    return replace(found, schema=replace(data.schema, time=found.schema.time))
 
 
 def _column(frame: Any, name: object, role: str) -> Any:

@@ -1,5 +1,6 @@
 """Turns what callers pass to an estimator into a data set, under scikit-learn's conventions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,10 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from nearkin.data import Array, Dataset, Schema, Task
 from nearkin.errors import NearkinError
+from nearkin.io.options import Col
 from nearkin.pictures.pixels import as_pictures
-from nearkin.tables.frames import from_frame, plain_rows
+from nearkin.tables.frames import frame_order, frame_times, from_frame, plain_rows
+from nearkin.tables.order import with_order
 from nearkin.tables.sparse import from_sparse
 
 
@@ -26,7 +29,8 @@ def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = 
         if schema.pictures and X.schema.pictures:
             return replace(X, schema=schema)
         read = features(X.X, schema, estimator, learning=learning)
-        return replace(X, schema=read.schema, rows=read.rows)
+        same = X.schema.time and schema.time and X.schema.time.name == schema.time.name
+        return replace(X, schema=read.schema, rows=read.rows, times=X.times if same else None)
     sparse = type(X) is not np.ndarray and issparse(X)
     if schema.sparse_columns if schema else sparse:
         X = check_array(X, accept_sparse="csr", input_name="X")
@@ -42,7 +46,17 @@ def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = 
         X = _as_table(plain_rows(X))
         if schema and isinstance(X, np.ndarray):
             _check_width(X, [len(schema.columns), len(input_names(schema))], estimator)
-    return from_frame(X, schema, learning=learning)
+    data = from_frame(X, schema, learning=learning)
+    return replace(data, times=frame_times(X, schema)) if schema and learning else data
+
+
+def in_order(data: Dataset, X: Any, time: Col | None, ids: Sequence[str] = ()) -> Dataset:
+    """The labelled rows of X, with the order in time that `time` gives, or that they show."""
+    if len(data.labels) != len(data):
+        return data  # Fitting says so.
+    if not isinstance(X, Dataset):
+        return frame_order(data, X, time, ids)
+    return data if time is None else with_order(data, time, "X")
 
 
 def _check_width(X: Any, widths: list[int], estimator: str) -> None:

@@ -38,6 +38,8 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
     effort : "auto" or "quick"
         On a table of thousands of rows, "auto" also trains boosted trees and a small network, and
         adds their scores to the distance if that helps. "quick" does not, and takes about a second.
+    time : None, False, or a column's name or position from 1
+        The column that orders the rows in time. None finds it, and False says that none does.
     n_jobs : int or None
         Threads; None means every core. It never changes an answer.
     random_state : int, default 0
@@ -57,6 +59,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         class_weight: str | Mapping[Any, float] | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
         effort: str = AUTO,
+        time: Col | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -67,6 +70,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
             scale=scale,
             p=p,
             effort=effort,
+            time=time,
             n_jobs=n_jobs,
             random_state=random_state,
         )

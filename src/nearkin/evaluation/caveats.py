@@ -16,13 +16,18 @@ class Caveat(Message):
     figure: str
 
 
-def caveats(scores: dict[str, Any], options: Options) -> list[Caveat]:
-    """Each warning that the scores call for, with the option that helps."""
+def caveats(scores: dict[str, Any], options: Options, forward: bool = False) -> list[Caveat]:
+    """Each warning that the scores call for, with the option that helps.
+
+    `forward` is for those of a forward test that did worse than a random split.
+    """
     advice: str = Message(
         "The columns may say little about this label: check ", Option("label"), "."
     )
     if len(options.open) < 4:
         advice = "Leave the settings out, to have them chosen from the data."
+    elif forward:
+        advice = "What the earlier rows teach does not hold for the latest."
     balanced = options.class_weight == "balanced"
     if "rmse" in scores:
         found = [("rmse", _no_better_than_mean(scores, advice)), ("rmse", _copies(scores))]

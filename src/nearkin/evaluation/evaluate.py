@@ -1,7 +1,7 @@
 """Measures a model's error on rows that it did not learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from nearkin._util.text import quote
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.evaluation.caveats import Caveat, caveats
+from nearkin.evaluation.forward import FIGURES, ForwardTest, MeanLoss, forward_round
 from nearkin.evaluation.ranking import Ranking
 from nearkin.evaluation.scores import classification_scores, cost_scores, regression_scores
-from nearkin.evaluation.splits import copied_from, plan
-from nearkin.learn.costs import Costs, cheapest
+from nearkin.evaluation.splits import Plan, copied_from, plan
+from nearkin.learn.costs import Costs, cheapest, incurred
 from nearkin.learn.settings import Options
 from nearkin.learn.vote import ClassWeights
 from nearkin.model.class_options import checked, cost_table, without_lost_classes
@@ -32,6 +33,7 @@ class Evaluation:
     """The tested rows in their own order, the answers, and the scores.
 
     Row i of `tested` is row `positions[i]` of its data set, and `models[rounds[i]]` answered it.
+    Where the rows run over time, this is the headline test, and `forward_test` has both.
     """
 
     tested: Dataset
@@ -42,6 +44,7 @@ class Evaluation:
     method: str
     scores: dict[str, Any]
     notes: list[str]
+    forward_test: ForwardTest | None = None
 
     @classmethod
     def of_one(
@@ -66,7 +69,8 @@ class Evaluation:
 
     @property
     def warnings(self) -> list[Caveat]:
-        return caveats(self.scores, self.models[0].options)
+        forward = self.forward_test is not None and self.forward_test.worse
+        return caveats(self.scores, self.models[0].options, forward)
 
     def ranking(self, name: str) -> Ranking:
         """The tested rows in order of their probability of one class, which is named as text."""
@@ -88,7 +92,8 @@ class Evaluation:
         """Plain values. `settings` are the first round's, as each round chooses its own."""
         each = [settings(model) for model in self.models]
         rest = {"settings": each[0], "settings_by_fold": each, "warnings": self.warnings}
-        return {"method": self.method} | self.scores | rest
+        both = self.forward_test.to_dict() if self.forward_test else {}
+        return {"method": self.method} | self.scores | both | rest
 
 
 def evaluate(
@@ -122,9 +127,57 @@ def evaluate(
         model = Model.of(training, options, threads)
         return Evaluation.of_one(test, predict(model, test), model, prior_of(training))
 
-    rounds, method, notes, originals = plan(training, holdout, folds, shuffle, options.seed)
+    split = plan(training, holdout, folds, shuffle, options)
     _check_varied(training)
     options = checked(training, options)
+    random = _run(split, data, training, options, threads, predict)
+    time, times = training.schema.time, training.times
+    if time is None or times is None or not shuffle:
+        return random
+    if (latest := forward_round(times, split.units, options.k or 0)) is None:
+        few = f"There are too few earlier or later rows by {quote(time.name)} for a forward test."
+        return replace(random, notes=[*random.notes, few])
+    start = time.value(float(times[latest[1]].min()))
+    method = f"the latest rows ({quote(time.name)} from {start}), learning from earlier ones"
+    split = split._replace(rounds=[latest], method=method)
+    forward = _run(split, data, training, options, threads, predict)
+    costs = cost_table(training, options)
+    worse = _mean_loss(forward, costs).clearly_above(_mean_loss(random, costs))
+    worse &= forward.scores.get("rmse", 0) >= random.scores.get("rmse", 0)
+    both = ForwardTest(time.name, worse, _figures(forward), _figures(random))
+    return replace(forward if worse else random, forward_test=both)
+
+
+def _figures(evaluation: Evaluation) -> dict[str, Any]:
+    scores = evaluation.scores
+    return {"method": evaluation.method} | {
+        name: scores[name] for name in FIGURES if name in scores
+    }
+
+
+def _mean_loss(evaluation: Evaluation, costs: Costs) -> MeanLoss:
+    """Of what each answer costs, or of the size of each miss: squares would be far noisier."""
+    tested, answers, classes = (
+        evaluation.tested,
+        evaluation.predictions.values,
+        evaluation.predictions.classes,
+    )
+    if len(classes):
+        truth, said = (np.searchsorted(classes, labels) for labels in (tested.labels, answers))
+        return MeanLoss.of(incurred(truth, said, costs), _weights(tested))
+    return MeanLoss.of(np.abs(answers - tested.labels), _weights(tested))
+
+
+def _run(
+    split: Plan,
+    data: Dataset,
+    training: Training,
+    options: Options,
+    threads: int | None,
+    predict: Predictor,
+) -> Evaluation:
+    """Fit and test in each round of a plan."""
+    rounds, method, notes, _, originals = split
     models = [
         Model.of(part, without_lost_classes(options, training, part), threads)
         for part in (training.take(learn) for learn, _ in rounds)

@@ -21,7 +21,8 @@ def score_blocks(evaluation: Evaluation) -> list[Block]:
     """The error beside the baseline, the detail by class, the settings and the warnings."""
     scores = evaluation.scores
     weighted = " Each row counts by its weight, except in counts of rows." * scores["weighted"]
-    lines: list[Block] = [f"Tested by: {evaluation.method}.{weighted}", ""]
+    lines: list[Block] = [f"Tested by: {evaluation.method}.{weighted}"]
+    lines += [*(evaluation.forward_test.lines() if evaluation.forward_test else []), ""]
     if "rmse" in scores:
         lines += _regression(scores)
     else:

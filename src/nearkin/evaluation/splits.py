@@ -7,12 +7,15 @@ import numpy as np
 from nearkin.data import Array, Bools, Dataset, Ints
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.learn.samples import unique_samples
+from nearkin.learn.settings import Options
 from nearkin.model.model import Model
 from nearkin.model.training import Training, as_text
 
 DEFAULT_FOLDS = 5
 # From this many rows on, a fifth of them measures the error to within half a point.
 HOLD_OUT_FROM = 100_000
+# Where a fit takes many seconds, a fifth is enough from here on, where it is within two points.
+SLOW_HOLD_OUT_FROM = 10_000
 DEFAULT_HOLDOUT = 0.2
 # A quantity is stratified by this many equal bands.
 BANDS = 10
@@ -23,17 +26,19 @@ SORTED = "the rows are sorted by their label, so the first rows are not a fair t
 class Plan(NamedTuple):
     """The rows to learn from and to test on in each round, and how they were picked.
 
-    `originals` has a number for each row, which it shares with its copies, if there are any.
+    `units` has a number for each row, which it shares with its group or its copies. `originals` is
+    the same if there are copies and no groups.
     """
 
     rounds: list[tuple[Ints, Ints]]
     method: str
     notes: list[str]
+    units: Ints
     originals: Ints | None
 
 
 def plan(
-    training: Training, holdout: float | None, folds: int | None, shuffle: bool, seed: int
+    training: Training, holdout: float | None, folds: int | None, shuffle: bool, options: Options
 ) -> Plan:
     """A stratified, seeded plan, or else the first rows. Groups and copies stay together."""
     if holdout is not None and folds is not None:
@@ -42,12 +47,16 @@ def plan(
         raise NearkinError(
             NO_SHUFFLE, " holds out the first rows, so it needs ", HOLDOUT, ", not ", FOLDS, "."
         )
-    if holdout is None and folds is None and (not shuffle or len(training) >= HOLD_OUT_FROM):
+    quick = (
+        training.schema.pictures or options.effort == "quick" or not options.with_preset(False).open
+    )
+    large = len(training) >= (HOLD_OUT_FROM if quick else SLOW_HOLD_OUT_FROM)
+    if holdout is None and folds is None and (not shuffle or large):
         holdout = DEFAULT_HOLDOUT if shuffle else 0.1
     if holdout is not None and not 0 < holdout < 1:
         raise NearkinError(HOLDOUT, f" is a share between 0 and 1, such as 0.1, not {holdout:g}.")
 
-    unit, notes = _units(training, seed)
+    unit, notes = _units(training, options.seed)
     units = int(unit.max()) + 1
     if holdout is None:
         count = min(DEFAULT_FOLDS, max(2, units)) if folds is None else folds
@@ -70,7 +79,7 @@ def plan(
         if _sorted_by_label(training):
             notes.append(Message("Warning: ", SORTED, " Leave out ", NO_SHUFFLE, "."))
     originals = unit if training.groups is None and units < len(unit) else None
-    return Plan([_round(unit, test) for test in tests], method, notes, originals)
+    return Plan([_round(unit, test) for test in tests], method, notes, unit, originals)
 
 
 def _units(training: Training, seed: int) -> tuple[Ints, list[str]]:

@@ -59,15 +59,15 @@ def tidy(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def _plain(text: str) -> str:
+def plain_form(text: str) -> str:
     """The text with full-width signs, no-break spaces and the like in their ordinary forms."""
     text = text.strip("\0").strip()
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
 
 
 def _signed(text: str) -> str:
-    """As `_plain`, with a minus sign in place of an accountant's brackets."""
-    text = _plain(text)
+    """As `plain_form`, with a minus sign in place of an accountant's brackets."""
+    text = plain_form(text)
     if text.endswith(")") and (match := _BRACKETED.fullmatch(text)):
         return f"-{match[1]}{match[2]}"
     return text
@@ -80,7 +80,7 @@ def key(text: str) -> str:
 
 def cased_key(text: str) -> str:
     """As `key`, in the case in which it was written."""
-    text = _plain(text).strip()
+    text = plain_form(text).strip()
     if text.endswith(".") and text[-2:-1].isalnum():
         text = text[:-1]
     whole = _WHOLE_WITH_POINT.fullmatch(text) if text.endswith("0") else None
@@ -89,7 +89,7 @@ def cased_key(text: str) -> str:
 
 def is_missing(text: str) -> bool:
     """Whether the cell stands for no value in a column of numbers or dates."""
-    return fold(_plain(text)) in MISSING
+    return fold(plain_form(text)) in MISSING
 
 
 def number(text: str, mark: str) -> float | None:
@@ -134,7 +134,7 @@ def read_date(text: str, order: str = "") -> float | None:
 
     `order`, "dmy" or "mdy", settles a date such as 01/02/2024, which is None without it.
     """
-    text = _plain(text)
+    text = plain_form(text)
     if _ISO.match(text):
         try:
             return days(datetime.fromisoformat(text))
@@ -148,7 +148,7 @@ def read_date(text: str, order: str = "") -> float | None:
 
 def date_readings(text: str) -> dict[str, float]:
     """Each date that `text` can be, under "dmy" or "mdy" where that order matters, else ""."""
-    text = _plain(text).lower()
+    text = plain_form(text).lower()
     if match := _YEAR_FIRST.fullmatch(text):
         parts = {"": (match[1], int(match[2]), match[3])}
     elif match := _YEAR_LAST.fullmatch(text):
@@ -175,15 +175,6 @@ def date_readings(text: str) -> dict[str, float]:
         except (ValueError, OverflowError):
             continue
     return readings
-
-
-def is_value(text: str) -> bool:
-    """Whether the cell is a number, with or without a unit, or a date."""
-    if len(text) < 16 and text.isascii() and text.replace(".", "", 1).isdigit():
-        return True
-    if not any(map(str.isdigit, text[:16])):
-        return False
-    return read_number(split_unit(text)[0]) is not None or (read_date(text, "dmy") is not None)
 
 
 def days(moment: date) -> float:

@@ -11,10 +11,11 @@ from itertools import pairwise
 from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io import orange
-from nearkin.io.cells import is_missing, is_value, key, split_unit
+from nearkin.io.cells import is_missing, key, split_unit
 from nearkin.io.declared import Declared
 from nearkin.io.options import ReadOptions, match_names, positions
 from nearkin.io.table import check_size, unique_names
+from nearkin.io.values import is_value
 
 Row = Sequence[str]
 
@@ -202,7 +203,7 @@ def _even_steps(cells: list[str]) -> bool:
 
 
 def _valued_columns(rows: list[Row], width: int) -> set[int]:
-    """The columns that hold mostly numbers or dates."""
+    """The columns that hold mostly numbers, dates or times."""
     valued = set()
     for at in range(width):
         present = [row[at] for row in rows if at < len(row) and not is_missing(row[at])]

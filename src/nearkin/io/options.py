@@ -55,6 +55,8 @@ class ReadOptions:
     decimal: str | None = None
     # Whether each row is a square picture, with a column for each pixel.
     pictures: bool | None = None
+    # The column that orders the rows in time, or False if their order does not matter.
+    time: Col | None = None
 
     def __post_init__(self) -> None:
         for field in ("ignore", "categorical", "numeric"):

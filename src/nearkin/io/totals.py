@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable
 
 from nearkin._util.text import quote
-from nearkin.io.cells import as_text, is_missing, is_value, key
+from nearkin.io.cells import as_text, is_missing, key
 from nearkin.io.table import HEAD_ROWS, Chunk, Table
+from nearkin.io.values import is_value
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean|合计|总计|итого):?")
 _NOTE = re.compile(r"[*†#※]|(?:notes?|sources?|quelle|\w{0,2}(?:注|说明|来源)) ?:")

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from nearkin._util.text import format_list
-from nearkin.data import Array, Bools, Dataset, Ints, compact
+from nearkin.data import Array, Bools, Dataset, Floats, Ints, compact
 from nearkin.errors import NearkinError
 from nearkin.learn.settings import Options
 from nearkin.learn.voter import IndexedPoints
@@ -29,6 +29,7 @@ def add(model: Model, data: Dataset) -> Model:
         _joined_labels(old, new),
         groups=_joined_groups(old, new),
         weights=np.concatenate([old.weights, new.weights]),
+        times=_joined_times(old, new),
     )
     training = replace(
         Training.of(both),
@@ -150,6 +151,14 @@ def _free_id(wanted: str, number: int, taken: Collection[str]) -> str:
     while wanted in taken:
         wanted += f"#{number}"
     return wanted
+
+
+def _joined_times(old: Training, new: Training) -> Floats | None:
+    """The times of both. New rows that come without the column are the latest."""
+    if old.times is None:
+        return None
+    latest = np.full(len(new), np.fmax.reduce(old.times) + 1)
+    return np.concatenate([old.times, latest if new.times is None else new.times])
 
 
 def _joined_groups(old: Training, new: Training) -> Array | None:

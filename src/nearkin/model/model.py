@@ -179,8 +179,20 @@ class Model(Fitted):
         )
         if not flag:
             return answers
-        unfamiliar, novel_cells = self.novelty.check(self.schema, rows, answers.nearest)
+        nearest = self._nearest_if_backdated(rows, answers.nearest)
+        unfamiliar, novel_cells = self.novelty.check(self.schema, rows, nearest)
         return replace(answers, unfamiliar=unfamiliar, novel_cells=novel_cells)
+
+    def _nearest_if_backdated(self, rows: Array, nearest: Floats) -> Floats:
+        """Rows that may be far only for being late are measured again, at the last known time."""
+        if self.schema.time_feature is None:
+            return nearest
+        earlier = self.novelty.backdated(self.schema, rows)
+        again = np.asarray((earlier < rows).any(axis=1)) & (nearest > self.novelty.reach[0])
+        if again.any():
+            nearest = nearest.copy()
+            nearest[again] = self.predict(Dataset(self.schema, earlier[again]), flag=False).nearest
+        return nearest
 
     @contextmanager
     def refusing_huge(self, data: Dataset) -> Iterator[None]:

@@ -96,6 +96,16 @@ class NoveltyDetector(NamedTuple):
         """From each column's least and greatest value, and the counts of the categories."""
         return cls(lows, highs, np.concatenate([np.empty(0), *seen]), reach)
 
+    def backdated(self, schema: Schema, rows: Floats) -> Floats:
+        """The rows with no date or time later than the training rows', if those run over time.
+
+        Every future row is later, so that is nothing novel.
+        """
+        if schema.time is None or not schema.table:
+            return rows
+        moving = np.array([c.kind.temporal or c.name == schema.time.name for c in schema.columns])
+        return np.where(moving & (rows > self.highs), self.highs, rows)
+
     def _far_outside(self, schema: Schema, rows: Floats) -> Bools:
         """The cells that are far beyond their column's range, or of a sign that it never had."""
         outside = (rows < self.lows) | (rows > self.highs)
@@ -121,7 +131,7 @@ class NoveltyDetector(NamedTuple):
         elif unknown.any():
             names = format_list(compress(schema.features, unknown), show=str)
             notes.append(f"Not known, so not compared: {names}.")
-        outside = np.flatnonzero((row < self.lows) | (row > self.highs))
+        outside = np.flatnonzero((row < self.lows) | (self.backdated(schema, row) > self.highs))
         for j in outside:
             column = schema.columns[j]
             cell, low, high = (cell_text(column.value(v[j])) for v in (row, self.lows, self.highs))
@@ -140,7 +150,7 @@ class NoveltyDetector(NamedTuple):
         if not schema.table:
             return unfamiliar, novel_cells
         unfamiliar |= np.isnan(rows).all(axis=1)
-        odd = self._far_outside(schema, rows)
+        odd = self._far_outside(schema, self.backdated(schema, rows))
         suspect = set(np.flatnonzero(odd.any(axis=0)).tolist())
         start = 0
         for j, column in enumerate(schema.columns):

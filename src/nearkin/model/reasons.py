@@ -84,8 +84,7 @@ class _Profile(NamedTuple):
         lowest, low, median, high, highest = self.percentiles
         if cell == median:
             return "which is the median"
-        sides = ("before", "after") if column.kind.temporal else ("below", "above")
-        side = "near" if low < cell < high else sides[cell > median]
+        side = "near" if low < cell < high else column.kind.sides[cell > median]
         far = "" if lowest <= cell <= highest else "well "
         return f"{far}{side} the median of {cell_text(column.value(median))}"
 

@@ -28,6 +28,9 @@ class Training:
     `numbers` counts from 1 in the order in which the rows came. `ids` holds text or, where the data
     had no ids, each row's number in its file; it is None where that would equal `numbers`. Added
     rows count on from `next_number` and `next_id`, so neither kind of number is ever reused.
+
+    `times` has each row's cell in the column that orders the rows, NaN where that is missing. It is
+    None if their order does not matter.
     """
 
     schema: Schema
@@ -40,6 +43,7 @@ class Training:
     numbers: Ints
     next_number: int
     next_id: int
+    times: Floats | None = None
     _samples: dict[tuple[int, float], tuple[UniqueSamples, Ints]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -61,6 +65,8 @@ class Training:
         if ids is None and data.numbers is not None and (data.numbers[at] != at + 1).any():
             ids = data.numbers[at]
         classes, targets = _numbered(y[at], data.schema)
+        j = data.schema.time_feature
+        times = data.times if j is None else data.rows[:, j]
         return cls(
             data.schema,
             data.rows.copy() if len(at) == count else data.rows[at],
@@ -72,6 +78,7 @@ class Training:
             at + 1,
             count + 1,
             1 + (count if data.numbers is None else max(count, int(data.numbers.max()))),
+            None if times is None or not data.schema.table else times[at],
         )
 
     def __len__(self) -> int:
@@ -94,6 +101,8 @@ class Training:
 
     def dataset(self) -> Dataset:
         data = Dataset(self.schema, self.rows, self.labels(), None, self.groups, self.weights)
+        if self.schema.time_feature is None:
+            data = replace(data, times=self.times)
         return replace(data, ids=self.ids) if self.has_ids else replace(data, numbers=self.ids_of())
 
     def with_rows(self, rows: Array) -> "Training":
@@ -116,7 +125,8 @@ class Training:
             places = np.cumsum(left, dtype=np.float64) - 1
             classes, targets = classes[left], places[targets.astype(np.int64)]
         per_row: dict[str, Any] = {
-            name: getattr(self, name) for name in ("rows", "weights", "groups", "ids", "numbers")
+            name: getattr(self, name)
+            for name in ("rows", "weights", "groups", "ids", "numbers", "times")
         }
         taken = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, classes=classes, targets=targets, **taken)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, MultipleLocator
 
 from nearkin._util.text import column_title, format_list, quote
 from nearkin.data import Column, Dataset, Floats, Ints
@@ -26,6 +26,8 @@ AXIS_SHARE = 0.8
 RANKED_ROWS, RANK_BINS = 5000, 8
 # The days of the years 1 and 9999, counted from 1970, beyond which no date can be named.
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896
+# The seconds between the ticks of a clock time or a duration of up to a few days.
+TIME_STEPS = (1, 5, 15, 30, 60, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +116,9 @@ class Variable:
             if horizontal and span < 0.1:  # Long decimals need more room.
                 ticks -= 1
             axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=self.discrete))
+            steps = [step for step in TIME_STEPS if step * (ticks - 1) >= span >= 1]
+            if self.column.kind.in_seconds and steps:
+                axis.set_major_locator(MultipleLocator(steps[0]))
             if isinstance(self.column.value(self.ends[0]), str):
                 axis.set_major_formatter(lambda cell, _: str(self.column.value(cell)))
             elif span > 5000 and inches < 3:

@@ -96,6 +96,7 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         "settings": describe.settings_in_words(model),
         "k_curve": _embed(charts.error_by_k(analysis), "svg"),
         "method": result.method,
+        "forward_test": result.forward_test,
         "scores": result.scores,
         "by_class": by_class,
         "test_notes": result.notes,

@@ -1,4 +1,4 @@
-"""The coordinates that a column can give a point: a scaled value, or one-hot indicators."""
+"""The coordinates that a column can give a point: a scaled value, one-hot indicators, or cycles."""
 
 from itertools import count, pairwise, product
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from nearkin.data import Floats, Ints
 from nearkin.tables.distribution import Distribution, clip_bounds, quantiles
 
 # The roles of a `Dimension`. A role of 0 or more is the indicator of the category with that code.
-VALUE, MISSING, BINARY, DIGIT = -1, -2, -3, -4
+VALUE, MISSING, BINARY, DIGIT, SINE, COSINE = -1, -2, -3, -4, -5, -6
+WAVES = (SINE, COSINE)
 # With more categories than this, a code is written as one-hot digits, to keep points narrow.
 MAX_CATEGORIES = 256
 # The dimensions that such a column may take: 2 digits serve 1,024 categories, and 4 serve 65,536.
@@ -20,6 +21,9 @@ RANK_KNOTS = 64
 # cut into this many piecewise-linear bins.
 CURVE_BINS = {"fine curve": 6, "rough curve": 1}
 UNIFORM_DEVIATION = 12**-0.5
+# Where weights are learned, a cycle has so many harmonics: enough for any pattern of seven days.
+# The first has this height, at which they add about as much distance as one other column.
+HARMONICS, FIRST_HARMONIC_HEIGHT = 3, 0.125
 
 
 class Dimension(NamedTuple):
@@ -31,6 +35,7 @@ class Dimension(NamedTuple):
     | MISSING | 1 for a missing cell |
     | BINARY | 0 for the category `offset`, 1 for the category `span`, and 0.5 for any other |
     | DIGIT | 1 where `codebook[cell] // span % fill` is `offset` |
+    | SINE, COSINE | Harmonic `offset` of the `Cycle(fill, span)`, and 0 for a missing cell |
 
     VALUE takes a missing cell for `fill`. An unseen category is equally far from all the others.
     The digits of a column share one codebook, so that a category keeps them when its code changes.
@@ -47,6 +52,13 @@ class Dimension(NamedTuple):
     codebook: Ints = np.empty(0, np.int64)
 
 
+class Cycle(NamedTuple):
+    """A cell is counted in whole steps, `rate` for each of its units, and recurs after `period`."""
+
+    rate: float
+    period: float
+
+
 def quantiles_used(scale: str) -> Floats:
     """The shares of a column's weight at which this scale looks up a value."""
     return np.append(np.linspace(0, 1, RANK_KNOTS if scale == "rank" else 2), 0.5)
@@ -57,7 +69,23 @@ def scaled_dimensions(j: int, found: Distribution, scale: str) -> list[Dimension
     dimensions = []
     if len(found.values) > 1:
         dimensions = _curve(j, found, scale) if scale in CURVE_BINS else [_scaled(j, found, scale)]
-    return dimensions + [Dimension(j, MISSING, height=_range(scale) / 2)] * found.has_missing
+    return dimensions + missing_dimensions(j, found, scale)
+
+
+def missing_dimensions(j: int, found: Distribution, scale: str) -> list[Dimension]:
+    """The indicator of an ordered column's missing cells, if it has any."""
+    return [Dimension(j, MISSING, height=_range(scale) / 2)] * found.has_missing
+
+
+def cycle_dimensions(j: int, cycles: list[Cycle], scale: str) -> list[Dimension]:
+    """Fourier features. Under a plain scale they are a circle as wide as a scaled column."""
+    count, height = (
+        (HARMONICS, FIRST_HARMONIC_HEIGHT) if scale in CURVE_BINS else (1, _range(scale) / 2)
+    )
+    return [
+        Dimension(j, role, harmonic, cycle.period, cycle.rate, height / harmonic)
+        for cycle, harmonic, role in product(cycles, range(1, count + 1), WAVES)
+    ]
 
 
 def one_hot_dimensions(j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import map_chunks
 from nearkin.data import Column, Dataset, Floats, Ints, Schema
-from nearkin.tables.dimensions import BINARY, DIGIT, MISSING, VALUE, Dimension
+from nearkin.tables.dimensions import BINARY, COSINE, DIGIT, MISSING, SINE, VALUE, WAVES, Dimension
 from nearkin.tables.distribution import (
     Distribution,
     nonuniform,
@@ -91,6 +91,7 @@ class Scaling(NamedTuple):
             if self.power == 0:  # Only equality counts, so a missing cell needs a value of its own.
                 return [Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0]))]
             dimensions = column.kind.dimensions(j, found, self.scale, self.power)
+            dimensions = [d for d in dimensions if column.cycles or d.role not in WAVES]
         origin_counts = self.scale == "none" and not self.shift_invariant
         if origin_counts and len(values) == 1 and not column.kind.categorical:
             return [Dimension(j, VALUE, fill=values[0]), *dimensions]
@@ -144,6 +145,13 @@ def _rank_of(cell: float, knots: Floats, ranks: Floats, low: int, high: int) -> 
     return ranks[low] + along * (ranks[low + 1] - ranks[low])  # type: ignore[no-any-return]
 
 
+@inline
+def _angle(cell: float, rate: float, period: float) -> float:
+    """How far round its `Cycle` a cell is. A step that rounding left just short counts as whole."""
+    steps = np.floor(cell * rate + abs(cell * rate) * 1e-14)
+    return 2 * np.pi * (steps - np.floor(steps / period) * period) / period  # type: ignore[no-any-return]
+
+
 @noalloc_kernel
 def encode(
     rows: Floats,
@@ -175,6 +183,9 @@ def encode(
                 value = 1.0 if cell != cell else 0.0
             elif role == BINARY:
                 value = 0.0 if cell == offsets[d] else 1.0 if cell == spans[d] else 0.5
+            elif role in (SINE, COSINE):
+                angle = offsets[d] * _angle(cell, fills[d], spans[d])
+                value = 0.0 if cell != cell else np.sin(angle) if role == SINE else np.cos(angle)
             elif role == DIGIT:
                 start, value = codebook_starts[columns[d]], 0.0
                 if 0 <= cell < codebook_starts[columns[d] + 1] - start:

@@ -12,18 +12,20 @@ from nearkin._util.text import format_list
 from nearkin.data import Array, Column, Dataset, Floats, Schema
 from nearkin.errors import NearkinError
 from nearkin.io.cells import as_text
-from nearkin.io.options import positions
+from nearkin.io.options import Col, positions
 from nearkin.tables.infer import (
     all_numbers,
     fit_column,
     infer_column,
     kind_notes,
+    ordered_column,
     parse_columns,
     set_aside,
     with_categories,
 )
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.matching import feature_positions
+from nearkin.tables.order import with_order
 from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
 from nearkin.tables.stats import ColumnStats, Context, has_id_name
 
@@ -87,6 +89,31 @@ def _training_rows(frame: _Frame) -> Dataset:
         _stacked(values),
         notes=(*context.notes, *kind_notes(features, stats)),
     )
+
+
+def frame_order(data: Dataset, X: Any, time: Col | None, left_out: Sequence[str] = ()) -> Dataset:
+    """The labelled rows of X with their order in time. `left_out` are ids that they do not list."""
+
+    def read(name: str) -> tuple[Column, Floats]:
+        frame = _open(X)
+        at = (frame.names or ()).index(name)
+        return ordered_column(infer_column(frame.column(at, name), at), Context(_place))
+
+    return with_order(data, time, "X", [*data.schema.ignored, *left_out], read)
+
+
+def frame_times(X: Any, schema: Schema) -> Floats | None:
+    """The times of new rows, if a column that is no feature holds them and X has it."""
+    if schema.time is None or schema.time_feature is not None:
+        return None
+    frame, name = _open(X), schema.time.name
+    if name not in (names := frame.names or ()):
+        return None
+    raw = frame.column(names.index(name), name)
+    if infer_column(raw, 0).kind != schema.time.kind:
+        return None
+    _, (values,) = parse_columns([schema.time], [raw], Context(_place))
+    return np.asarray(values, np.float64)
 
 
 def _may_hold_ids(rows: Floats, names: tuple[str, ...]) -> bool:

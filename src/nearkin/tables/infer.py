@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from nearkin._util.text import format_list, quote
-from nearkin.data import Column, Schema
+from nearkin.data import Column, Floats, Schema
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import BLANKS, MARKERS
 from nearkin.tables.coding import respelled
@@ -22,7 +24,7 @@ def infer_column(
     stats = ColumnStats(raw, position, mark)
     if not raw.is_null():
         stats.kind = _kind(stats)
-        if numeric and raw.dtype != "date":
+        if numeric and raw.dtype not in ("date", "clock", "duration"):
             stats.kind = NUMBER
     return stats
 
@@ -82,6 +84,14 @@ def fit_column(
         kind, stats.odd_word = CATEGORY, ""
     with context.located("Correct the cell, or ", _declare(stats.name, context), "."):
         return kind.parse_column(kind.fit(stats, context), stats.raw)
+
+
+def ordered_column(stats: ColumnStats, context: Context) -> tuple[Column, Floats]:
+    """A column that is no feature, with its values. It adds no notes, and reads no categories."""
+    if stats.kind in (None, CATEGORY):
+        return Column(stats.name, CATEGORY), np.full(len(stats.raw), np.nan)
+    column, values = fit_column(stats, replace(context, columns=[stats], notes=[], _results={}))
+    return column, np.asarray(values, np.float64)
 
 
 def parse_columns(

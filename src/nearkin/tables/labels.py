@@ -14,8 +14,9 @@ from nearkin.data import Array, Bools, Task, compact
 from nearkin.errors import Option
 from nearkin.io import cells
 from nearkin.io.cells import as_text
+from nearkin.io.values import is_value
 from nearkin.tables.coding import find_categories, spelling_key, spelling_notes, spellings
-from nearkin.tables.kinds import NUMBER
+from nearkin.tables.kinds import DURATION, NUMBER
 from nearkin.tables.kinds.category import missing_words
 from nearkin.tables.raw import Texts
 from nearkin.tables.stats import ColumnStats, Context
@@ -69,12 +70,17 @@ def training_labels(stats: ColumnStats, task: Task, context: Context) -> tuple[A
     """The labels, which rows have one, and a few words on what they are."""
     if task == "regression":
         with context.located("Correct the cell, or pass ", Option("task", "classification"), "."):
-            values = np.asarray(NUMBER.parse_column(NUMBER.fit(stats, context), stats.raw)[1])
+            kind = DURATION if stats.kind == DURATION else NUMBER
+            values = np.asarray(kind.parse_column(kind.fit(stats, context), stats.raw)[1])
         labelled = ~np.isnan(values)
-        return values[labelled], labelled, "a number to predict"
+        return (
+            values[labelled],
+            labelled,
+            f"a {kind.name} to predict" + ", in seconds" * kind.in_seconds,
+        )
     y, labelled, spelled = read_classes(stats.raw.texts, missing_words(stats, context, label=True))
     context.notes += spelling_notes(stats.name, spelled)
-    words = sorted(group[0] for group in spelled.values() if not cells.is_value(group[0]))
+    words = sorted(group[0] for group in spelled.values() if not is_value(group[0]))
     if stats.kind == NUMBER and words:
         context.notes.append(f"The labels are numbers, except for {format_list(words)}.")
     return y, labelled, pluralize(len(spelled), "class")

@@ -18,8 +18,8 @@ from nearkin.io.options import Col, ReadOptions, find_column, find_columns, matc
 from nearkin.io.table import Chunk, Table
 from nearkin.io.totals import without_totals
 from nearkin.tables.coding import find_categories
-from nearkin.tables.infer import notation_notes, parse_columns, with_categories
-from nearkin.tables.kinds import NUMBER
+from nearkin.tables.infer import infer_column, notation_notes, parse_columns, with_categories
+from nearkin.tables.kinds import DURATION, NUMBER
 from nearkin.tables.labels import read_classes
 from nearkin.tables.matching import match_by_position, require_features
 from nearkin.tables.roles import named_label
@@ -49,7 +49,11 @@ class NewRows:
         self.table = table = match_by_position(self.table, self.schema, self.options, self.labelled)
         schema, options = self.schema, self.options
         others = [name for name in (schema.label, schema.id, schema.group) if name is not None]
-        self.found = match_names([*schema.features, *others], table.names)
+        time = schema.time if self.labelled and schema.time_feature is None else None
+        self.found = match_names(
+            [*schema.features, *others, *([time.name] if time else [])], table.names
+        )
+        self.time = time if time and self._holds(time) else None
         hint = "" if len(self.found) else f" Its columns are {format_list(table.names)}."
         require_features(schema, self.found, table.where, hint)
         self.kept = find_columns(several(self.keep), table.names, table.where, Option("keep"))
@@ -95,11 +99,12 @@ class NewRows:
         return label
 
     def _with_notation(self) -> list[Column]:
-        """The features, then any numeric label, each in the notation that this table shows."""
+        """The features, any other time, and any numeric label, in this table's notation."""
         table = self.table
-        columns = [replace(c, name=self.found[c.name]) for c in self.schema.columns]
+        known = [*self.schema.columns, *filter(None, [self.time])]
+        columns = [replace(c, name=self.found[c.name]) for c in known]
         if self.label is not None and self.schema.task == "regression":
-            columns.append(Column(self.label, NUMBER))
+            columns.append(self._quantity(self.label))
         heads = [
             ColumnStats(
                 SeriesColumn(table.head[c.name]), 0, "," if c.notation[:1] == "," else ".", c.kind
@@ -110,9 +115,22 @@ class NewRows:
         with context.located():
             columns = [c.kind.adapt(c, h, context) for c, h in zip(columns, heads, strict=True)]
         self.floats = [c.name for c in columns if c.kind.takes_floats(c, context)]
-        trained = {self.found[c.name]: c.notation for c in self.schema.columns}
+        trained = {self.found[c.name]: c.notation for c in known}
         table.notes += notation_notes([c for c in columns if c.notation != trained.get(c.name)])
         return columns
+
+    def _holds(self, column: Column) -> bool:
+        """Whether the table has the column, and of the same kind: new ids may well be text."""
+        name = self.found.get(column.name)
+        return (
+            name is not None
+            and infer_column(SeriesColumn(self.table.head[name]), 0).kind == column.kind
+        )
+
+    def _quantity(self, label: str) -> Column:
+        head = infer_column(SeriesColumn(self.table.head[label]), 0)
+        context = file_context(self.table, self.options, np.empty(0, np.int64))
+        return DURATION.fit(head, context) if head.kind == DURATION else Column(label, NUMBER)
 
     def _is_category(self, word: str) -> bool:
         return any(find_categories(c.categories, [word]) != [None] for c in self.columns)
@@ -163,6 +181,7 @@ class NewRows:
             kept=pl.DataFrame([frame[name] for name in self.kept]) if self.kept else None,
             weights=row_weights(self.table, chunk) if self.labelled else None,
             numbers=chunk.numbers,
+            times=np.asarray(values[len(schema.columns)], np.float64) if self.time else None,
         )
         if self.label is None:
             return data

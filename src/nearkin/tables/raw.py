@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -20,9 +21,12 @@ from nearkin._util.text import quote
 from nearkin.data import Array, Bools, Floats, Ints
 from nearkin.errors import Option
 from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY, as_text
+from nearkin.io.times import seconds_of
 
 # What the source declares a column to hold. "text" declares nothing.
-DType: TypeAlias = Literal["text", "integer", "float", "boolean", "date", "category"]
+DType: TypeAlias = Literal[
+    "text", "integer", "float", "boolean", "date", "clock", "duration", "category"
+]
 # One number for each row: a NumPy array, or a Polars series that would be slow to copy into one.
 Values: TypeAlias = Any
 
@@ -33,6 +37,7 @@ _PLAIN = {
     ",": re.compile(r"[+-]?(?:\d*,)?\d+(?:[eE][+-]?\d+)?", re.ASCII),
 }
 _NUMPY_DTYPES: dict[str, DType] = {"f": "float", "i": "integer", "u": "integer", "b": "boolean"}
+_TIME_DTYPES: dict[type, DType] = {time: "clock", timedelta: "duration"}
 
 
 class BadCell(Exception):
@@ -80,7 +85,7 @@ class Plain(NamedTuple):
 
 
 class RawColumn:
-    """`values` has the cells that are stored as numbers, or as dates in days since 1970.
+    """`values` has the cells stored as numbers, dates (days since 1970) or times (seconds).
 
     It is NaN for the other cells, and None if there are no such cells.
     """
@@ -158,6 +163,8 @@ def array_column(name: str, array: Array) -> RawColumn:
     """A column of a NumPy array of any dtype."""
     if dtype := _NUMPY_DTYPES.get(array.dtype.kind):
         return RawColumn(name, dtype, lambda: Texts.of_array(array), array)
+    if array.dtype.kind == "m":
+        array = array.astype("timedelta64[ms]")
     if array.dtype.kind != "M":
         return object_column(name, array.tolist())
     moments = array.astype("datetime64[ms]")
@@ -179,6 +186,12 @@ def object_column(name: str, objects: Sequence[Any]) -> RawColumn:
     def factorize() -> Texts:
         return Texts.of(map(as_text, objects))
 
+    for stored_as, dtype in _TIME_DTYPES.items():
+        if any(issubclass(one, stored_as) for one in types) and all(
+            isinstance(cell, stored_as) or not as_text(cell) for cell in objects
+        ):
+            seconds = [seconds_of(c) if isinstance(c, time | timedelta) else None for c in objects]
+            return RawColumn(name, dtype, factorize, np.array(seconds, dtype=np.float64))
     if not types & {float, int, bool}:
         return RawColumn(name, "text", factorize)
     numeric = types <= {float, int}
@@ -201,6 +214,8 @@ def python_value(value: Any) -> Any:
         return None
     if isinstance(value, np.datetime64):
         return value.astype("datetime64[ms]").item()
+    if isinstance(value, np.timedelta64):
+        return value.astype("timedelta64[ms]").item()
     if isinstance(value, np.generic):
         return value.item()
     return (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.data import Floats, Ints, Schema
-from nearkin.tables.dimensions import BINARY, DIGIT, MISSING, VALUE, Dimension
+from nearkin.tables.dimensions import BINARY, DIGIT, MISSING, VALUE, WAVES, Dimension
 from nearkin.tables.distribution import Distribution, clip_bounds
 
 
@@ -12,6 +12,7 @@ def extended(old: list[Dimension], fresh: list[Dimension], schema: Schema) -> li
     old = list(old)
     known = {(d.column, d.role) for d in old}
     known |= {(d.column, int(c)) for d in old if d.role == BINARY for c in (d.offset, d.span)}
+    known |= {(d.column, VALUE) for d in old if d.role in WAVES}  # Its trend was left out, if any.
     in_digits = sorted({d.column for d in old if d.role == DIGIT})
     for j in in_digits:
         old = _with_digits_for(old, j, len(schema.columns[j].categories))

@@ -15,7 +15,7 @@ from nearkin.io import cells
 from nearkin.io.cells import key
 from nearkin.io.options import ReadOptions, find_column, find_columns
 from nearkin.io.table import Table
-from nearkin.tables.kinds import CATEGORY, NUMBER
+from nearkin.tables.kinds import CATEGORY, CLOCK, DURATION, NUMBER
 from nearkin.tables.stats import FEW_VALUES, ColumnStats, has_measure_name
 
 LABEL_NAMES = ("label", "class", "target")
@@ -126,6 +126,8 @@ def _check_last_column(last: ColumnStats, others: list[ColumnStats], where: str)
     fault = last.kind.set_aside(last) if last.kind else ""
     if last.kind == CATEGORY and last.n_distinct <= FEW_VALUES and "id" not in key(last.name):
         fault = ""  # A short list may well have one row for each class.
+    if last.kind == CLOCK and last.n_distinct > FEW_VALUES:
+        fault = "a time of day"
     missing = _n_missing(last)
     if not fault and not missing:
         return
@@ -180,7 +182,8 @@ def declared_task(label: str, roles: Roles, table: Table) -> Task | None:
 def choose_task(stats: ColumnStats) -> Task:
     """Regression for numbers that look measured, and classification for all else."""
     if stats.kind != NUMBER:
-        return "classification"
+        measured = stats.kind == DURATION and stats.n_distinct > FEW_VALUES / 2
+        return "regression" if measured else "classification"
     rows, distinct = len(stats.raw), stats.n_distinct
     if distinct <= FEW_VALUES and (distinct <= 5 or 2 * distinct <= rows):
         whole = all(

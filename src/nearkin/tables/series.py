@@ -33,6 +33,10 @@ class SeriesColumn(RawColumn):
         elif series.dtype in (pl.Date, pl.Datetime):
             dtype = "date"
             values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
+        elif series.dtype in (pl.Time, pl.Duration):
+            dtype = "clock" if series.dtype == pl.Time else "duration"
+            microseconds = series.cast(pl.Duration("us")).to_physical().cast(pl.Float64)
+            values = (microseconds.to_numpy() / 1000).round() / 1000
         super().__init__(series.name, dtype, lambda: _factorize(series), values)
         self.series = series
 

@@ -42,7 +42,12 @@ _MEASURE_NAME = re.compile(
 
 
 def has_measure_name(name: str) -> bool:
-    return bool(_MEASURE_NAME.search(key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+    return bool(_MEASURE_NAME.search(name_words(name)))
+
+
+def name_words(name: str) -> str:
+    """A column's name in lower case, with one space between its words however it parts them."""
+    return re.sub(r"(?:[\W_]|(?<=[a-z])(?=[A-Z]))+", " ", name).lower().strip()
 
 
 def has_id_name(name: str) -> bool:

@@ -17,10 +17,11 @@ from nearkin.io.options import ReadOptions
 from nearkin.io.table import HEAD_ROWS, Chunk, Table
 from nearkin.io.totals import without_totals
 from nearkin.tables.decimal_mark import marks_shown
-from nearkin.tables.infer import fit_column, infer_column, kind_notes, set_aside
+from nearkin.tables.infer import fit_column, infer_column, kind_notes, ordered_column, set_aside
 from nearkin.tables.kinds import NUMBER
 from nearkin.tables.kinds.category import FREE_TEXT
 from nearkin.tables.labels import training_labels
+from nearkin.tables.order import with_order
 from nearkin.tables.raw import BadCell
 from nearkin.tables.roles import (
     Roles,
@@ -105,7 +106,15 @@ def training_rows(table: Table, options: ReadOptions, *, partial: bool = False) 
         data = data.take(np.flatnonzero(labelled))
         notes.append(unlabelled_note(table, chunk.lines[~labelled]))
     notes += kind_notes(features, stats.values())
-    return plainly_numbered(replace(data, y=y, notes=(*opening, *table.notes, *notes)))
+    data = plainly_numbered(replace(data, y=y, notes=(*opening, *table.notes, *notes)))
+
+    def read_column(name: str) -> tuple[Column, Floats]:
+        known = stats.get(name) or infer_column(SeriesColumn(chunk.frame[name]), 0, mark)
+        column, values = ordered_column(known, context)
+        return column, values[labelled]
+
+    spare = {*ids, *filter(None, [id_name])}
+    return with_order(data, options.time, table.where, spare, read_column)
 
 
 def plainly_numbered(data: Dataset) -> Dataset:

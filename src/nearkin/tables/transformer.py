@@ -13,7 +13,7 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
-from nearkin.tables.dimensions import DIGIT, Dimension
+from nearkin.tables.dimensions import DIGIT, VALUE, WAVES, Dimension
 from nearkin.tables.distribution import Distribution, nonuniform, value_counts
 from nearkin.tables.encoding import Encoding, Scaling, encode, encoding_of, fit_encoding
 from nearkin.tables.revision import extended, recoded, restricted
@@ -77,6 +77,17 @@ class TableTransformer(Transformer):
         """The plain transformer that is scaled to these rows."""
         scaling = Scaling(scale, power, shift_invariant)
         return cls.plain(scaling, fit_encoding(data, scaling, threads))
+
+    def without_trend(self, schema: Schema) -> Self:
+        """This plain transformer with only the cycles of the date that orders the rows.
+
+        It is the same object if there is no such date, or the date has no cycles.
+        """
+        j, dimensions = schema.time_feature, self.encoding.dimensions()
+        kept = [d for d in dimensions if (d.column, d.role) != (j, VALUE)]
+        if len(kept) == len(dimensions) or not any(d.column == j and d.role in WAVES for d in kept):
+            return self
+        return self.plain(self.refit_scaling, Encoding.of(kept, schema))
 
     @cached_property
     def width(self) -> int:

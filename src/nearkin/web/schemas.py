@@ -191,7 +191,8 @@ def read_options_in(*texts: str) -> list[dict[str, Any]]:
 def _json_types(column: Column) -> list[str]:
     if column.kind.categorical:
         return ["string", "number", "boolean", "null"]
-    return ["string", "null"] if column.kind.temporal else ["number", "string", "null"]
+    written = column.kind.temporal or column.kind.in_seconds
+    return ["string", "null"] if written else ["number", "string", "null"]
 
 
 def rows_body(schema: Schema) -> dict[str, Any]:

@@ -20,7 +20,7 @@ import polars as pl
 
 from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
-from nearkin.io.cells import is_missing, is_value
+from nearkin.io.cells import is_missing
 from nearkin.io.dialect import (
     SEPARATOR_NAMES,
     SEPARATORS,
@@ -35,6 +35,7 @@ from nearkin.io.input import Input
 from nearkin.io.options import SPACES
 from nearkin.io.stream import Stream, Undecodable, joined, undecodable
 from nearkin.io.table import HEAD_ROWS, Chunk, Table, text_frame
+from nearkin.io.values import is_value
 
 _HEAD_BYTES = 2**20
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._util.text import format_list, quote
+from nearkin.data import Ints
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.archive import DAMAGE, open_zip
 from nearkin.io.cells import EITHER_WAY
@@ -19,6 +20,7 @@ from nearkin.io.input import Input
 from nearkin.io.options import ReadOptions, find_column
 from nearkin.io.stream import BLOCK_BYTES
 from nearkin.io.table import HEAD_ROWS, Chunk, Table
+from nearkin.io.times import DAY, format_duration
 
 if TYPE_CHECKING:
     import fastexcel
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
 # A sheet is held as a full rectangle, 32 bytes a cell, however few of its cells are filled.
 MAX_SHEET_CELLS = 200_000_000
 _WIDE_CELL = re.compile(rb" r=[\"']([A-Z]{2,3})\d")
+# A time or a duration is a number of days, which fastexcel writes as a date soon after day 0.
+_DATE, _EARLY_DATE = r"^\d{4}-\d\d-\d\d( |$)", r"^(1899|19[012]\d)-\d\d-\d\d( |$)"
+_OPEN_DOCUMENT_TIME = r"^PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S$"
 _ROW = re.compile(rb"row r=[\"'](\d+)")
 
 
@@ -64,10 +69,12 @@ def read(file: Input) -> Table:
     body.columns = header.names
     body = pl.DataFrame([_without_midnight(series) for series in body.iter_columns()])
     lines = chunk.lines[header.start :]
+    times = _times(book, sheet, body, lines)
     if any(series.str.contains(EITHER_WAY).any() for series in body):
         # Read as booleans, stored numbers have a value and typed text has none.
         stored = _load(book, sheet, "boolean").to_polars()[lines - 1]
         body = pl.DataFrame(list(map(_beyond_doubt, body, stored)))
+    body = body.with_columns(times)
     above = header.start - header.skipped
     numbers = lines - (chunk.lines[above - 1] if above else 0)
     blank = int(numbers.max(initial=0)) - len(numbers) - header.skipped
@@ -128,6 +135,35 @@ def _beyond_doubt(text: pl.Series, stored: pl.Series) -> pl.Series:
 def _without_midnight(text: pl.Series) -> pl.Series:
     """Dates without the midnight that fastexcel adds to them."""
     return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+
+
+def _times(
+    book: fastexcel.ExcelReader, sheet: str, body: pl.DataFrame, lines: Ints
+) -> list[pl.Series]:
+    """The columns of time or duration cells: as durations if declared so, and else as 9:05:00."""
+    found, spans = [], None
+    for j, text in enumerate(body):
+        if text.str.contains(_OPEN_DOCUMENT_TIME).any():
+            found.append(text.str.replace(_OPEN_DOCUMENT_TIME, "${1}:${2}:${3}"))
+        early = text.str.contains(_EARLY_DATE).fill_null(False)
+        if not early.any() or early.sum() < text.str.contains(_DATE).sum():
+            continue
+        spans = _load(book, sheet, "duration").to_polars()[lines - 1] if spans is None else spans
+        span = spans.to_series(j).alias(text.name)
+        if not len(rows := span.is_not_null().arg_true()):
+            continue  # These dates were typed as text.
+        first = book.load_sheet(
+            sheet, header_row=None, skip_rows=int(lines[rows[0]]) - 1, n_rows=1, use_columns=[j]
+        )
+        declared = first.selected_columns[0].dtype == "duration"
+        seconds = span.dt.total_milliseconds() / 1000
+        if declared and span.null_count() == text.null_count():
+            found.append(span)
+        elif declared or (seconds < DAY).any():
+            cells = zip(text, seconds, strict=True)
+            written = [cell if value is None else format_duration(value) for cell, value in cells]
+            found.append(pl.Series(text.name, written, pl.String))
+    return found
 
 
 def _check_workbook(data: bytes, where: str) -> None:

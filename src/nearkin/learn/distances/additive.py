@@ -11,7 +11,7 @@ from nearkin.learn.distances.lda import Discriminants, fit_discriminants
 from nearkin.learn.distances.nca import Features, fit_feature_weights
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Distance
-from nearkin.tables.dimensions import VALUE
+from nearkin.tables.dimensions import VALUE, WAVES
 from nearkin.tables.transformer import TableTransformer
 
 # Ridge penalties, in rows' worth of evidence, chosen with the constants of `nca`.
@@ -23,36 +23,46 @@ MOST_LDA_DIMENSIONS, MOST_LDA_CLASSES = 1100, 256
 
 
 def candidates(problem: Problem) -> list[Builder]:
-    suits = problem.options.metric in (None, "manhattan", "euclidean")
-    return [partial(_fit, problem, problem.learnable)] if suits and problem.learnable else []
-
-
-def _fit(problem: Problem, samples: UniqueSamples) -> Candidate:
+    """The cycles of a date that orders the rows will recur, and its trend will not. So the first
+    candidate has no such trend, and a second must show that it helps.
+    """
+    if problem.options.metric not in (None, "manhattan", "euclidean") or not problem.learnable:
+        return []
     narrow = problem.ordered_columns <= MOST_CURVED_COLUMNS
     # Manhattan was the more accurate on tables, and Euclidean is much quicker on wide rows.
     metric = problem.options.metric or ("manhattan" if narrow else "euclidean")
     distance = Distance(metric, "rank", learned="weights")
     curve = "fine curve" if narrow else "rough curve"
     binned = TableTransformer.fit(problem.sample, curve, distance.power)
+    encodings = dict.fromkeys([binned.without_trend(problem.data.schema), binned])
+    return [partial(_fit, problem, problem.learnable, distance, one) for one in encodings]
+
+
+def _fit(
+    problem: Problem, samples: UniqueSamples, distance: Distance, binned: TableTransformer
+) -> Candidate:
+    narrow = binned.scale == "fine curve"
     encoding, encoded = binned.encoding, binned.encode(problem.sample.rows)
     # A column's bins follow its straight line, and are summed with it into one coordinate.
+    waves = np.isin(encoding.roles, WAVES)
     ordered = encoding.roles == VALUE
     starts_column = np.diff(encoding.columns, prepend=-1) != 0
     is_bin = ordered & ~starts_column
     outputs = np.cumsum(~is_bin) - 1
+    # Each cycle of a column is weighted as a column of its own.
+    starts_cycle = waves & (np.diff(encoding.spans * waves, prepend=0) != 0)
+    parts = np.cumsum(starts_column | starts_cycle)
     # LDA is fitted once for each pair of penalties: on the lines, and on the bins.
     pairs = [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
     penalties = [
-        np.select([is_bin, ordered], [on_bins, on_lines], CATEGORY_PENALTY)
+        np.select([is_bin, ordered, waves], [on_bins, on_lines, CURVE_PENALTY], CATEGORY_PENALTY)
         for on_lines, on_bins in (pairs if narrow else [(np.inf, LINE_PENALTY)])
     ][: 1 + int(ordered.any())]
     with one_blas_thread():
         components, shifts = _discriminants(encoded, penalties, samples, problem.regression)
-        features = Features(
-            encoded, outputs, np.cumsum(starts_column), encoded @ components, shifts
-        )
+        features = Features(encoded, outputs, parts, encoded @ components, shifts)
     weights, sizes = fit_feature_weights(
-        features, samples, metric == "euclidean", problem.regression, problem.options.seed
+        features, samples, distance.metric == "euclidean", problem.regression, problem.options.seed
     )
     components = np.ascontiguousarray(components * sizes)
     transformer = TableTransformer(

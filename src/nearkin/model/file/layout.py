@@ -23,7 +23,7 @@ from nearkin.tables.kinds import KINDS
 from nearkin.tables.sparse import CSR_PARTS, from_parts
 from nearkin.transformer import State, Transformer
 
-TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers")
+TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers", "times")
 
 
 def to_state(model: Model) -> State:
@@ -35,10 +35,10 @@ def to_state(model: Model) -> State:
         for mistake, cost in (model.options.costs or {}).items()
     ]
     settings, fitted = model.transformer.state()
-    columns = [vars(column) | {"kind": column.kind.name} for column in model.schema.columns]
+    columns, time = list(map(_column_fields, model.schema.columns)), model.schema.time
     header = {
         "written_by": f"nearkin {__version__}",
-        "schema": vars(model.schema) | {"columns": columns},
+        "schema": vars(model.schema) | {"columns": columns, "time": time and _column_fields(time)},
         "options": options,
         "distance": asdict(model.distance),
         "vote_params": asdict(model.vote_params),
@@ -65,6 +65,7 @@ def to_state(model: Model) -> State:
 def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
     fields = _tupled(header["schema"])
     fields["columns"] = tuple(map(_column, fields["columns"]))
+    fields["time"] = fields["time"] and _column(fields["time"])
     schema = Schema(**fields)
     for name, texts in header["texts"].items():
         require(set(map(type, texts)) == {str})
@@ -122,6 +123,10 @@ def _plain(classes: Array) -> Array:
             "Use text, numbers or booleans as labels, or pickle the estimator."
         )
     return plain
+
+
+def _column_fields(column: Column) -> dict[str, Any]:
+    return vars(column) | {"kind": column.kind.name}
 
 
 def _column(fields: dict[str, Any]) -> Column:

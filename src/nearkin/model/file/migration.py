@@ -10,6 +10,7 @@ from nearkin.learn.settings import Distance
 from nearkin.metrics import METRICS
 from nearkin.pictures.gradients import FEATURES
 from nearkin.tables.dimensions import DIGIT
+from nearkin.tables.kinds.date import DATE, WORKBOOK_DAY_0, WORKBOOK_TIME
 
 _HIGH_DIGIT, _LOW_DIGIT = -4, -5
 _RENAMED_IN_2 = {
@@ -26,6 +27,18 @@ def migrate(version: int, header: dict[str, Any], arrays: dict[str, Array]) -> N
         _from_version_1(header, arrays)
     if version < 3:  # Sets are calibrated by fitting again, which must be as the model was fitted.
         header["options"]["effort"] = "quick"
+        _without_time(header["schema"], arrays)
+
+
+def _without_time(schema: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Before version 3 rows had no order, dates no cycles, and a workbook's times were dates."""
+    schema["time"] = None
+    ends = arrays["novelty.lows"], arrays["novelty.highs"]
+    for j, column in enumerate(schema["columns"]):
+        if column["kind"] == DATE.name:
+            column["cycles"] = False
+            if all(0 <= end[j] - WORKBOOK_DAY_0 < 3650 for end in ends):
+                column["notation"] = column["notation"] or WORKBOOK_TIME
 
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> None:

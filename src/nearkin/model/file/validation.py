@@ -17,6 +17,9 @@ def validate_rows(training: Training, point_of_row: Ints) -> None:
     require_shape(np.int64, (count,), training.numbers, point_of_row)
     require(all(a is None or a.shape == (count,) for a in (training.ids, training.groups)))
     require(training.weights.min() > 0 and training.regression == (len(training.classes) == 0))
+    if training.times is not None:
+        require(training.schema.time is not None)
+        require_shape(np.float64, (count,), training.times)
     require_indices(point_of_row, count)
     require(np.bincount(point_of_row).all())
     if not training.regression:

@@ -2,10 +2,14 @@
 
 from nearkin.tables.kinds.base import ColumnKind
 from nearkin.tables.kinds.category import CATEGORY
+from nearkin.tables.kinds.clock import CLOCK
 from nearkin.tables.kinds.date import DATE
+from nearkin.tables.kinds.duration import DURATION
 from nearkin.tables.kinds.number import NUMBER
 
-__all__ = ["CATEGORY", "DATE", "KINDS", "NUMBER", "ColumnKind"]
+__all__ = ["CATEGORY", "CLOCK", "DATE", "DURATION", "KINDS", "NUMBER", "ColumnKind"]
 
 # A column gets the first kind that detects it. Any column can be read as categories.
-KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (DATE, NUMBER, CATEGORY)}
+KINDS: dict[str, ColumnKind] = {
+    kind.name: kind for kind in (DATE, CLOCK, DURATION, NUMBER, CATEGORY)
+}

@@ -29,6 +29,10 @@ class ColumnKind(ABC):
     categorical: ClassVar[bool] = False
     # Whether a cell is a moment, in days since 1970.
     temporal: ClassVar[bool] = False
+    # Whether a cell is a number of seconds.
+    in_seconds: ClassVar[bool] = False
+    # The words for a lesser and a greater value.
+    sides: ClassVar[tuple[str, str]] = ("below", "above")
     # The dtypes with which a frame or a format declares a column to be of this kind.
     dtypes: ClassVar[tuple[DType, ...]] = ()
 
@@ -40,8 +44,17 @@ class ColumnKind(ABC):
 
     def detect(self, stats: ColumnStats) -> bool:
         """Whether a column of text is of this kind. By default, five cells in six must be."""
-        own = sum(count for text, count in stats.words.items() if self.recognizes(text))
-        return own > 0 and stats.n_numbers + stats.words.total() - own <= max(1, own // 5)
+        return self._is_most(stats)
+
+    def _is_most(self, stats: ColumnStats, zeros: int = 0) -> bool:
+        """`zeros` are plain numbers that count for neither side."""
+        others = stats.n_numbers - zeros
+        total = others + stats.words.total()
+        for text, count in stats.words.items():
+            others += 0 if self.recognizes(text) else count
+            if others > max(1, total // 6):
+                return False
+        return others < total
 
     def set_aside(self, stats: ColumnStats) -> str:
         """What the column is, such as "an id", if it should be no feature. Otherwise ""."""
