@@ -2,12 +2,13 @@
 
     python benchmarks/search.py                  everything
     python benchmarks/search.py mnist hard       the cases whose names hold one of these words
+    python benchmarks/search.py --speed-only     without the tables of memory and of threads
 
-NEARKIN_DATA names the folder of public data sets; without it the real cases are left out.
+NEARKIN_DATA names the folder of public data sets; without it the real cases are left out. The
+embeddings need WordNet, and a few minutes on first use: see glosses.py.
 """
 
 import argparse
-import statistics
 import time
 import tracemalloc
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from search_cases import MEMORY_CASES, THREAD_CASES, all_cases
 from search_peers import Contender, contenders, nearkin, use_threads
+from search_targets import Result, print_targets
 
 from nearkin._util.threads import thread_count
 from nearkin.search.engines.scan.tiles import TARGET
@@ -22,6 +24,7 @@ from nearkin.search.engines.scan.tiles import TARGET
 PILOT = 256  # Queries in a trial run, which are also those whose answers are checked.
 TRIAL_SECONDS = 0.03
 HOPELESS = 2.5  # A peer whose trial is this many times slower than another's is not run in full.
+LONG_RUN = 2.0  # A peer that took more seconds varies little, and is not run again.
 SCANNED_VALUES = 2e8
 REST = 0.03  # Seconds for a library's idle threads to stop spinning.
 
@@ -46,10 +49,16 @@ class Entry:
         """The seconds that a build and all the queries take."""
         time.sleep(REST)
         start = time.perf_counter()
-        found = self.contender.build(self.X, case.metric, threads)(self.Q, case.k)
+        found = self.contender.build(self.X, case.metric, threads)(self.Q, case.asked)
         seconds = time.perf_counter() - start
-        self.found = found.reshape(-1, case.k)[:PILOT].astype(np.int64)
+        self.keep(found, case)
         return seconds
+
+    def keep(self, found, case):
+        """Keep the first answers for checking. One that left out its own row gets it back."""
+        self.found = found.reshape(len(found), -1)[:PILOT].astype(np.int64)
+        if self.found.shape[1] < case.asked:
+            self.found = np.column_stack([np.arange(len(self.found)), self.found])
 
     def trial(self, case, threads):
         """Estimate a full run from a few queries, and from more if those take too little time."""
@@ -59,12 +68,12 @@ class Entry:
         count = PILOT // 8 if self.contender.tree else PILOT
         while True:
             start = time.perf_counter()
-            found = query(self.Q[:count], case.k)
+            found = query(self.Q[:count], case.asked)
             seconds = time.perf_counter() - start
             if seconds > TRIAL_SECONDS or count >= len(self.Q):
                 break
             count *= 4
-        self.found = found.reshape(-1, case.k)[:PILOT].astype(np.int64)
+        self.keep(found, case)
         self.estimate = build + seconds * len(self.Q) / len(found)
 
     def __str__(self):
@@ -88,7 +97,7 @@ def count_wrong(entries, X, Q, case):
         rows, places = np.unique(found, return_inverse=True)
         distances = cdist(query[None], X[rows], name)[0]
         known = scanned[number] if number < len(scanned) else distances
-        kth = np.partition(known, case.k - 1)[case.k - 1]
+        kth = np.partition(known, case.asked - 1)[case.asked - 1]
         limit = kth * (1 + 1e-9) + (1e-15 if case.metric == "cosine" else 0)
         wrong += (distances[places].reshape(found.shape) > limit).sum(axis=1)
     for entry, count in zip(entries, wrong, strict=True):
@@ -100,7 +109,7 @@ def race(case, threads, rounds):
     X, Q = case.make()
     forms = {None: (X, Q)}
     entries = []
-    for contender in contenders(case, X.shape[1]):
+    for contender in contenders(case, X.shape):
         if contender.dtype not in forms:
             forms[contender.dtype] = [
                 np.ascontiguousarray(rows, contender.dtype) for rows in (X, Q)
@@ -116,30 +125,27 @@ def race(case, threads, rounds):
         ours.times.append(ours.run(case, threads))
         for peer in sorted(rivals, key=lambda peer: peer.seconds):
             best = min(rival.seconds for rival in rivals)
-            if peer.seconds <= best * (1.3 if peer.times else HOPELESS):
+            again = peer.seconds <= min(best * 1.3, LONG_RUN)
+            if again if peer.times else peer.seconds <= best * HOPELESS:
                 peer.times.append(peer.run(case, threads))
     return ours, min((peer for peer in rivals if peer.times), key=lambda peer: peer.seconds), peers
 
 
 def speed_table(cases, threads, rounds):
     print(f"\nSeconds for build plus query, best of {rounds}. ~ is estimated from a trial run.")
+    print(f"A peer that takes over {LONG_RUN:.0f} seconds is run once.")
     print(f"Wrong neighbours are counted on the first {PILOT // 8} to {PILOT} queries.\n")
     print("| Case (rows x queries x columns) | nearkin | Peer to beat | Ratio | Other peers |")
     print("|---|---|---|---|---|")
-    ratios = []
+    results = []
     for case in cases:
         ours, best, peers = race(case, threads, rounds)
         ratio = best.seconds / ours.seconds
         others = ", ".join(f"{peer.contender.name} {peer}" for peer in peers if peer is not best)
         cells = case.name, ours, f"{best.contender.name} {best}", f"{ratio:.1f}×", others
         print("|", " | ".join(map(str, cells)), "|", flush=True)
-        if case.group != "hard":
-            ratios.append((ratio, case, best.seconds))
-    if euclidean := [ratio for ratio, case, _ in ratios if case.metric == "euclidean"]:
-        mean = statistics.geometric_mean(euclidean)
-        print(f"\nGeometric mean of {len(euclidean)} Euclidean cases, hard ones aside: {mean:.1f}×")
-    if long := [(ratio, case.name) for ratio, case, seconds in ratios if seconds > 0.05]:
-        print("Least ratio where the peer takes over 50 ms: {:.1f}× ({})".format(*min(long)))
+        results.append(Result(case, best.seconds, ratio, ours.wrong))
+    print_targets(results, TARGET.name)
 
 
 def memory_table(cases, threads):
@@ -168,6 +174,7 @@ def main():
     parser.add_argument("words", nargs="*", help="run the cases whose names hold one of these")
     parser.add_argument("--threads", type=int, default=thread_count(None))
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--speed-only", action="store_true", help="no tables of memory or threads")
     options = parser.parse_args()
     use_threads(options.threads)
 
@@ -176,10 +183,13 @@ def main():
 
     print(f"{options.threads} threads, {TARGET.name} tile.")
     if cases := chosen(all_cases()):
-        for contender in contenders(cases[0], 2):  # Imports and first calls are not timed.
-            rows = np.random.default_rng(0).random((999, 2)).astype(contender.dtype)
+        shape = 999, 32  # Every peer suits it.
+        for contender in contenders(cases[0], shape):  # Imports and first calls are not timed.
+            rows = np.random.default_rng(0).random(shape).astype(contender.dtype)
             contender.build(rows, cases[0].metric, options.threads)(rows, 2)
         speed_table(cases, options.threads, options.rounds)
+    if options.speed_only:
+        return
     if cases := chosen(MEMORY_CASES):
         memory_table(cases, options.threads)
     if cases := chosen(THREAD_CASES):

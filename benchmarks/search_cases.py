@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from glosses import EMBEDDINGS, has_wordnet, load_embeddings
 
 
 class Case(NamedTuple):
@@ -20,6 +21,16 @@ class Case(NamedTuple):
     @property
     def name(self):
         return f"{self.group} {self.data} k={self.k} {self.metric}"
+
+    @property
+    def every_row(self):
+        """Whether the queries are the rows themselves, each left out of its own answer."""
+        return self.group == "every-row"
+
+    @property
+    def asked(self):
+        """How many neighbours a peer is asked for: a row that is its own query is one of them."""
+        return self.k + self.every_row
 
 
 def gaussian(rng, rows, width):
@@ -65,6 +76,21 @@ def synthetic(draw, rows, queries, width, change=None):
 def drawn(group, draw, rows, queries, width, k=10, metric="euclidean", change=None):
     data = f"{change or draw.__name__} {rows}x{queries}x{width}"
     return Case(group, data, partial(synthetic, draw, rows, queries, width, change), k, metric)
+
+
+def own_queries(make, *arguments):
+    X = make(*arguments)[0]
+    return X, X
+
+
+def every_row(draw, rows, width):
+    make = partial(own_queries, synthetic, draw, rows, 0, width)
+    return Case("every-row", f"{draw.__name__} {rows}x{rows}x{width}", make)
+
+
+def embeddings(rows, queries):
+    X = load_embeddings()[0]
+    return X[:rows], X[rows : rows + queries]
 
 
 def table(folder, name):
@@ -118,6 +144,13 @@ def all_cases():
         for name in ("letter", "adult", "shuttle", "magic", "skin"):
             cases.append(Case("real", name, partial(table, folder, name)))
         cases.append(Case("real", "mnist", partial(mnist, folder)))
+    cases += [every_row(gaussian, 200_000, 3), every_row(clustered, 50_000, 8)]
+    cases.append(every_row(gaussian, 20_000, 64))
+    if EMBEDDINGS.exists() or has_wordnet():
+        make = partial(own_queries, embeddings, 20_000, 0)
+        cases.append(Case("every-row", "glosses 20000x20000x384", make, metric="cosine"))
+        make = partial(embeddings, 36_000, 4_000)
+        cases.append(Case("embeddings", "glosses 36000x4000x384", make, metric="cosine"))
     for shape in [(100_000, 10_000, 3), (30_000, 2_000, 32)]:
         cases += [drawn("hard", draw, *shape) for draw in (outlier, offset, tight)]
         cases.append(drawn("hard", identical, shape[0], 2_000, shape[2]))

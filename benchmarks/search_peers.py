@@ -12,6 +12,10 @@ import threadpoolctl
 from nearkin import NeighborIndex
 
 WIDEST_TREE = 32  # Beyond this every peer's tree loses to a scan by a wide margin.
+NARROWEST_PANORAMA = 32  # With fewer columns it has next to none to skip.
+# Panorama's columns to a level and rows to a batch: the fastest of seven settings tried on MNIST.
+PANORAMA_LEVEL, PANORAMA_BATCH = 32, 512
+PCA_ROWS = 4000  # A sample finds the axes nearly as well as all the rows, and far sooner.
 
 
 class Contender(NamedTuple):
@@ -46,6 +50,12 @@ def nearkin(X, metric, threads):
     return lambda Q, k: index.query(Q, k)[1]
 
 
+def nearkin_every_row(X, metric, threads):
+    """Its answers leave out the row itself, which the peers count among their k."""
+    index = NeighborIndex(X, metric, n_jobs=threads)
+    return lambda Q, k: index.query(None, k - 1)[1]
+
+
 def scikit_learn(X, metric, threads, algorithm, intel=False):
     if intel:
         from sklearnex.neighbors import NearestNeighbors
@@ -66,6 +76,18 @@ def faiss_flat(X, metric, threads):
     return lambda Q, k: index.search(unit(Q, metric), k)[1]
 
 
+def faiss_panorama(X, metric, threads):
+    """It prunes by the leading columns, so the rows are first turned to their principal axes."""
+    import faiss
+
+    X, width = unit(X, metric), X.shape[1]
+    axes = faiss.PCAMatrix(width, width)
+    axes.train(X[:: max(1, len(X) // PCA_ROWS)])
+    index = faiss.IndexFlatL2Panorama(width, max(4, width // PANORAMA_LEVEL), PANORAMA_BATCH)
+    index.add(axes.apply(X))
+    return lambda Q, k: index.search(axes.apply(unit(Q, metric)), k)[1]
+
+
 def scipy_tree(X, metric, threads):
     from scipy.spatial import cKDTree
 
@@ -81,13 +103,14 @@ def pykdtree(X, metric, threads):
     return lambda Q, k: tree.query(unit(Q, metric), k)[1]
 
 
-def contenders(case, width):
+def contenders(case, shape):
     """nearkin, then the installed peers that suit the case.
 
     Peers run on float32, their fastest type. In a hard case, where that is often wrong, they also
     run on float64.
     """
-    found = [Contender("nearkin", None, nearkin)]
+    rows, width = shape
+    found = [Contender("nearkin", None, nearkin_every_row if case.every_row else nearkin)]
     for dtype in (np.float32, np.float64) if case.group == "hard" else (np.float32,):
         mark = " f64" if dtype is np.float64 else ""
         brute = partial(scikit_learn, algorithm="brute")
@@ -100,6 +123,8 @@ def contenders(case, width):
             )
     if find_spec("faiss"):
         found.append(Contender("FAISS", np.float32, faiss_flat))
+        if NARROWEST_PANORAMA <= width <= rows:  # With fewer rows, its PCA cannot be a rotation.
+            found.append(Contender("Panorama", np.float32, faiss_panorama, ("euclidean", "cosine")))
     found.append(Contender("cKDTree", np.float64, scipy_tree, tree=True))
     return [
         one
