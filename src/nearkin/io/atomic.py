@@ -3,11 +3,15 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from nearkin.errors import NearkinError
+
+LARGE_BYTES = 1 << 20  # Freeing this much of a disk takes longer than starting a thread.
 
 
 @contextmanager
@@ -42,13 +46,37 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
-            temporary.replace(target)
+            _replace(target, temporary)
         finally:
             _discard(temporary)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise _cannot_write(given, error) from error
+
+
+def start_flush(file: BinaryIO, count: int) -> None:
+    """Have the disk begin on the last `count` bytes, so that it works while more are written."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):  # It is only a hint, which a pipe does not take.
+            os.posix_fadvise(file.fileno(), file.tell() - count, count, os.POSIX_FADV_DONTNEED)
+
+
+def _replace(target: Path, new: Path) -> None:
+    """Rename `new` to `target`, without waiting while a large old file's space is freed.
+
+    That is done when the file is last closed. Windows cannot replace a file that is open.
+    """
+    with ExitStack() as old:
+        held = None
+        with suppress(OSError):
+            if os.name == "posix" and target.stat().st_size >= LARGE_BYTES:
+                held = old.enter_context(target.open("rb"))
+        new.replace(target)
+        if held:
+            with suppress(RuntimeError):  # No thread can start, so it is closed here.
+                threading.Thread(target=held.close).start()
+                old.pop_all()
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from xxhash import xxh3_128
 from nearkin._util.checks import require
 from nearkin.data import Array
 from nearkin.errors import NearkinError
-from nearkin.io.atomic import atomic_path
+from nearkin.io.atomic import atomic_path, start_flush
 
 MAGIC = b"\x89NEARKIN"
 FORMAT_VERSION = 3
@@ -26,6 +26,7 @@ FORMAT_VERSION = 3
 PREFIX = struct.Struct("<8sQQQ")
 ALIGNMENT = 64
 CHECKSUM_BYTES = 16
+PIECE_BYTES = 1 << 20  # Written at a time: a piece stays in the cache after it is hashed.
 # Booleans, integers, floats, text, bytes, dates and durations: nothing that holds a pointer.
 PLAIN_KINDS = "biufUSMm"
 
@@ -63,8 +64,12 @@ def write(path: Source, header: dict[str, Any], arrays: dict[str, Array]) -> Non
             memoryview(PREFIX.pack(MAGIC, FORMAT_VERSION, len(text), total) + text),
             *blocks,
         ]:
-            checksum.update(block)
-            file.write(block)
+            for at in range(0, len(block), PIECE_BYTES):
+                piece = block[at : at + PIECE_BYTES]
+                checksum.update(piece)
+                file.write(piece)
+                if len(piece) == PIECE_BYTES:
+                    start_flush(file, PIECE_BYTES)
         file.write(checksum.digest())
 
 
