@@ -22,7 +22,7 @@ ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan 
 MAX_WIDTH_WITH_EXCESS = 16  # If the norm only bounds the formula, shortlists grow with the width.
 MAX_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is long beaten.
 TRIAL_SHARE = 16  # A tree is first tried on one point in this many.
-CACHED_BYTES = 1 << 20  # Sorting the queries pays only for a tree larger than a core's cache.
+CACHED_BYTES = 1 << 19  # Sorting the queries pays only for a tree larger than a core's cache.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
 CHUNK_QUERIES = 8192  # Enough that Python takes a small part of the time.
 
