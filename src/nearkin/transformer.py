@@ -47,6 +47,22 @@ class Transformer(ABC):
         """A k and a vote that are known to suit these points, or None for each that is tuned."""
         return None, None
 
+    @property
+    def base(self) -> "Transformer":
+        """This transformer less any scores of trained models, which need a whole row."""
+        return self
+
+    def with_base(self, base: "Transformer") -> "Transformer":
+        """The inverse of `base`, for another one."""
+        return base
+
+    def column_shares(self, rows: Floats, metric: Metric, p: float) -> Floats:
+        """Each column's share of the distance between two of these rows, which are shuffled."""
+        shifts = 1, 2, 3, 5
+        others = np.concatenate([np.roll(rows, shift, axis=0) for shift in shifts])
+        sums = self.column_distances(np.tile(rows, (len(shifts), 1)), others, metric, p).sum(axis=0)
+        return np.asarray(sums / (sums.sum() or 1.0))
+
     def stored_rows(self, rows: Array) -> Array:
         """Training rows in the form that a model keeps and `transform` takes, one for each."""
         return rows
@@ -84,3 +100,13 @@ def power_sums(differences: Floats, metric: Metric, p: float) -> Floats:
     power = min(p if metric.power is None else metric.power, 2.0)
     sizes = np.abs(differences)
     return np.asarray((sizes**power if power else sizes > 0).sum(axis=1), np.float64)
+
+
+def prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The arrays of one part of a state, named so that they can join those of the others."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The inverse of `prefixed`."""
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

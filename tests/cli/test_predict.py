@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from nearkin.cli import terminal
+from nearkin._util import progress
 
 
 def test_each_row_gets_its_id_its_answer_and_its_probabilities(nearkin, model):
@@ -107,10 +107,10 @@ def test_the_progress_bar_is_drawn_only_on_a_terminal(monkeypatch, is_terminal):
     screen = io.StringIO()
     monkeypatch.setattr(screen, "isatty", lambda: is_terminal)
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(terminal, "BAR_AFTER_SECONDS", -1)
+    monkeypatch.setattr(progress, "BAR_AFTER_SECONDS", -1)
     monkeypatch.setenv("TERM", "xterm")
-    with terminal.progress(printing=False) as show:
-        show(1234, 0.5)
+    with progress.progress() as show:
+        show(0.5, "1,234 rows")
     assert ("1,234 rows" in screen.getvalue()) == is_terminal
 
 

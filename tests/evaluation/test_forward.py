@@ -6,7 +6,7 @@ import pytest
 
 import nearkin
 from nearkin.evaluation import splits
-from nearkin.evaluation.forward import forward_round
+from nearkin.learn.forward import forward_round
 from nearkin.learn.settings import Options
 from nearkin.model.model import Model
 from nearkin.model.training import Training

@@ -3,17 +3,16 @@
 import numpy as np
 
 from nearkin.search import DistinctIndex, NeighborIndex
-from nearkin.search.engines.scan.targets import TARGET
+from nearkin.search.engines.scan.tiles import TARGET
 
 TREES = ["tree", "tree64"]
-ANY_SUM = [*TREES, *(["int8"] if TARGET.levels else []), "float32"]
-ALL = [*ANY_SUM, *(["int16"] if TARGET.is_x86 else []), "pca"]
+ALL = [*TREES, *(["int8"] if TARGET.levels else []), "float32"]
 
 
 def engines_for(metric):
     """The engines other than brute force, written out so that losing one fails a test."""
     fewer = {"chebyshev": [*TREES, "float32"], "hamming": ["float32"], "minkowski": TREES}
-    return fewer.get(metric, ANY_SUM if metric == "manhattan" else ALL)
+    return fewer.get(metric, ALL)
 
 
 def assert_same(found, expected):

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from nearkin._util.progress import progress
 from nearkin._util.text import format_list
 from nearkin.cli.answers import Answering
 from nearkin.cli.explain import split_sheets
 from nearkin.cli.ranking import Shortlist, leading
-from nearkin.cli.terminal import progress
+from nearkin.cli.terminal import has_room_for_a_bar
 from nearkin.data import Dataset
 from nearkin.errors import NearkinError
 from nearkin.io.table import as_strings
@@ -26,8 +27,8 @@ def write_answers(
 ) -> "Tally":
     """`several` is for rows from many sources, and `printing` for results on stdout."""
     tally, columns, places, shortlist = Tally(), OutputColumns(several), RowPlaces(), Shortlist(top)
-    with progress(printing) as show:
-        for answered in answers(lambda done: show(tally.rows, done)):
+    with progress(wanted=has_room_for_a_bar(printing)) as show:
+        for answered in answers(lambda done: show(done, f"{tally.rows:,} rows")):
             data, predictions, reasons, picked = answered
             frame = columns.frame(data, predictions)
             frame = frame if picked is None else frame[picked[0]]

@@ -4,16 +4,12 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from time import monotonic
+from contextlib import suppress
 from typing import TextIO
 
 from nearkin._util.text import printable, quote
 from nearkin.errors import Message, Option
 
-# A job that ends sooner shows no bar, and does not pay for importing one.
-BAR_AFTER_SECONDS = 0.5
 _BARE_WORD = r"\w[\w.\-]*"
 # The flags that are not their Python keyword with dashes.
 _FLAGS = {"k": "-k", "costs": "--cost", "to_dict": "--json", "neighbours": "--show-neighbours"}
@@ -62,40 +58,11 @@ def note(*lines: str, end: str = "\n") -> None:
             print(printable(as_flags(line)), end=end, file=sys.stderr, flush=True)
 
 
-@contextmanager
-def progress(printing: bool) -> Iterator[Callable[[int, float | None], None]]:
-    """Give `show(rows done, share done)`, which draws a bar on a terminal only.
-
-    A share of None leaves it as it was. There is no bar among results that a command is
-    `printing`, unless they go to a file: a pipe may well end on the same screen.
+def has_room_for_a_bar(printing: bool) -> bool:
+    """There is no bar among results that a command is `printing`, unless they go to a file: a pipe
+    may well end on the same screen.
     """
-    began = monotonic()
-    draw: Callable[[int, float | None], None] | None = None
-    wanted = sys.stderr.isatty() and (not printing or _is_file(sys.stdout))
-    with ExitStack() as stack:
-
-        def show(rows: int, done: float | None) -> None:
-            nonlocal draw
-            if wanted and done != 1 and monotonic() - began > BAR_AFTER_SECONDS:
-                draw = draw or stack.enter_context(_bar())
-            if draw:
-                draw(rows, done)
-
-        yield show
-
-
-@contextmanager
-def _bar() -> Iterator[Callable[[int, float | None], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
-    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda rows, done: bar.update(
-            task, description=f"{rows:,} rows", completed=done, total=None if done is None else 1
-        )
+    return not printing or _is_file(sys.stdout)
 
 
 def _is_file(stream: TextIO) -> bool:

@@ -40,10 +40,10 @@ def shard(stats: ShardStats, options: Options) -> Sharded:
             "That split leaves no rows to learn from.\nChange ", Option("holdout"), "."
         )
     model = Model.of(stats.sample(summary), options, None)
-    assert isinstance(model.transformer, TableTransformer)
-    scale = model.transformer.refit_scaling.scale
-    distributions = stats.distributions(summary, quantiles_used(scale))
-    transformer = model.transformer.refit_to(distributions, model.schema)
+    base = model.transformer.base
+    assert isinstance(base, TableTransformer)
+    distributions = stats.distributions(summary, quantiles_used(base.refit_scaling.scale))
+    transformer = model.transformer.with_base(base.refit_to(distributions, model.schema))
     built = [
         stats.submit(shards.build, p, transformer, model.distance, model.vote_params)
         for p in stats.pieces

@@ -19,7 +19,7 @@ from nearkin.search import distinct_rows, row_hashes
 from nearkin.search.masked import MaskedIndex
 from nearkin.tables.distribution import bincount, moments, sorted_value_counts, value_counts
 from nearkin.tables.pieces import Piece
-from nearkin.tables.transformer import TableTransformer
+from nearkin.transformer import Transformer
 
 # Values that a shard offers, for each column, as the edges of the buckets that locate quantiles.
 OFFERED_EDGES = 256
@@ -131,7 +131,7 @@ def sample(piece: Piece, reading: Reading, highest_hash: int) -> tuple[Floats, F
 def build(
     piece: Piece,
     reading: Reading,
-    transformer: TableTransformer,
+    transformer: Transformer,
     distance: Distance,
     vote_params: VoteParams,
 ) -> NeighborVoter | None:

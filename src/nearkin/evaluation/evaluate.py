@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.progress import progress
 from nearkin._util.text import quote
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.errors import NearkinError, Option
 from nearkin.evaluation.caveats import Caveat, caveats
-from nearkin.evaluation.forward import FIGURES, ForwardTest, MeanLoss, forward_round
+from nearkin.evaluation.forward import FIGURES, ForwardTest
 from nearkin.evaluation.ranking import Ranking
 from nearkin.evaluation.scores import classification_scores, cost_scores, regression_scores
 from nearkin.evaluation.splits import Plan, copied_from, plan
 from nearkin.learn.costs import Costs, cheapest, incurred
+from nearkin.learn.forward import MeanLoss, forward_round
 from nearkin.learn.settings import Options
 from nearkin.learn.vote import ClassWeights
 from nearkin.model.class_options import checked, cost_table, without_lost_classes
@@ -178,10 +180,12 @@ def _run(
 ) -> Evaluation:
     """Fit and test in each round of a plan."""
     rounds, method, notes, _, originals = split
-    models = [
-        Model.of(part, without_lost_classes(options, training, part), threads)
-        for part in (training.take(learn) for learn, _ in rounds)
-    ]
+    models = []
+    with progress() as show:
+        for done, (learn, _) in enumerate(rounds):
+            show(done / len(rounds), f"Fold {done + 1} of {len(rounds)}" * (len(rounds) > 1))
+            part = training.take(learn)
+            models.append(Model.of(part, without_lost_classes(options, training, part), threads))
     parts = [training.numbers[held] - 1 for _, held in rounds]
     answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
     order = np.argsort(np.concatenate(parts))

@@ -11,6 +11,7 @@ from nearkin.tables.distribution import bincount
 
 Z_99 = 2.326  # Missing values tell about the label where chance explains them less than 1 in 100.
 LEAST_MISSING = 5  # Fewer rows than this make the test unsound, and are too few to vote.
+LEAST_TO_LEARN = 50
 # The share of the training rows whose pattern of missing values must count as usual.
 USUAL_SHARE = 0.95
 
@@ -25,12 +26,15 @@ class InformativeMissing(NamedTuple):
     tolerance: float = 0.0
 
     @classmethod
-    def fit(cls, missing: Bools, samples: UniqueSamples, regression: bool) -> Self:
-        """`missing` has a row for each sample."""
+    def fit(cls, missing: Bools, samples: UniqueSamples, regression: bool, stacked: bool) -> Self:
+        """`missing` has a row for each sample. The predictors of a `stacked` distance have learned
+        what to expect of a row with a common gap, so there every such gap counts as telling.
+        """
         weights = samples.effective_weights()
         tested = np.flatnonzero(missing.any(axis=0))
         telling = [_depends(missing[:, j], samples.targets, weights, regression) for j in tested]
-        columns = tested[np.array(telling, dtype=bool)]
+        common = stacked & (missing[:, tested].sum(axis=0) >= LEAST_TO_LEARN)
+        columns = tested[np.array(telling, dtype=bool) | common]
         if len(columns) == 0:
             return cls(columns)
         patterns = missing[:, columns].astype(np.float64)

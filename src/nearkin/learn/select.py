@@ -1,49 +1,89 @@
 """Chooses the distance, from one leave-one-out search for each candidate."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearkin._util.threads import map_chunks
 from nearkin.data import Floats
 from nearkin.learn import distances
-from nearkin.learn.distances.base import Candidate, Problem
+from nearkin.learn.distances.base import Builder, Candidate, Problem
+from nearkin.learn.forward import MeanLoss, Timeline, validation_split
+from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.tune import Tuner
 from nearkin.learn.vote import ClassWeights
-from nearkin.learn.voter import IndexedPoints
+from nearkin.learn.voter import NO_SHIFTS, IndexedPoints
 
 # Samples that judge each distance of a table. Paired differences need far fewer than an error
-# rate would. Pictures have few errors, so all their samples are used.
+# rate would. Pictures have few errors, and the latest samples are few, so all of those are used.
 VALIDATION_SAMPLES = 1000
 # The standard errors by which a distance of a table must beat the first. Picking the best score
 # outright cost 0.1 to 0.3 points of error in cross-validation, through noise.
 MARGIN = 1.0
+# The latest samples lose a fifth of their voters, which alone can raise their loss by so much.
+FEWER_VOTERS = 1.15
 
 
 def choose_distance(problem: Problem, classes: ClassWeights) -> Candidate:
     """The best of the candidates that every learner offers for the problem."""
-    builders = [build for learner in distances.LEARNERS for build in learner.candidates(problem)]
+    builders, timeline = _builders(problem), problem.timeline
     if problem.samples is None or len(builders) == 1:
         return builders[0]()
-    pictures, rows = problem.data.schema.pictures, problem.sample.rows
-    samples = problem.samples._replace(rows=np.arange(len(problem.sample)))
-    validation = samples if pictures else samples.take(slice(VALIDATION_SAMPLES))
-
-    tuner = Tuner(samples, validation, problem.options, classes)
+    pictures, trials = problem.data.schema.pictures, builders
+    count = len(problem.sample) if pictures or timeline else VALIDATION_SAMPLES
+    if timeline:  # A candidate is judged as the earlier samples alone would make it.
+        earlier = validation_split(problem.samples, count, timeline)[0]
+        trials = _builders(replace(problem, samples=earlier))
+    tuner = Tuner(
+        *validation_split(_renumbered(problem), count, timeline), problem.options, classes
+    )
 
     def validate(place: int, _: int) -> tuple[Candidate, Floats]:
-        candidate = builders[place]()
-        distance, transformer, shifts, _favour = candidate
-        points = IndexedPoints.of(transformer.transform(transformer.stored_rows(rows)), distance, 1)
-        return candidate, tuner.losses(points, shifts)
+        candidate = trials[place]()
+        shifts = NO_SHIFTS if timeline else candidate.shifts
+        return candidate, tuner.losses(_indexed(problem, candidate), shifts)
 
-    results = map_chunks(validate, len(builders), 1, problem.threads)
-    shares = tuner.weights / tuner.weights.sum()
+    results = map_chunks(validate, len(trials), 1, problem.threads)
 
-    def score(result: tuple[Candidate, Floats]) -> float:
-        candidate, losses = result
+    def score(place: int) -> float:
+        candidate, losses = results[place]
         if pictures:
-            return (candidate.favour or float)(float(shares @ losses))
-        excess = losses - results[0][1]
-        mean = (shares * excess).sum()
-        return float(mean + MARGIN * np.sqrt((shares**2 * (excess - mean) ** 2).sum()))
+            return (candidate.favour or float)(MeanLoss.of(losses, tuner.weights).mean)
+        excess = MeanLoss.of(losses - results[0][1], tuner.weights)
+        return float(excess.mean + MARGIN * np.sqrt(excess.variance))
 
-    return min(results, key=score)[0]
+    best = min(range(len(results)), key=score)
+    if timeline:  # All the samples may suit more learners than the earlier ones did.
+        return builders[best if len(trials) == len(builders) else 0]()
+    return results[best][0]
+
+
+def harder_forward(
+    problem: Problem, candidate: Candidate, timeline: Timeline, classes: ClassWeights
+) -> bool:
+    """Whether the latest samples do clearly worse when only earlier ones vote on them."""
+    samples, indexed = _renumbered(problem), _indexed(problem, candidate)
+    earlier, latest = validation_split(samples, len(samples.rows), timeline)
+    shifts = candidate.left_out(replace(problem, timeline=timeline))
+    forward, usual = (
+        Tuner(voters, latest, problem.options, classes).losses(indexed, shifts)
+        for voters in (earlier, samples)
+    )
+    weights = latest.capped_weights()
+    return MeanLoss.of(forward - FEWER_VOTERS * usual, weights).clearly_above(MeanLoss(0.0, 0.0))
+
+
+def _builders(problem: Problem) -> list[Builder]:
+    return [build for learner in distances.LEARNERS for build in learner.candidates(problem)]
+
+
+def _renumbered(problem: Problem) -> UniqueSamples:
+    """The samples, as rows of `problem.sample`."""
+    assert problem.samples is not None
+    return problem.samples._replace(rows=np.arange(len(problem.sample)))
+
+
+def _indexed(problem: Problem, candidate: Candidate) -> IndexedPoints:
+    transformer = candidate.transformer
+    points = transformer.transform(transformer.stored_rows(problem.sample.rows))
+    return IndexedPoints.of(points, candidate.distance, 1)

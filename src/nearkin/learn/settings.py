@@ -138,7 +138,7 @@ class Distance:
     metric: str
     scale: str
     p: float = 2.0
-    # What was learned: "none", "weights" (the additive distance) or "whitening".
+    # What was learned: "none", "weights" (the additive distance), "whitening" or "stacking".
     learned: str = "none"
 
     @property

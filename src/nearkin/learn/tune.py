@@ -9,18 +9,25 @@ from nearkin.data import Floats
 from nearkin.learn.neighbor_targets import NeighborTargets
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Options, VoteParams
-from nearkin.learn.vote import ClassWeights, probabilities, vote_shares
+from nearkin.learn.vote import ClassWeights, vote_shares
 from nearkin.learn.voter import NO_SHIFTS, IndexedPoints
 from nearkin.tables.distribution import bincount
 
 # Each is about a third more than the last: the score changes little between such steps.
 K_VALUES = (1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28, 37, 49, 65)
+# On a larger table, each of these grids is tried if the best k so far is near its start.
+DEEPER_KS = ((37, 49, 65, 90, 120, 160, 220, 300, 400), (220, 400, 600, 900, 1300, 1800))
+LEAST_SAMPLES_TO_DEEPEN = 2000
+# The last is only for a class so rare that the neighbours so far hold fewer of it than this.
+FEW_VOTES = 10
+# More neighbours take more time, so the least k is taken whose loss is within this of the best.
+DEEP_TOLERANCE = 0.001
 # In order of preference, where they score the same.
 VOTES = ("linear", "quadratic", "distance", "uniform")
 # A coarser grid, which is enough to rank distances.
 COARSE_KS, COARSE_VOTES = (1, 3, 7, 16, 37), VOTES[:2]
 # No k is tried that might take over half of this many samples, or of all, to reach.
-DEEPEST = 2000
+DEEPEST = 4000
 # A vote that removes less than this share of the loss of guessing knows next to nothing.
 LEAST_SKILL = 0.05
 SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -42,49 +49,86 @@ class Tuner:
         self.options, self.classes = options, classes
         self.weights, self.regression = validation.capped_weights(), len(classes.sizes) == 0
 
-    def losses(self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS) -> Floats:
+    def losses(
+        self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS, ks: tuple[int, ...] = COARSE_KS
+    ) -> Floats:
         """Each validation sample's loss under the best of a few votes, which judges a distance."""
-        return self._search(indexed, shifts, COARSE_KS, COARSE_VOTES)[2]
+        return self._best(indexed, shifts, self._grid(ks, COARSE_VOTES))[2]
 
     def choose_vote(self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS) -> VoteParams:
         """The best k and vote, with the smoothing of least log loss."""
-        neighbors, params, losses = self._search(indexed, shifts, K_VALUES, VOTES)
+        neighbors, params, losses = self._best(indexed, shifts, self._grid(K_VALUES, VOTES))
         repeated = round(self.samples.copies()) > 1 and np.median(self.samples.weights) > 1
         if not self.options.vote and repeated and self._no_skill(losses):
             # What looks like copies may be a design that repeats each of its rows. Other rows say
             # nothing here, so an exact match is all there is to go by.
             params = replace(params, vote="distance")
+        elif not self.options.k and len(self.samples.rows) >= LEAST_SAMPLES_TO_DEEPEN:
+            neighbors, params = self._deepened(indexed, shifts, neighbors, params)
         if self.regression:
             return params
+        return replace(params, smoothing=self._smoothed(neighbors, params)[1])
+
+    def _deepened(
+        self, indexed: IndexedPoints, shifts: Floats, neighbors: NeighborTargets, params: VoteParams
+    ) -> tuple[NeighborTargets, VoteParams]:
+        """Larger k are judged by log loss, which unlike the Brier score sees a rare class."""
+        sizes = self.classes.sizes
+        rare = len(sizes) and sizes.min() / sizes.sum() * DEEPER_KS[0][-1] < FEW_VOTES
+        for ks in DEEPER_KS[: (self.options.effort == "auto") + bool(rare)]:
+            grid = sorted(self._grid(ks, COARSE_VOTES), key=lambda one: one.k)
+            if not grid[0].k <= params.k < grid[-1].k:
+                break
+            neighbors = self._search(indexed, shifts, grid)
+            losses = self._deep_losses(neighbors, grid, indexed.threads)
+            params = grid[int(np.argmax(losses <= losses.min() * (1 + DEEP_TOLERANCE)))]
+        return neighbors, params
+
+    def _deep_losses(
+        self, neighbors: NeighborTargets, grid: list[VoteParams], threads: int | None
+    ) -> Floats:
+        def loss(at: int, _: int) -> float:
+            if self.regression:
+                return float((self._squared(neighbors, grid[at]) * self.weights).sum())
+            return self._smoothed(neighbors, grid[at])[0]
+
+        return np.array(map_chunks(loss, len(grid), 1, threads))
+
+    def _smoothed(self, neighbors: NeighborTargets, params: VoteParams) -> tuple[float, float]:
+        """The least log loss of a vote, and the smoothing that gives it."""
         shares = vote_shares(neighbors, params, self.classes)
-        right = np.arange(len(shares)), self.validation.targets.astype(np.int64)
+        own = shares[np.arange(len(shares)), self.validation.targets.astype(np.int64)]
         # No run of right answers shows that the next is certain: Laplace's rule of succession.
         least = min(0.5, 2 / (len(shares) + 2))
-        smoothings = [least, *(amount for amount in SMOOTHINGS if amount > least)]
-        fits = [np.sum(np.log(probabilities(shares, s)[right]) * self.weights) for s in smoothings]
-        return replace(params, smoothing=smoothings[int(np.argmax(fits))])
-
-    def _search(
-        self, indexed: IndexedPoints, shifts: Floats, ks: tuple[int, ...], votes: tuple[str, ...]
-    ) -> tuple[NeighborTargets, VoteParams, Floats]:
-        """The neighbours, the best of a grid, and each sample's Brier score or squared error."""
-        grid, targets = self._grid(ks, votes), self.validation.targets
-        needed = max(params.needed for params in grid)
-        neighbors = indexed.leave_out(
-            self.samples, self.validation, needed, self.regression, shifts
+        return min(
+            (-float((np.log(own * (1 - s) + s / shares.shape[1]) * self.weights).sum()), s)
+            for s in [least, *(amount for amount in SMOOTHINGS if amount > least)]
         )
 
-        def losses(params: VoteParams) -> Floats:
-            shares = vote_shares(neighbors, params, self.classes)
-            if self.regression:
-                return (shares[:, 0] - targets) ** 2
-            shares[np.arange(len(shares)), targets.astype(np.int64)] -= 1
-            return np.asarray(np.einsum("ij,ij->i", shares, shares))
+    def _squared(self, neighbors: NeighborTargets, params: VoteParams) -> Floats:
+        """Each validation sample's Brier score or squared error."""
+        shares, targets = vote_shares(neighbors, params, self.classes), self.validation.targets
+        if self.regression:
+            return (shares[:, 0] - targets) ** 2
+        shares[np.arange(len(shares)), targets.astype(np.int64)] -= 1
+        return np.asarray(np.einsum("ij,ij->i", shares, shares))
+
+    def _search(
+        self, indexed: IndexedPoints, shifts: Floats, grid: list[VoteParams]
+    ) -> NeighborTargets:
+        needed = max(params.needed for params in grid)
+        return indexed.leave_out(self.samples, self.validation, needed, self.regression, shifts)
+
+    def _best(
+        self, indexed: IndexedPoints, shifts: Floats, grid: list[VoteParams]
+    ) -> tuple[NeighborTargets, VoteParams, Floats]:
+        """The neighbours, the best of a grid, and `_squared` under it."""
+        neighbors = self._search(indexed, shifts, grid)
 
         def work(start: int, stop: int) -> list[Floats]:
-            return list(map(losses, grid[start:stop]))
+            return [self._squared(neighbors, params) for params in grid[start:stop]]
 
-        chunk = max(1, TASK_VOTES // len(targets))
+        chunk = max(1, TASK_VOTES // len(self.weights))
         table = np.concatenate(map_chunks(work, len(grid), chunk, indexed.threads))
         best = int((table * self.weights).sum(axis=1).argmin())
         return neighbors, grid[best], table[best]
@@ -97,11 +141,13 @@ class Tuner:
         tried = [k] if k else [k * step for k in ks if k * step <= most] or [1]
         return [VoteParams(k, one) for one in ([vote] if vote else votes) for k in tried]
 
-    def _no_skill(self, losses: Floats) -> bool:
-        """Whether the vote does next to no better than a guess that looks at no column."""
+    def guessing_loss(self) -> float:
+        """The loss of the best guess that looks at no column."""
         targets, weights = self.validation.targets, self.weights
         if self.regression:
-            guessing = np.cov(targets, aweights=weights, ddof=0)
-        else:
-            guessing = 1 - ((bincount(targets, weights) / weights.sum()) ** 2).sum()
-        return bool(np.average(losses, weights=weights) > (1 - LEAST_SKILL) * guessing)
+            return float(np.cov(targets, aweights=weights, ddof=0))
+        return float(1 - ((bincount(targets, weights) / weights.sum()) ** 2).sum())
+
+    def _no_skill(self, losses: Floats) -> bool:
+        mean = np.average(losses, weights=self.weights)
+        return bool(mean > (1 - LEAST_SKILL) * self.guessing_loss())

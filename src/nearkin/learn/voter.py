@@ -101,9 +101,14 @@ class IndexedPoints:
     ) -> NeighborTargets:
         """At least `needed` rows of neighbours for each of `held`, less its own CV group.
 
-        `samples` must cover every point. For `shifts`, see `distances.base.Candidate`.
+        Only `samples` vote. For `shifts`, see `distances.base.Candidate`.
         """
-        starts, order = rows_by_point(self.point_of_row[samples.rows], self.size)
+        index, point_of_sample, size = self.index, self.point_of_row[samples.rows], self.size
+        if not np.bincount(point_of_sample, minlength=size).all():
+            voting, point_of_sample = np.unique(point_of_sample, return_inverse=True)
+            metric, p, size = self.distance.metric, self.distance.p, len(voting)
+            index = DistinctIndex(self.points[voting], metric, p, self.threads)
+        starts, order = rows_by_point(point_of_sample, size)
         at_points = PointTargets(starts, *samples.take(order)[1:], regression)
         depth = depth_without_group(at_points, needed)
         queries = self.points[self.point_of_row[held.rows]]
@@ -111,7 +116,7 @@ class IndexedPoints:
             queries[:, -shifts.shape[1] :] += shifts[: len(queries)]
 
         def work(start: int, stop: int) -> NeighborTargets:
-            near = self.index.query_tied(queries[start:stop], depth)
+            near = index.query_tied(queries[start:stop], depth)
             neighbors = collect_targets(near, at_points, held.cv_groups[start:stop].copy())
             return truncate(neighbors, needed) if depth > UNTRUNCATED_DEPTH else neighbors
 

@@ -44,7 +44,7 @@ def known_columns(fitted: Fitted) -> KnownColumns:
     sample = fitted.samples[0].take(slice(TUNING_SAMPLES))
     rows = fitted.training.rows[sample.rows]
     data = Dataset(fitted.training.schema, rows, weights=sample.capped_weights())
-    return KnownColumns.fit(fitted.transformer, fitted.indexed.distance, data)
+    return KnownColumns.fit(fitted.transformer.base, fitted.indexed.distance, data)
 
 
 def levels_of(unknown: Bools, column_shares: Floats) -> tuple[Ints, Floats]:
@@ -66,7 +66,7 @@ class Blanked:
     ) -> None:
         self.fitted, self.folds, self.column_shares = fitted, folds, column_shares
         self.find_unknown = find_unknown
-        self.voting = fitted.samples[0].take(slice(VOTING_SAMPLES))
+        self.voting = folds[0].voting.take(slice(VOTING_SAMPLES))
         options, step = fitted.options, max(1, round(self.voting.copies()))
         ks = [k * step for k in K_VALUES if k * step <= self.voting.weights.sum() / 2] or [1]
         base = replace(fitted.vote_params, vote=options.vote or "quadratic")
@@ -124,7 +124,7 @@ class Blanked:
         at_points = PointTargets(np.arange(len(voting.rows) + 1), *voting[1:], training.regression)
         needed = max(params.needed for params in self.grid)
         samples, neighbors, lacking = [], [], []
-        for fitted, held in self.folds:
+        for fitted, held, _ in self.folds:
             held = held.take(np.arange(BLANKED_SAMPLES // len(self.folds)) % len(held.rows))
             rows, known = training.rows[held.rows], known_columns(fitted)
             rows[self._random_blanks(len(rows), random)] = np.nan

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.progress import progress
 from nearkin.data import Ints
 from nearkin.learn.conformal import Calibration, match_quantiles, own_votes
+from nearkin.learn.distances.base import Candidate
 from nearkin.learn.samples import UniqueSamples
+from nearkin.learn.stacking.scores import Scores
+from nearkin.learn.stacking.transformer import StackedTransformer
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import IndexedPoints, NeighborVoter, VoteResult
-from nearkin.model.fit import TUNING_SAMPLES, Fitted, fit_model, make_tuner
+from nearkin.model.fit import TUNING_SAMPLES, Fitted, fit_model, make_tuner, timeline_if_harder
 from nearkin.tables.sparse import shuffle_columns
 
 # With this many, a 90% set's true coverage is within about a point of 90%.
@@ -21,36 +25,62 @@ FOLDS = 5
 REFERENCE_ROWS = 500
 # Where no more than this share of the samples were used in tuning, the others are enough.
 MOST_USED_SHARE = 0.25
+# So many are enough for a stacked distance, which otherwise has one fold: half its samples.
+ENOUGH_UNUSED = 1000
 
 
 class Fold(NamedTuple):
-    """All the training rows, under settings that the `held` samples had no part in."""
+    """All the training rows, under settings that the `held` samples had no part in, and the samples
+    that vote on those.
+    """
 
     fitted: Fitted
     held: UniqueSamples
+    voting: UniqueSamples
 
 
 def make_folds(fitted: Fitted) -> list[Fold]:
     """The model itself for samples that were not used in tuning. For the others, the settings are
-    chosen again, once for each fold, without that fold.
+    chosen again, once for each fold, without that fold. Where the latest samples are harder than
+    the rest, they are the one fold, and only earlier ones vote.
     """
     samples, sample_of_row = fitted.samples
+    training, scores = fitted.training, _scores(fitted)
     used = np.isin(samples.cv_groups, samples.cv_groups[sample_of_row[fitted.used_in_tuning]])
-    eligible = np.flatnonzero(~used if used.mean() <= MOST_USED_SHARE else np.ones_like(used))
-    chosen = np.arange(len(eligible)) < CALIBRATION_SAMPLES
-    if classes := len(fitted.training.classes):
+    numbers = np.where(used, samples.folds(FOLDS), -1)
+    eligible = np.ones_like(used)
+    if scores:  # Predictors take too long to train again, so what steered them is never held.
+        eligible = ~scores.chose(training.rows[samples.rows])
+    if used.mean() <= MOST_USED_SHARE or (scores and (eligible & ~used).sum() >= ENOUGH_UNUSED):
+        eligible &= ~used
+    elif scores:
+        numbers = np.where(eligible, 0, -1)
+    candidate = Candidate(fitted.indexed.distance, fitted.transformer.base)
+    timeline = timeline_if_harder(training, fitted.options, fitted.vote_params.unit, candidate)
+    if timeline:
+        eligible, numbers = timeline.latest, np.where(timeline.earlier, -1, 0)
+    at = np.flatnonzero(eligible)
+    chosen = np.arange(len(at)) < CALIBRATION_SAMPLES
+    if classes := len(training.classes):
         each = min(CLASS_SAMPLES, MOST_CLASS_SAMPLES // classes)
-        chosen |= _rank_in_class(samples.targets[eligible].astype(np.int64)) < each
-    held, numbers = eligible[chosen], np.where(used, samples.folds(FOLDS), -1)
-    folds = []
-    for number in np.unique(numbers[held]):
-        rows, own = np.flatnonzero(numbers[sample_of_row] != number), numbers[held] == number
-        if number < 0:
-            folds.append(Fold(fitted, samples.take(held[own])))
-        elif len(rows):
-            other = _tuned_on(rows, fitted, samples.take(numbers != number))
-            folds.append(Fold(other, samples.take(held[own])))
-    return folds or [Fold(fitted, samples.take(slice(0)))]
+        chosen |= _rank_in_class(samples.targets[at].astype(np.int64)) < each
+    held, folds = at[chosen], []
+    voting = samples.take(timeline.earlier) if timeline else samples
+    with progress("Calibrating"):
+        for number in np.unique(numbers[held]):
+            rows = np.flatnonzero(numbers[sample_of_row] != number)
+            own = samples.take(held[numbers[held] == number])
+            if number < 0:
+                folds.append(Fold(fitted, own, voting))
+            elif len(rows):
+                other = _tuned_on(rows, fitted, samples.take(numbers != number))
+                folds.append(Fold(other, own, voting))
+    return folds or [Fold(fitted, samples.take(slice(0)), voting)]
+
+
+def _scores(fitted: Fitted) -> Scores | None:
+    transformer = fitted.transformer
+    return transformer.scores if isinstance(transformer, StackedTransformer) else None
 
 
 def calibrate(fitted: Fitted, folds: list[Fold], classes: ClassWeights) -> Calibration:
@@ -62,9 +92,9 @@ def calibrate(fitted: Fitted, folds: list[Fold], classes: ClassWeights) -> Calib
     """
     samples, regression = fitted.samples[0], fitted.training.regression
     votes, reference = [np.empty((0, 2))], None
-    for fold, held in (fold for fold in folds if len(fold.held.rows)):
+    for fold, held, voting in (fold for fold in folds if len(fold.held.rows)):
         params = fold.vote_params
-        neighbors = fold.indexed.leave_out(samples, held, params.needed, regression)
+        neighbors = fold.indexed.leave_out(voting, held, params.needed, regression)
         own = own_votes(VoteResult.of(neighbors, params, classes), held.targets, regression)
         if fold.transformer is not fitted.transformer:
             reference = _reference_votes(fitted, classes) if reference is None else reference
@@ -115,7 +145,9 @@ def _tuned_on(rows: Ints, fitted: Fitted, own: UniqueSamples) -> Fitted:
         tuner = make_tuner(training, fitted.transformer, options, fitted.samples[0], tuning)
         other = replace(fitted, vote_params=tuner.choose_vote(fitted.indexed))
     else:
-        other = fit_model(training.take(rows), options, threads)
+        scores = _scores(fitted)
+        options = options if scores else replace(options, effort="quick")
+        other = fit_model(training.take(rows), options, threads, scores)
         points = other.transformer.transform(training.rows, threads)
         other = replace(other, indexed=IndexedPoints.of(points, other.indexed.distance, threads))
     params = replace(other.vote_params, unit=fitted.vote_params.unit)

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin._util.progress import progress
 from nearkin.data import Bools, Floats, Ints
-from nearkin.learn.distances.base import Problem
+from nearkin.learn.distances.base import Candidate, Problem
+from nearkin.learn.forward import Timeline, validation_split
 from nearkin.learn.samples import UniqueSamples
-from nearkin.learn.select import choose_distance
+from nearkin.learn.select import choose_distance, harder_forward
 from nearkin.learn.settings import Options, VoteParams
+from nearkin.learn.stacking.scores import Scores
+from nearkin.learn.stacking.select import stack
 from nearkin.learn.tune import Tuner
 from nearkin.learn.voter import IndexedPoints
 from nearkin.model.training import Training
@@ -38,33 +42,58 @@ class Fitted:
         return self.training.unique_samples(self.options.seed, self.vote_params.unit)
 
 
-def fit_model(training: Training, options: Options, threads: int | None) -> Fitted:
-    """Choose the open settings from the training rows alone."""
-    unit = _unit_weight(training.weights, options.k)
-    samples = tuning = None
-    used = np.zeros(len(training), dtype=bool)
-    if options.open:
-        samples, sample_of_row = training.unique_samples(options.seed, unit)
-        if training.regression:
-            samples = samples._replace(targets=_winsorized(samples.targets))
-        tuning = samples.take(slice(TUNING_SAMPLES))
-        used = np.isin(samples.cv_groups, tuning.cv_groups)[sample_of_row]
-
-    data, fixed = training.dataset(), options.metric and options.scale
-    problem = Problem(data, None if fixed else tuning, options, threads)
-    distance, transformer, shifts, _ = choose_distance(problem, training.unweighted_classes)
-    if problem.samples is not None and len(problem.samples.rows) == TUNING_SAMPLES:
-        transformer = transformer.refit(data, threads)
-    training = training.with_rows(transformer.stored_rows(training.rows))
-    indexed = IndexedPoints.of(transformer.transform(training.rows, threads), distance, threads)
-
-    if samples is None or tuning is None or (options.k and options.vote):
-        vote = VoteParams(options.k or 1, options.vote or "uniform")
-    else:
-        vote = make_tuner(training, transformer, options, samples, tuning).choose_vote(
-            indexed, shifts
+def fit_model(
+    training: Training, options: Options, threads: int | None, scores: Scores | None = None
+) -> Fitted:
+    """Choose the open settings from the training rows alone. For `scores`, see `stack`."""
+    unit, classes = _unit_weight(training.weights, options.k), training.unweighted_classes
+    problem = Problem(training.dataset(), None, options, threads)
+    samples, used = None, np.zeros(len(training), dtype=bool)
+    with progress("Fitting") as show:
+        if options.open:
+            samples, sample_of_row = training.unique_samples(options.seed, unit)
+            samples = _winsorized(samples, training)
+            used = np.isin(samples.cv_groups, samples.cv_groups[:TUNING_SAMPLES])[sample_of_row]
+            if not (options.metric and options.scale):
+                problem = replace(problem, samples=samples.take(slice(TUNING_SAMPLES)))
+        show(0.05)
+        chosen = choose_distance(problem, classes)
+        if samples and (timeline := timeline_if_harder(training, options, unit, chosen)):
+            problem = replace(problem, timeline=timeline)
+            chosen = choose_distance(problem, classes)
+        if problem.samples is not None and len(problem.samples.rows) == TUNING_SAMPLES:
+            chosen = chosen._replace(transformer=chosen.transformer.refit(problem.data, threads))
+        show(0.1)
+        if samples:
+            chosen = stack(problem, samples, chosen, classes, scores)
+        show(0.9)
+        transformer, vote = (
+            chosen.transformer,
+            VoteParams(options.k or 1, options.vote or "uniform"),
         )
+        training = training.with_rows(transformer.stored_rows(training.rows))
+        points = transformer.transform(training.rows, threads)
+        indexed = IndexedPoints.of(points, chosen.distance, threads)
+        if samples and not (options.k and options.vote):
+            split = validation_split(samples, TUNING_SAMPLES, problem.timeline)
+            tuner = make_tuner(training, transformer, options, *split)
+            vote = tuner.choose_vote(indexed, chosen.left_out(problem))
     return Fitted(options, training, transformer, indexed, replace(vote, unit=unit), used)
+
+
+def timeline_if_harder(
+    training: Training, options: Options, unit: float, candidate: Candidate
+) -> Timeline | None:
+    """The samples' times, if they have any, and the latest are harder under this distance."""
+    if training.times is None:
+        return None
+    samples, sample_of_row = training.unique_samples(options.seed, unit)
+    if (timeline := Timeline.of(training.times, samples, sample_of_row, TUNING_SAMPLES)) is None:
+        return None
+    tuning = _winsorized(samples, training).take(slice(TUNING_SAMPLES))
+    problem = Problem(training.dataset(), tuning, options, 1)
+    harder = harder_forward(problem, candidate, timeline, training.unweighted_classes)
+    return timeline if harder else None
 
 
 def make_tuner(
@@ -94,7 +123,9 @@ def _unit_weight(weights: Floats, k: int | None) -> float:
     return 1.0 if total > k * (1 + TIE_TOLERANCE) else min(1.0, total / len(weights))
 
 
-def _winsorized(targets: Floats) -> Floats:
-    """Targets of about unit size, with outliers pulled in so that they decide no setting."""
-    low, high = clip_bounds(*value_counts(targets, None))
-    return (np.clip(targets, low, high) - low) / ((high - low) or 1.0)
+def _winsorized(samples: UniqueSamples, training: Training) -> UniqueSamples:
+    """With a quantity at about unit size, and outliers pulled in so that they decide no setting."""
+    if not training.regression:
+        return samples
+    low, high = clip_bounds(*value_counts(samples.targets, None))
+    return samples._replace(targets=(samples.targets.clip(low, high) - low) / ((high - low) or 1.0))

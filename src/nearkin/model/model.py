@@ -14,6 +14,7 @@ from nearkin.errors import NearkinError
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.settings import Distance, Options
 from nearkin.learn.voter import IndexedPoints, NeighborVoter
+from nearkin.metrics import METRICS
 from nearkin.model.batches import batch_rows, batches
 from nearkin.model.class_options import checked
 from nearkin.model.fit import Fitted, fit_model
@@ -111,10 +112,8 @@ class Model(Fitted):
     @cached_property
     def column_shares(self) -> Floats:
         """Each column's share of the distance between two typical rows."""
-        rows, shifts = self.training.typical_rows, (1, 2, 3, 5)
-        others = np.concatenate([np.roll(rows, shift, axis=0) for shift in shifts])
-        sums = self.complete.column_distances(np.tile(rows, (len(shifts), 1)), others).sum(axis=0)
-        return np.asarray(sums / (sums.sum() or 1.0))
+        rows, distance = self.training.typical_rows, self.distance
+        return self.transformer.column_shares(rows, METRICS[distance.metric], distance.p)
 
     @cached_property
     def row_index(self) -> NeighborIndex:

@@ -183,7 +183,8 @@ class _KnownCells:
         if not (missing := np.isnan(training.rows)).any():
             return InformativeMissing(np.empty(0, np.int64))
         samples = self.fitted.samples[0]
-        return InformativeMissing.fit(missing[samples.rows], samples, training.regression)
+        stacked = self.fitted.indexed.distance.learned == "stacking"
+        return InformativeMissing.fit(missing[samples.rows], samples, training.regression, stacked)
 
     @cached_property
     def columns(self) -> KnownColumns:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._util.jit import inline, noalloc_kernel
+from nearkin._util.checks import require, require_indices, require_shape
+from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
-from nearkin.data import Column, Dataset, Floats, Ints, Schema
+from nearkin.data import Array, Column, Dataset, Floats, Ints, Schema
 from nearkin.tables.dimensions import BINARY, COSINE, DIGIT, MISSING, SINE, VALUE, WAVES, Dimension
 from nearkin.tables.distribution import (
     Distribution,
@@ -63,6 +64,28 @@ class Encoding(NamedTuple):
             np.cumsum([0, *map(len, codebooks)], dtype=np.int64),
             np.concatenate(codebooks),
         )
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array], schema: Schema) -> "Encoding":
+        """The fields in a model file. Raises ValueError unless the kernel can read them."""
+        encoding = cls(*(arrays[name] for name in cls._fields))
+        count, starts, books = len(encoding.columns), encoding.knot_starts, encoding.codebook_starts
+        require_shape(np.float64, (count,), *encoding[2:6])
+        require_shape(np.int64, (count,), encoding.columns, encoding.roles, starts[1:])
+        require_shape(np.float64, (starts[-1],), encoding.knots, encoding.ranks)
+        require_indices(encoding.columns, len(schema.columns))
+        require_shape(np.int64, (len(schema.columns) + 1,), books)
+        require_shape(np.int64, (books[-1],), encoding.codebooks)
+        require(books[0] == 0 and np.diff(books).min() >= 0)
+        knots = np.diff(starts)
+        require(starts[0] == 0 and ((knots == 0) | (knots >= 2)).all())
+        return encoding
+
+    def apply(self, rows: Floats) -> Floats:
+        """The encoded rows, shape (rows, dimensions)."""
+        encoded = np.empty((len(rows), len(self.columns)))
+        encode(read_only(np.ascontiguousarray(rows)), *self, encoded)
+        return encoded
 
     def dimensions(self) -> list[Dimension]:
         """The inverse of `of`."""

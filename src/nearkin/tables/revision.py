@@ -1,10 +1,13 @@
 """Revises the dimensions under a learned map as rows come and go, so that the map still holds."""
 
+from itertools import groupby
+
 import numpy as np
 
-from nearkin.data import Floats, Ints, Schema
+from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.tables.dimensions import BINARY, DIGIT, MISSING, VALUE, WAVES, Dimension
-from nearkin.tables.distribution import Distribution, clip_bounds
+from nearkin.tables.distribution import Distribution, clip_bounds, nonuniform, value_counts
+from nearkin.tables.encoding import Encoding
 
 
 def extended(old: list[Dimension], fresh: list[Dimension], schema: Schema) -> list[Dimension]:
@@ -34,6 +37,21 @@ def _with_digits_for(dimensions: list[Dimension], j: int, categories: int) -> li
         top = top._replace(span=top.span * top.fill)
         dimensions = dimensions + [top._replace(offset=digit) for digit in range(int(top.fill))]
     return [d._replace(codebook=codebook) if d.column == j else d for d in dimensions]
+
+
+def surviving(
+    encoding: Encoding, data: Dataset, codes: dict[int, Ints], whitened: bool = False
+) -> dict[int, Dimension]:
+    """What is left of each dimension, by its position, once only the rows of `data` remain."""
+    weights = None if data.weights is None else nonuniform(data.weights)
+    revised = {}
+    for j, own in groupby(enumerate(encoding.dimensions()), lambda pair: pair[1].column):
+        left = Distribution(*value_counts(data.rows[:, j], weights), has_missing=False)
+        for place, (at, d) in enumerate(own):
+            found = recoded(d, codes[j]) if j in codes else restricted(d, left, not place, whitened)
+            if found is not None:
+                revised[at] = found
+    return revised
 
 
 def recoded(dimension: Dimension, codes: Ints) -> Dimension | None:

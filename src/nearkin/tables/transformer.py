@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from typing import Self
 
 import numpy as np
 
-from nearkin._util.checks import require, require_indices, require_shape
+from nearkin._util.checks import require, require_shape
 from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
-from nearkin.tables.dimensions import DIGIT, VALUE, WAVES, Dimension
-from nearkin.tables.distribution import Distribution, nonuniform, value_counts
+from nearkin.tables.dimensions import DIGIT, VALUE, WAVES
+from nearkin.tables.distribution import Distribution
 from nearkin.tables.encoding import Encoding, Scaling, encode, encoding_of, fit_encoding
-from nearkin.tables.revision import extended, recoded, restricted
+from nearkin.tables.revision import extended, recoded, surviving
 from nearkin.transformer import State, Transformer, power_sums
 
 # Cells encoded in one task: the scratch rows stay in the second-level cache.
@@ -95,9 +94,7 @@ class TableTransformer(Transformer):
 
     def encode(self, rows: Floats) -> Floats:
         """The rows before the linear map, shape (rows, dimensions)."""
-        encoded = np.empty((len(rows), len(self.outputs)))
-        encode(read_only(np.ascontiguousarray(rows)), *self.encoding, encoded)
-        return encoded
+        return self.encoding.apply(rows)
 
     def transform(self, rows: Floats, threads: int | None = 1) -> Floats:
         rows, points = np.ascontiguousarray(rows), np.empty((len(rows), self.width))
@@ -153,18 +150,7 @@ class TableTransformer(Transformer):
     def forget(self, data: Dataset, codes: dict[int, Ints], threads: int | None) -> Self:
         if self.learned == "none":
             return self._refit_keeping_digits(data, codes, threads)
-        weights = None if data.weights is None else nonuniform(data.weights)
-        revised: dict[int, Dimension] = {}
-        old = list(enumerate(self.encoding.dimensions()))
-        for j, own in groupby(old, lambda pair: pair[1].column):
-            left = Distribution(*value_counts(data.rows[:, j], weights), has_missing=False)
-            for place, (at, d) in enumerate(own):
-                if j in codes:
-                    found = recoded(d, codes[j])
-                else:
-                    found = restricted(d, left, first=place == 0, whitened=self.outputs[at] < 0)
-                if found is not None:
-                    revised[at] = found
+        revised = surviving(self.encoding, data, codes, whitened=self.learned == "whitening")
         # An encoding has at least one dimension, even if it is always 0.
         encoding, kept = Encoding.of(list(revised.values()), data.schema), list(revised) or [0]
         outputs = self.outputs[kept]
@@ -222,20 +208,13 @@ class TableTransformer(Transformer):
     @classmethod
     def from_state(cls, state: State, schema: Schema) -> Self:
         settings, arrays = state
-        encoding = Encoding(*(arrays[name] for name in Encoding._fields))
+        encoding = Encoding.from_arrays(arrays, schema)
         weights, outputs, components = (arrays[name] for name in _LINEAR_MAP)
-        count, starts = len(weights), encoding.knot_starts
-        require_shape(np.float64, (count,), weights, *encoding[2:6])
+        count = len(encoding.columns)
+        require_shape(np.float64, (count,), weights)
         require_shape(np.float64, (count, components.shape[1]), components)
-        require_shape(np.int64, (count,), outputs, encoding.columns, encoding.roles, starts[1:])
-        require_shape(np.float64, (starts[-1],), encoding.knots, encoding.ranks)
-        require_indices(encoding.columns, len(schema.columns))
-        books = encoding.codebook_starts
-        require_shape(np.int64, (len(schema.columns) + 1,), books)
-        require_shape(np.int64, (books[-1],), encoding.codebooks)
-        require(books[0] == 0 and np.diff(books).min() >= 0)
-        knots = np.diff(starts)
-        require(outputs.min() >= -1 and starts[0] == 0 and ((knots == 0) | (knots >= 2)).all())
+        require_shape(np.int64, (count,), outputs)
+        require(outputs.min() >= -1)
         scale, power, learned = settings["scale"], float(settings["power"]), settings["learned"]
         require(scale in _SCALES and learned in _LEARNED)
         require(learned != "none" or ((outputs == np.arange(count)).all() and not components.size))

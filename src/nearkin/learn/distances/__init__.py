@@ -4,6 +4,7 @@ To add one, write a module with a `Learner` and list it in `LEARNERS`.
 """
 
 from nearkin.learn.distances import additive, pictures, plain, sparse, whitening
+from nearkin.learn.stacking.transformer import StackedTransformer
 from nearkin.transformer import Transformer
 
 # The first candidate is the default, which any other must beat by a margin.
@@ -12,4 +13,8 @@ LEARNERS = (additive.LEARNER, plain.LEARNER, whitening.LEARNER, pictures.LEARNER
 
 def find_transformer(name: str) -> type[Transformer]:
     """The class that a model file names."""
-    return {learner.transformer.name: learner.transformer for learner in LEARNERS}[name]
+    classes: list[type[Transformer]] = [
+        *(learner.transformer for learner in LEARNERS),
+        StackedTransformer,
+    ]
+    return {one.name: one for one in classes}[name]

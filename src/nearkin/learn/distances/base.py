@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from nearkin.data import Dataset, Floats
+from nearkin.learn.forward import Timeline
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Distance, Options
 from nearkin.learn.voter import NO_SHIFTS
@@ -21,13 +22,15 @@ LEAST_TO_LEARN = 12
 class Problem:
     """All the training rows, and the seeded `samples` of them on which distances are compared.
 
-    `samples` is None where the options leave nothing to choose.
+    `samples` is None where the options leave nothing to choose. There is a `timeline` where the
+    latest rows are harder than others, and so must do the choosing.
     """
 
     data: Dataset
     samples: UniqueSamples | None
     options: Options
     threads: int | None
+    timeline: Timeline | None = None
 
     @cached_property
     def sample(self) -> Dataset:
@@ -69,6 +72,12 @@ class Candidate(NamedTuple):
     transformer: Transformer
     shifts: Floats = NO_SHIFTS
     favour: Callable[[float], float] | None = None
+
+    def left_out(self, problem: Problem) -> Floats:
+        """The `shifts` of the samples that are voted on. See `forward.validation_split`."""
+        if problem.timeline is None or not self.shifts.size:
+            return self.shifts
+        return self.shifts[problem.timeline.latest[: len(self.shifts)]]
 
 
 # Fits a candidate when it is called, which may be on any thread.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data import Floats, Ints
-from nearkin.learn.distances.nca_gradient import Singles, nca_gradient, scatter
+from nearkin.data import Floats, Ints, Singles
+from nearkin.learn.distances.nca_gradient import nca_gradient, scatter
 from nearkin.learn.samples import UniqueSamples
 
 # The constants below were chosen by cross-validation on 35 public and synthetic tables. The mean

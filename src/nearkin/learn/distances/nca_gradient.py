@@ -1,12 +1,9 @@
 """The gradient of the NCA loss, in which every point votes with a strength of exp(-distance)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin._util.jit import fastmath_kernel
-from nearkin.data import Ints
-
-Singles = NDArray[np.float32]
+from nearkin.data import Ints, Singles
 
 # Added to the right class's share inside the logarithm, so that a wrong label cannot dominate.
 SHARE_FLOOR = 0.05

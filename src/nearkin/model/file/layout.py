@@ -21,7 +21,7 @@ from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.training import Training
 from nearkin.tables.kinds import KINDS
 from nearkin.tables.sparse import CSR_PARTS, from_parts
-from nearkin.transformer import State, Transformer
+from nearkin.transformer import State, Transformer, prefixed, under
 
 TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers", "times")
 
@@ -55,7 +55,7 @@ def to_state(model: Model) -> State:
     arrays["point_of_row"] = indexed.point_of_row
     if model.transformer.worth_storing(model.schema):
         arrays["points"] = indexed.points
-    arrays |= _prefixed("novelty.", model.novelty._asdict()) | _prefixed("transformer.", fitted)
+    arrays |= prefixed("novelty.", model.novelty._asdict()) | prefixed("transformer.", fitted)
     arrays = {name: array for name, array in arrays.items() if array is not None}
     texts = [name for name, array in arrays.items() if array.dtype.kind in "OU"]
     header["texts"] = {name: arrays.pop(name).tolist() for name in texts}
@@ -74,14 +74,14 @@ def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | 
     classes = classes.astype(object) if header["object_classes"] else compact(classes)
     held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
     if schema.sparse_columns:
-        held["rows"] = from_parts(_under("rows.", arrays), schema.sparse_columns)
+        held["rows"] = from_parts(under("rows.", arrays), schema.sparse_columns)
     options, settings = header["options"], header["transformer"]
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
     options["costs"] = {(true, said): cost for true, said, cost in options.get("costs", ())} or None
     held |= {name: int(header[name]) for name in ("next_number", "next_id")}
     training = Training(schema, classes=classes, **held)
-    fitted = settings, _under("transformer.", arrays)
+    fitted = settings, under("transformer.", arrays)
     transformer = find_transformer(settings.pop("name")).from_state(fitted, schema)
     point_of_row = arrays["point_of_row"]
     validate_rows(training, point_of_row)
@@ -95,7 +95,7 @@ def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | 
         VoteParams(**header["vote_params"]),
         arrays["used_in_tuning"],
     )
-    vars(model)["novelty"] = NoveltyDetector(**_under("novelty.", arrays))
+    vars(model)["novelty"] = NoveltyDetector(**under("novelty.", arrays))
     validate(model)
     return model
 
@@ -131,14 +131,6 @@ def _column_fields(column: Column) -> dict[str, Any]:
 
 def _column(fields: dict[str, Any]) -> Column:
     return Column(kind=KINDS[fields.pop("kind")], **_tupled(fields))
-
-
-def _prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {prefix + name: array for name, array in arrays.items()}
-
-
-def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:

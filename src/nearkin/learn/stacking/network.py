@@ -1,0 +1,94 @@
+"""Multilayer perceptrons, applied by a kernel that gives a row the same bits in any batch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin._util.checks import require, require_shape
+from nearkin._util.jit import inline, noalloc_kernel, read_only
+from nearkin.data import Floats, Singles
+
+ZERO, QUARTER, HALF, ONE, TWO, THREE = map(np.float32, (0, 0.25, 0.5, 1, 2, 3))
+
+
+class Networks(NamedTuple):
+    """Networks of one shape, whose outputs are summed. Each array's first axis is the network.
+
+    A row times `first`, plus `bias`, is the first hidden layer. Each matrix of `hidden` gives the
+    next, and `last` gives the outputs. Unit 0 of a layer is always 1, and is the next one's bias.
+    """
+
+    first: Singles
+    bias: Singles
+    hidden: Singles
+    last: Singles
+
+    def add_to(self, outputs: Floats, inputs: Singles) -> None:
+        scratch = np.empty((2, max(self.last.shape[1:])), np.float32)
+        _forward(outputs, scratch, read_only(inputs), *map(read_only, self))
+
+    @classmethod
+    def mean(cls, models: Sequence[Self], weight: float) -> Self:
+        """One model whose outputs are `weight` times the mean of theirs."""
+        joined = cls(*map(np.concatenate, zip(*models, strict=True)))
+        return joined._replace(last=joined.last * np.float32(weight / len(models)))
+
+    def validate(self, inputs: int, outputs: int) -> None:
+        count, layers, width, _ = self.hidden.shape
+        require(width > 0)
+        shapes = (inputs, width), (width,), (layers, width, width), (width, outputs)
+        for array, shape in zip(self, shapes, strict=True):
+            require_shape(np.float32, (count, *shape), array)
+
+
+@inline
+def gate(x: np.float32) -> tuple[np.float32, np.float32]:
+    """A smooth step from 0 at -2 to 1 at 2, and its slope. The activation is x times the step,
+    which is close to GELU and takes no exponential.
+    """
+    along = min(max(x * QUARTER + HALF, ZERO), ONE)
+    return along * along * (THREE - TWO * along), (ONE + HALF) * along * (ONE - along)
+
+
+@noalloc_kernel
+def _multiply(row: Singles, count: int, matrix: Singles, out: Singles) -> None:
+    """Add `row[:count] @ matrix` to `out`, four terms at a time."""
+    whole = count - count % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = row[i], row[i + 1], row[i + 2], row[i + 3]
+        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        for j in range(len(first)):
+            out[j] += (a * first[j] + b * second[j]) + (c * third[j] + d * fourth[j])
+    for i in range(whole, count):
+        a = row[i]
+        for j in range(matrix.shape[1]):
+            out[j] += a * matrix[i, j]
+
+
+@noalloc_kernel
+def _forward(
+    outputs: Floats,
+    scratch: Singles,
+    inputs: Singles,
+    first: Singles,
+    bias: Singles,
+    hidden: Singles,
+    last: Singles,
+) -> None:
+    sums, units, width = scratch[0], scratch[1], bias.shape[1]
+    for n in range(len(first)):
+        for i in range(len(inputs)):
+            for j in range(width):
+                sums[j] = bias[n, j]
+            _multiply(inputs[i], inputs.shape[1], first[n], sums)
+            for layer in range(hidden.shape[1] + 1):
+                for j in range(len(sums)):
+                    units[j] = sums[j] * gate(sums[j])[0]
+                    sums[j] = ZERO
+                units[0] = ONE
+                _multiply(
+                    units, width, hidden[n, layer] if layer < hidden.shape[1] else last[n], sums
+                )
+            for j in range(outputs.shape[1]):
+                outputs[i, j] += sums[j]

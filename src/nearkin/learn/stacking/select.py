@@ -1,0 +1,80 @@
+"""Decides whether a distance gains by scores, and how much they should count in it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin._util.progress import progress
+from nearkin.data import Floats
+from nearkin.learn.distances.base import Candidate, Problem
+from nearkin.learn.forward import validation_split
+from nearkin.learn.samples import UniqueSamples
+from nearkin.learn.stacking.fit import LEAST_ROWS, fit_scores
+from nearkin.learn.stacking.scores import Scores
+from nearkin.learn.stacking.transformer import StackedTransformer
+from nearkin.learn.tune import Tuner
+from nearkin.learn.vote import ClassWeights
+from nearkin.learn.voter import IndexedPoints
+from nearkin.tables.transformer import TableTransformer
+
+# The distance in scores between two typical rows, as a multiple of the rest of their distance, and
+# the factor by which its loss is multiplied. A left-out sample has the scores of one model where a
+# new row has those of four, so its loss overstates what a large weight costs. At a weight of 4,
+# the nearest rows no longer look alike.
+WEIGHTS = {0.1: 1.0, 0.3: 0.98, 1.0: 0.93}
+KS = (3, 7, 16, 37, 90, 160)
+VOTING_SAMPLES, VALIDATION_SAMPLES = 50_000, 2000
+# A distance whose loss is under this share of the targets' variance leaves nothing to gain.
+NEGLIGIBLE_LOSS = 1e-3
+
+
+def stack(
+    problem: Problem,
+    samples: UniqueSamples,
+    base: Candidate,
+    classes: ClassWeights,
+    scores: Scores | None = None,
+) -> Candidate:
+    """The distance with scores if that does better on left-out samples, and else as it is.
+
+    `samples` are all of them. The predictors are trained here, unless their `scores` are given.
+    """
+    table, distance = base.transformer, base.distance
+    suits = distance.metric in ("manhattan", "euclidean") and problem.options.effort == "auto"
+    if not (suits and problem.learnable and isinstance(table, TableTransformer)):
+        return base
+    if scores is None and len(samples.rows) < LEAST_ROWS:
+        return base
+    voting = samples.take(slice(VOTING_SAMPLES))
+    rows, voting = problem.data.rows[voting.rows], voting._replace(rows=np.arange(len(voting.rows)))
+    count = min(len(problem.sample), len(rows) if problem.timeline else VALIDATION_SAMPLES)
+    tuner = Tuner(*validation_split(voting, count, problem.timeline), problem.options, classes)
+
+    def loss(points: Floats) -> float:
+        indexed = IndexedPoints.of(points, distance, problem.threads)
+        return float(
+            np.average(tuner.losses(indexed, base.left_out(problem), KS), weights=tuner.weights)
+        )
+
+    points = table.transform(rows, problem.threads)
+    best, least = base, loss(points)
+    if least <= NEGLIGIBLE_LOSS * tuner.guessing_loss():
+        return base
+    if (scores := scores or fit_scores(problem, samples, base)) is None:
+        return base
+    own = scores(rows, problem.threads).astype(np.float64)
+    unit = _spread(points, distance.power) / _spread(own, distance.power)
+    with progress("Weighing the scores"):
+        for weight, factor in WEIGHTS.items():
+            found = factor * loss(np.hstack([own * (weight * unit), points]))
+            if found < least:
+                stacked = StackedTransformer(table, scores, weight * unit)
+                best = Candidate(replace(distance, learned="stacking"), stacked, base.shifts)
+                least = found
+    return best
+
+
+def _spread(points: Floats, power: float) -> float:
+    """The mean distance between successive points, which are shuffled."""
+    steps = np.diff(points[: 2 * VALIDATION_SAMPLES], axis=0)
+    return float(np.linalg.norm(steps, power, axis=1).mean()) or 1.0
