@@ -3,16 +3,17 @@
 import numpy as np
 
 from nearkin.search import DistinctIndex, NeighborIndex
-from nearkin.search.engines.scan.tiles import TARGET
+from nearkin.search.engines.scan.targets import TARGET
 
 TREES = ["tree", "tree64"]
-ALL = [*TREES, *(["int8"] if TARGET.levels else []), "float32"]
+ANY_SUM = [*TREES, *(["int8"] if TARGET.levels else []), "float32"]
+ALL = [*ANY_SUM, *(["int16"] if TARGET.is_x86 else []), "pca"]
 
 
 def engines_for(metric):
     """The engines other than brute force, written out so that losing one fails a test."""
     fewer = {"chebyshev": [*TREES, "float32"], "hamming": ["float32"], "minkowski": TREES}
-    return fewer.get(metric, ALL)
+    return fewer.get(metric, ANY_SUM if metric == "manhattan" else ALL)
 
 
 def assert_same(found, expected):

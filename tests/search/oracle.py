@@ -66,7 +66,13 @@ def _outliers(rng, shape):
     return X
 
 
+def _few_axes(rng, shape):
+    hidden = rng.normal(size=(shape[0], 12)) @ rng.normal(size=(12, shape[1]))
+    return hidden + rng.normal(size=shape) / 4
+
+
 KINDS = {
+    "few axes": _few_axes,
     "gaussian": lambda rng, shape: rng.normal(size=shape),
     "heavy tails": lambda rng, shape: rng.standard_cauchy(size=shape),
     "clusters": lambda rng, shape: _clusters(rng, shape, 10, 1),

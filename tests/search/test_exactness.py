@@ -8,10 +8,9 @@ from search.oracle import KINDS, assert_nearest, distances, draw
 from nearkin._util.jit import read_only
 from nearkin._util.threads import Scratch
 from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
+from nearkin.search.clusters import assign_clusters
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.brute_force import BruteForce
-from nearkin.search.engines.scan.tiles import TARGET
-from nearkin.search.pool import assign_clusters
 from nearkin.search.rerank import Request
 
 
@@ -57,8 +56,11 @@ def build_engines(X, metric):
             yield kind(X, formula, 1, assign_clusters(X, formula.norm, X[:: len(X) // 6], 1))
 
 
-def check_shortlists(X, Q, metric, k):
-    """The fewest lists that an engine gave, and the fewest whose radius held k points."""
+def check_shortlists(X, Q, metric, k, few_axes=False):
+    """The fewest lists that an engine gave, and the fewest whose radius held k points.
+
+    The principal axes promise the second only where a few of them hold most of the variance.
+    """
     table = [distances(X, query, metric) for query in Q]
     tallies = []
     for engine in build_engines(X, metric):
@@ -72,7 +74,8 @@ def check_shortlists(X, Q, metric, k):
                 assert len(listed) == count
                 assert within <= listed
                 proven += len(within) >= k
-        tallies.append((np.count_nonzero(lists.counts), proven))
+        promised = few_axes or engine.name != "pca"
+        tallies.append((np.count_nonzero(lists.counts), proven if promised else len(Q)))
     return np.min(tallies, axis=0)
 
 
@@ -84,8 +87,8 @@ def test_a_shortlist_holds_every_point_within_its_radius(width, kind, metric):
     most = 0.8 * len(Q)  # Some queries are far away, and an estimated radius may fall short.
     # An engine gives up when too many points look alike, but a list has room for all of 200.
     assert check_shortlists(X[:200], Q, metric, 8)[0] >= most
-    _, proven = check_shortlists(X, Q, metric, 8)
-    if kind in ("gaussian", "offset", "huge") and metric != "hamming":
+    _, proven = check_shortlists(X, Q, metric, 8, kind == "few axes" or width == 2)
+    if kind in ("few axes", "gaussian", "offset", "huge") and metric != "hamming":
         assert proven >= most
 
 
@@ -100,6 +103,10 @@ def test_a_shortlist_holds_every_point_within_its_radius(width, kind, metric):
         ("int8", "euclidean", "tight clusters", 40),
         ("int8", "cosine", "heavy tails", 100),
         ("int8", "manhattan", "offset", 41),
+        ("int16", "euclidean", "mixed units", 40),
+        ("int16", "cosine", "gaussian", 257),
+        ("pca", "euclidean", "few axes", 130),
+        ("pca", "cosine", "few axes", 130),
         ("float32", "euclidean", "sorted", 40),
         ("float32", "manhattan", "huge", 40),
         ("float32", "chebyshev", "clusters", 40),
@@ -109,8 +116,8 @@ def test_a_shortlist_holds_every_point_within_its_radius(width, kind, metric):
 def test_engines_answer_by_themselves_without_a_direct_search(
     engine, metric, kind, width, monkeypatch
 ):
-    if engine == "int8" and not TARGET.levels:
-        pytest.skip("this processor has no 8-bit tile")
+    if engine not in ALL:
+        pytest.skip("this processor has no such tile")
     X, Q = draw(kind, 4000, width, queries=200)
     index = NeighborIndex(X, metric, p=3, engine=engine)
     direct, shortlist = [], BruteForce.shortlist
@@ -134,6 +141,7 @@ def test_engines_answer_by_themselves_without_a_direct_search(
         ("clusters", 70),
         ("mixed units", 40),
         ("bits", 24),
+        ("few axes", 200),
     ],
 )
 def test_a_large_automatic_search_is_exact_whatever_the_threads_and_batches(kind, width):
@@ -175,9 +183,11 @@ def test_there_is_no_limit_to_the_number_of_ties(engine):
     assert found.points[1200:2400].tolist() == [1, 0, *range(2, 1200)]
 
 
-@pytest.mark.parametrize(("engine", "width"), [("int8", 100_000), ("auto", 140_000)])
+@pytest.mark.parametrize(
+    ("engine", "width"), [("int8", 100_000), ("int16", 100_000), ("auto", 140_000)]
+)
 def test_very_wide_rows_overflow_no_sum(engine, width):
     if engine not in [*ALL, "auto"]:
-        pytest.skip("this processor has no 8-bit tile")
+        pytest.skip("this processor has no such tile")
     X = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, width))
     assert_nearest(X, X, NeighborIndex(X, engine=engine).query(X, 2))

@@ -13,6 +13,7 @@ from nearkin.search.engines.base import Choice, Job
 from nearkin.search.planner import plan
 
 SCAN = "int8" if "int8" in ALL else "float32"
+FINE = "int16" if "int16" in ALL else "float32"
 SHAPELESS = ClusterEstimate(0.9)
 
 
@@ -33,7 +34,7 @@ def job(width, metric="euclidean", size=100_000, k=10, queries=10_000, **known):
         (job(40, "minkowski"), []),
         (job(64, estimate=SHAPELESS), [Choice(SCAN)]),
         (job(64, "chebyshev", estimate=SHAPELESS), [Choice("float32")]),
-        (job(1024, size=2000, k=100), [Choice("float32")]),
+        (job(1024, size=2000, k=100), [Choice(FINE)]),
         (job(64, estimate=ClusterEstimate(0.1, np.zeros((20, 64)), 0.05)), [Choice(SCAN, True)]),
         (job(20, estimate=ClusterEstimate(0.1), trials={"tree": 500}), [Choice("tree")]),
         (job(20, estimate=ClusterEstimate(0.1), trials={"tree": math.inf}), [Choice(SCAN)]),
@@ -55,6 +56,32 @@ def test_a_small_model_never_waits_for_a_compile_but_a_large_one_does(width):
     cold = {"uncompiled": set(ALL), "compile_after_ns": distinct.COMPILE_AFTER_NS}
     assert plan(job(width, size=3000, queries=3000, **cold)) == plan(job(width, size=1))
     assert plan(job(width, **cold)).choices
+
+
+@pytest.mark.parametrize("patience", [0, distinct.COMPILE_AFTER_NS])
+def test_a_tree_is_never_compiled_for_a_trial_on_wide_rows(patience):
+    known = {"estimate": ClusterEstimate(0.1), "trials": {"pca": math.inf}, "queries": 1e7}
+    cold = {"uncompiled": {"tree", "tree64"}, "compile_after_ns": patience}
+    assert plan(job(128, **known)).wants_trial == "tree"
+    assert plan(job(128, **known, **cold)).wants_trial is None
+    assert plan(job(20, **known, **cold)).wants_trial == "tree"
+
+
+def test_a_few_queries_that_a_scan_gives_up_compile_no_tree(monkeypatch):
+    monkeypatch.setattr(pool, "is_compiled", lambda kernel: kernel is not ENGINES["tree"].kernel)
+    X, Q = draw("gaussian", 4000, 128, queries=600)
+    Q[::5] *= 1e12
+    index = DistinctIndex(X)
+    index.query_tied(Q, 3)
+    assert SCAN in built(index)
+    assert "tree64" not in built(index)
+
+
+@pytest.mark.parametrize(("kind", "wanted"), [("few axes", True), ("gaussian", False)])
+def test_a_sample_decides_whether_principal_axes_are_used(kind, wanted):
+    index = DistinctIndex(draw(kind, 10_000, 400)[0])
+    index.warm()
+    assert ("pca" in built(index)) == wanted
 
 
 def test_an_index_plans_alike_whatever_other_indexes_have_done(monkeypatch):

@@ -1,28 +1,32 @@
 """Every processor's tile: compiled here, and run too if this processor has its instructions."""
 
+import ctypes
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from llvmlite import binding, ir
 
+from nearkin._util import numba_internals
 from nearkin._util.numba_internals import features
+from nearkin.search.engines.scan import tiles
+from nearkin.search.engines.scan.targets import TARGET, TARGETS
 from nearkin.search.engines.scan.tiles import (
     DOT_F32,
     DOT_I8,
+    DOT_I16,
     EIGHT_BIT,
-    F32,
     KINDS,
     MIN_I8,
-    TARGET,
-    TARGETS,
-    Strip,
+    STRIP,
     emit_strip,
 )
-from nearkin.search.simd.vector import I32, I64
+from nearkin.search.simd.vector import I8, I32, call, shuffle
 
 BY_NAME = {target.name: target for target in TARGETS}
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -33,7 +37,7 @@ FEATURES = {
     "avx512": AVX512,
     "avx-vnni": AVX2 + ",+avxvnni",
     "avx2": AVX2,
-    "arm-dotprod": "+neon,+dotprod",
+    "arm-dotprod": "+neon",
     "portable": "",
 }
 
@@ -45,13 +49,7 @@ def assembly(name, triple, kind):
         machine = binding.Target.from_triple(triple).create_target_machine(features=FEATURES[name])
     except RuntimeError:
         pytest.skip(f"this LLVM cannot compile for {triple}")
-    words, floats = I32.as_pointer(), F32.as_pointer()
-    kinds = words, floats, I64, I64, words, floats, floats, I64.as_pointer()
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), kinds), "strip")
-    builder = ir.IRBuilder(function.append_basic_block())
-    emit_strip(builder, BY_NAME[name], kind, Strip(*function.args))
-    builder.ret_void()
-    module = binding.parse_assembly(str(function.module))
+    module = binding.parse_assembly(str(emit_strip(ir.Module(), BY_NAME[name], kind).module))
     module.triple = triple
     module.verify()
     return machine.emit_assembly(module)
@@ -64,6 +62,9 @@ def assembly(name, triple, kind):
         ("avx512", X86, DOT_I8, "vpmaddubsw", "zmm"),
         ("avx-vnni", X86, DOT_I8, "vpdpbusd", "ymm"),
         ("avx2", X86, DOT_I8, "vpmaddubsw", "ymm"),
+        ("avx2", X86, DOT_I8, "vpaddw", "ymm"),
+        ("avx2", X86, DOT_I16, "vpmaddwd", "ymm"),
+        ("avx512", X86, DOT_I16, "vpmaddwd", "zmm"),
         ("avx2", X86, DOT_F32, "vfmadd", "ymm"),
         ("arm-dotprod", ARM, DOT_I8, "sdot", ".16b"),
         ("arm-dotprod", ARM, MIN_I8, "smin", ".16b"),
@@ -78,7 +79,82 @@ def test_a_tile_compiles_to_its_instruction(name, triple, kind, instruction, reg
     assert len(found) >= 6 * BY_NAME[name].registers
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in EIGHT_BIT])
+@pytest.mark.parametrize("name", ["avx2", "avx512"])
+def test_sums_of_16_bits_stay_in_registers(name):
+    blocks = re.split(r"^\.LBB", assembly(name, X86, DOT_I8), flags=re.MULTILINE)
+    loops = [re.split(r"\tj", block)[0] for block in blocks if "vpmaddubsw" in block]
+    assert len(loops) == 2
+    assert not any("%rsp" in loop or "vpmaddwd" in loop for loop in loops)
+
+
+def plain_call(builder, name, result, *arguments):
+    """A product of small integers as its maker's manual defines it, in code for any processor."""
+    if not name.startswith(("llvm.x86", "llvm.aarch64")):
+        return call(builder, name, result, *arguments)
+    *sums, a, b = arguments
+    if "vpdpbusd" in name:
+        a, b = (builder.bitcast(v, ir.VectorType(I8, 4 * result.count)) for v in (a, b))
+    wide = ir.VectorType(I32, a.type.count)
+    unsigned = "ub" in name or "busd" in name
+    products = builder.mul(
+        (builder.zext if unsigned else builder.sext)(a, wide), builder.sext(b, wide)
+    )
+    terms = wide.count // result.count
+    parts = [shuffle(builder, products, range(at, wide.count, terms)) for at in range(terms)]
+    total, *rest = parts + sums
+    for part in rest:
+        total = builder.add(total, part)
+    if result.element is I32:
+        return total
+    low, high = (total.type([limit] * result.count) for limit in (-(2**15), 2**15 - 1))
+    return builder.trunc(tiles.emit_min(builder, tiles.emit_max(builder, total, low), high), result)
+
+
+@pytest.mark.parametrize("kind", [DOT_I8, MIN_I8])
+@pytest.mark.parametrize("target", [t for t in TARGETS if t.levels], ids=lambda t: t.name)
+def test_every_8_bit_tile_adds_up_the_right_codes(target, kind, monkeypatch):
+    monkeypatch.setattr(tiles, "call", plain_call)
+    monkeypatch.setattr(tiles, "require_features", lambda *_: None)
+    function = emit_strip(ir.Module(), target, kind)
+    machine = binding.Target.from_default_triple().create_target_machine(opt=0)
+    code = binding.create_mcjit_compiler(binding.parse_assembly(str(function.module)), machine)
+    code.finalize_object()
+    form = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 3)
+
+    rng, blocks = np.random.default_rng(0), 1 + 2 * target.has_short_sums
+    X, Q = (rng.integers(-50, 51, (rows, blocks, 5, 2, 2)) for rows in (128, 6))
+    offset = target.levels * target.is_x86
+    if kind == MIN_I8:
+        X, Q, offset = X + offset, Q + offset, 0
+    halves = -offset * Q.sum(axis=(2, 4))
+    starts = (
+        halves.astype(np.int16) if target.has_short_sums else halves.sum(axis=2).astype(np.int32)
+    )
+    points, queries = (
+        v.astype(np.uint8).reshape(len(v), -1).view(np.int32) for v in (X + offset, Q)
+    )
+    arrays = [
+        points.reshape(8, 16, -1).transpose(0, 2, 1).copy(),
+        np.ones((2, 3, 64), np.float32),
+        np.hstack([queries, starts.reshape(6, -1).view(np.int32)]).T.copy(),
+        np.ones((6, 3), np.float32),
+        np.zeros((6, STRIP), np.float32),
+    ]
+    form(code.get_function_address(function.name))(*(a.ctypes.data for a in arrays), 2, blocks, 5)
+    terms = Q[:, None] * X if kind == DOT_I8 else np.minimum(Q[:, None], X)
+    np.testing.assert_array_equal(arrays[-1][:, :128], 1 + terms.sum(axis=(2, 3, 4, 5)))
+
+
+@pytest.mark.parametrize("triple", [ARM, "arm64-apple-darwin23.0.0"])
+@pytest.mark.parametrize("found", [["ASIMDHP", "ASIMDDP"], ["ASIMDHP"]])
+def test_arms_dot_product_is_found_though_llvm_does_not_list_it(triple, found, monkeypatch):
+    codegen = numba_internals.registry.cpu_target.target_context.codegen()
+    monkeypatch.setattr(codegen, "magic_tuple", lambda: (triple, "generic", "+neon,+crc"))
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": found}})
+    assert ("dotprod" in features.__wrapped__()) == ("ASIMDDP" in found)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in (*EIGHT_BIT, DOT_I16)])
 def test_every_float_tile_compiles_for_any_arm_processor(kind):
     assert ".4s" in assembly("portable", ARM, kind)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding
 from numba.core import caching, compiler_lock, registry, serialize
 from numba.core import cgutils as _cgutils
@@ -24,10 +25,26 @@ if hasattr(os, "register_at_fork"):  # A child must not inherit a compile that n
     )
 
 
-def features() -> set[str]:
-    """The processor's features that Numba compiles for, which NUMBA_CPU_FEATURES can set."""
-    listed = registry.cpu_target.target_context.codegen().magic_tuple()[2]
-    return {name[1:] for name in listed.split(",") if name.startswith("+")}
+@functools.cache
+def features() -> frozenset[str]:
+    """The processor's features, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can set.
+
+    They are those that Numba compiles for, and Arm's dot product, which LLVM does not look for.
+    NumPy asks the operating system. Code that uses it must `require_features`.
+    """
+    triple, _, listed = registry.cpu_target.target_context.codegen().magic_tuple()
+    found = {name[1:] for name in listed.split(",") if name.startswith("+")}
+    config: Any = numba.config
+    if triple.startswith(("aarch64", "arm64")) and config.CPU_FEATURES is None:
+        extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+        if "ASIMDDP" in [*extensions.get("baseline", ()), *extensions.get("found", ())]:
+            found.add("dotprod")
+    return frozenset(found)
+
+
+def require_features(function: Any, listed: str) -> None:
+    """Compile an LLVM function for these features. llvmlite refuses attributes with a value."""
+    set.add(function.attributes, f'"target-features"="{listed}"')
 
 
 @functools.cache
@@ -48,7 +65,7 @@ class _Cache(caching.FunctionCache):
         self._stamp = stamp
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        form = repr(self._index_key(signature, codegen))  # type: ignore[no-untyped-call]
+        form = repr((self._index_key(signature, codegen), "dotprod" in features()))  # type: ignore[no-untyped-call]
         name = f"{self._impl.filename_base}.{hashlib.sha256(form.encode()).hexdigest()[:16]}.nbc"
         return Path(self.cache_path, name)
 
@@ -112,6 +129,11 @@ def cache_on_disk(compiled: Any, stamp: bytes) -> None:
     compiled._cache = _Cache(compiled.py_func, stamp)
 
 
+def is_loaded(compiled: Any) -> bool:
+    """Whether a kernel has machine code in memory."""
+    return bool(compiled.overloads)
+
+
 def is_compiled(compiled: Any) -> bool:
     """Whether a kernel has machine code in memory or on disk, so that a call need not wait."""
-    return bool(compiled.overloads or getattr(compiled._cache, "is_on_disk", False))
+    return is_loaded(compiled) or getattr(compiled._cache, "is_on_disk", False)

@@ -8,10 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin._util.jit import noalloc_kernel, read_only
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import Formula
-from nearkin.search.distance import distance_table
+from nearkin.search.distance import distance_table, measure
 from nearkin.search.sampling import spread_indices
+from nearkin.search.simd.memory import compress_store, get, load, put
+from nearkin.search.simd.vector import (
+    LANES,
+    add_square,
+    extract_lane,
+    full,
+    iota,
+    minimum,
+    popcount,
+    reduce_min,
+    trailing_zeros,
+    where,
+)
 
 # These were set on 5 to 500 Gaussian clusters of 8 to 1,024 columns, and on public tables that have
 # none. They decide speed only.
@@ -25,15 +40,95 @@ MIN_RADIUS_SHARE = 0.1  # The least radius, as a share of the typical distance b
 MAX_CONTRAST = 0.42  # A sample with a higher contrast shows no clusters.
 GAP_RATIO = 1.3  # Around a cluster is a gap: a radius this much larger adds few points.
 MAX_VISITED_SHARE = 0.6  # Clusters are no use if a query must visit this share of the points.
-SORT_COLUMNS = 32  # Enough to sort queries by their cluster.
+GUESS_COLUMNS = 12  # With one more for each 16 columns, enough to guess a row's cluster.
+CHUNK_VALUES = 1 << 16  # Values that are converted at once: they stay in cache.
 SLACK = 1 + 1e-8  # Far more than the rounding of a distance.
+
+
+@noalloc_kernel
+def _find_nearest(
+    rows: Floats,
+    centres: tuple[Floats, Ints, Floats, Floats, Floats],
+    formula: tuple[int, float],
+    scratch: tuple[Array, Floats],
+    out: tuple[Floats, Array],
+) -> None:
+    """Put each row's distance to its nearest centre, and that centre's number, in `out`.
+
+    `centres` are the fields of `Centres`. A few columns give a guess, at a distance d. By the
+    triangle inequality only a centre within 2 d of the guess can be nearer, so only those are
+    measured.
+    """
+    (points, columns, coarse, gaps, clearances), (listed, distances) = centres, scratch
+    padded = gaps.shape[1]
+    for row in range(len(rows)):
+        least, firsts = full(np.inf, LANES), full(np.int32(0), LANES)
+        for first in range(0, padded, LANES):
+            squares = full(0.0, LANES)
+            for at in range(len(columns)):
+                value = get(rows, row * rows.shape[1] + get(columns, at))
+                squares = add_square(squares, load(coarse, at * padded + first, LANES) - value)
+            firsts, least = where(squares < least, iota(first), firsts), minimum(squares, least)
+        lane = trailing_zeros(least <= reduce_min(least))
+        guess = np.int64(extract_lane(firsts, lane))
+        put(listed, 0, guess)
+        count, nearest, label = 1, np.inf, guess
+        for again in range(2):
+            measure(points, listed, count, rows, row, formula, distances)
+            for at in range(count):
+                if get(distances, at) < nearest:
+                    nearest, label = get(distances, at), get(listed, at)
+            count = 0
+            if again or get(clearances, guess) > 2 * SLACK * nearest:
+                break
+            for first in range(0, padded, LANES):
+                rivals = load(gaps, guess * padded + first, LANES) <= 2 * SLACK * nearest
+                compress_store(listed, count, iota(first), rivals)
+                count += popcount(rivals)
+        put(out[0], row, nearest)
+        put(out[1], row, label)
+
+
+class Centres(NamedTuple):
+    """Centres, with what finds a row's nearest. Both tables are padded to whole vectors by inf."""
+
+    points: Floats
+    columns: Ints  # Those in which the centres vary most.
+    coarse: Floats  # (columns, centres): their values in those
+    gaps: Floats  # (centres, centres): their distances, but inf from one to itself
+    clearances: Floats  # Each one's least gap.
+
+    @classmethod
+    def of(cls, points: Floats, norm: Formula) -> "Centres":
+        """Those centres, for distances in that norm."""
+        columns = np.argsort(-points.var(axis=0))[: GUESS_COLUMNS + points.shape[1] // 16]
+        coarse = np.full((len(columns), len(points) + -len(points) % LANES), np.inf)
+        gaps = np.full((len(points), coarse.shape[1]), np.inf)
+        coarse[:, : len(points)] = points[:, columns].T
+        gaps[:, : len(points)] = distance_table(points, points, norm)
+        np.fill_diagonal(gaps, np.inf)
+        return cls(read_only(points), columns, coarse, gaps, gaps.min(axis=1))
+
+    def nearest(self, rows: Array, norm: Formula, threads: int | None) -> tuple[Floats, Array]:
+        """Each row's distance to its nearest centre, and that centre's number as a byte."""
+        distances, labels = np.empty(len(rows)), np.empty(len(rows), np.uint8)
+
+        def find(start: int, stop: int) -> None:
+            room = self.gaps.shape[1] + LANES
+            scratch = np.zeros(room, np.int32), np.empty(room)
+            some = read_only(np.ascontiguousarray(rows[start:stop], np.float64))
+            out = distances[start:stop], labels[start:stop]
+            _find_nearest(some, self[:], norm.kernel_args, scratch, out)
+
+        map_chunks(find, len(rows), max(1, CHUNK_VALUES // rows.shape[1]), threads)
+        return distances, labels
 
 
 class Clusters(NamedTuple):
     """Point i is in cluster `labels[i]`, whose centre is its nearest, and within that radius."""
 
     norm: Formula
-    centres: Floats
+    centres: Centres
     radii: Floats
     labels: Array
 
@@ -43,23 +138,24 @@ class Clusters(NamedTuple):
         By the triangle inequality, a member is no nearer than its centre less the radius, nor than
         half of how much further that centre is than the query's nearest.
         """
-        table = distance_table(self.centres, queries, self.norm)
+        table = distance_table(self.centres.points, queries, self.norm)
         own = table.min(axis=1, keepdims=True)
         margins = np.maximum(table / SLACK - self.radii * SLACK, (table / SLACK - own * SLACK) / 2)
         return table.argmin(axis=1), np.maximum(margins, 0)
 
     def sort_keys(self, queries: Floats) -> Array:
-        """Each query's likely cluster as a uint16, from the columns in which centres vary most."""
-        columns = np.argsort(-self.centres.var(axis=0))[:SORT_COLUMNS]
-        table = distance_table(self.centres.take(columns, 1), queries.take(columns, 1), self.norm)
-        return np.asarray(table.argmin(axis=1), np.uint16)
+        """Each query's nearest cluster, as a uint16."""
+        return self.centres.nearest(queries, self.norm, 1)[1].astype(np.uint16)
 
 
-def make_clusters(centres: Floats, norm: Formula, distances: Floats, labels: Ints) -> Clusters:
-    """Clusters from each point's nearest centre and its distance to it."""
+def assign_clusters(points: Array, norm: int, centres: Floats, threads: int | None) -> Clusters:
+    """Put each point in the cluster of its nearest centre."""
+    formula = Formula(norm, norm)
+    prepared = Centres.of(np.ascontiguousarray(centres, np.float64), formula)
+    distances, labels = prepared.nearest(points, formula, threads)
     radii = np.zeros(len(centres))
     np.maximum.at(radii, labels, distances)
-    return Clusters(norm, centres, radii, labels.astype(np.uint8))
+    return Clusters(formula, prepared, radii, labels)
 
 
 class ClusterEstimate(NamedTuple):
@@ -115,12 +211,9 @@ def estimate_clusters(points: Array, norm: Formula) -> ClusterEstimate:
     if len(centres) < 2:
         return unclustered
     some = sample[: 8 * TRIAL_QUERIES]
-    distances = distance_table(np.array(centres), some, norm)
-    clusters = make_clusters(
-        np.array(centres), norm, distances.min(axis=1), distances.argmin(axis=1)
-    )
+    clusters = assign_clusters(some, norm.code, np.array(centres), 1)
     visited = clusters.visits(some[:TRIAL_QUERIES])[1][:, clusters.labels] <= table[:, 1:2]
     share = float(visited.mean())
     if share >= MAX_VISITED_SHARE:
         return unclustered
-    return ClusterEstimate(unclustered.contrast, clusters.centres, share)
+    return ClusterEstimate(unclustered.contrast, clusters.centres.points, share)

@@ -35,6 +35,7 @@ from nearkin.search.simd.vector import (
 
 TIE_TOLERANCE = 1e-9
 SAFE_SUM = 1e-250  # A smaller sum of powers may have lost terms that underflowed.
+PREFETCHED = 256  # Values, beyond two rows, on their way from memory while a row is measured.
 NARROW = 8  # With fewer columns, gathering many rows is faster than adding up one row's lanes.
 
 
@@ -110,7 +111,7 @@ def measure(
     """
     code, p = formula
     width = queries.shape[1]
-    own = query * width
+    own, lead = query * width, 2 + PREFETCHED // (width + LANES)
     norm = EUCLIDEAN if code == HALF_SQUARED else code
     for first in range(0, count, LANES):
         present = first_lanes(count - first)
@@ -127,8 +128,11 @@ def measure(
         else:
             for place in range(first, minimum(first + LANES, count)):
                 start = get(rows, place) * width
-                ahead = get(rows, minimum(place + 2, count - 1)) * width
-                put(out, place, _wide_sum(points, start, ahead, queries, own, norm))
+                ahead = get(rows, minimum(place + lead, count - 1)) * width
+                if norm == EUCLIDEAN:  # A copy of the loop for this norm has no branch in it.
+                    put(out, place, _wide_sum(points, start, ahead, queries, own, EUCLIDEAN))
+                else:
+                    put(out, place, _wide_sum(points, start, ahead, queries, own, norm))
             sums = load(out, first, LANES)
         # The lanes to do again one by one: all for Minkowski, and those that may have underflowed.
         redo = present & first_lanes(LANES) if code == MINKOWSKI else 0

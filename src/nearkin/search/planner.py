@@ -52,7 +52,7 @@ def plan(job: Job) -> Plan:
         return chosen._replace(wants_estimate=chosen.cost_ns >= LOOK_RATIO * estimate_ns)
     for choice, ns in costs.items():
         affordable = chosen.cost_ns >= TRIAL_RATIO * _build_ns(job, choice)
-        if ns is None and affordable and _may_compile(job, choice.name, LOOK_RATIO * known[best]):
+        if ns is None and affordable and _may_try(job, choice.name, known[best]):
             return chosen._replace(wants_trial=choice.name)
     return chosen
 
@@ -62,6 +62,14 @@ def _may_compile(job: Job, name: str, stake_ns: float) -> bool:
     if name in job.uncompiled:
         return stake_ns > job.compile_after_ns
     return name not in job.unloaded or stake_ns > min(LOAD_AFTER_NS, job.compile_after_ns)
+
+
+def _may_try(job: Job, name: str, best_ns: float) -> bool:
+    """Whether a trial, which can save `best_ns` at most, is worth any wait for its code."""
+    if name in job.uncompiled:
+        narrow = job.width <= job.engines[name].max_cold_trial_width
+        return narrow and best_ns > job.compile_after_ns
+    return _may_compile(job, name, LOOK_RATIO * best_ns)
 
 
 def _build_ns(job: Job, choice: Choice) -> float:

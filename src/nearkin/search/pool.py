@@ -3,24 +3,19 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from nearkin._util.jit import read_only
-from nearkin._util.numba_internals import is_compiled
+from nearkin._util.numba_internals import is_compiled, is_loaded
 from nearkin._util.threads import ProcessLock
-from nearkin.data import Array, Floats
-from nearkin.metrics import EUCLIDEAN, HAMMING, Formula
-from nearkin.search.answers import Answers
-from nearkin.search.batch import Batch, batches
-from nearkin.search.clusters import ClusterEstimate, Clusters, estimate_clusters, make_clusters
+from nearkin.data import Array
+from nearkin.metrics import HAMMING, Formula
+from nearkin.search.batch import Batch
+from nearkin.search.clusters import ClusterEstimate, Clusters, assign_clusters, estimate_clusters
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.base import Choice, Engine, Job
 from nearkin.search.engines.brute_force import BruteForce
-from nearkin.search.engines.scan.engine import Float32Scan, Int8Scan
 from nearkin.search.planner import LOOK_RATIO, plan
-from nearkin.search.rerank import Request
 
 BUILD_RATIO = 1.5  # An engine is built when brute force in its place has cost this many builds.
+FALLBACK_COMPILE_NS = 1e9  # And a fallback is compiled when that has cost a third of a compile.
 RECHECK_GROWTH = 1.25  # A plan of brute force alone is reviewed when the queries grow by this much.
 MANY_QUERIES = 1000  # Enough to be worth a check of whether an engine is too coarse.
 
@@ -123,7 +118,7 @@ class EnginePool:
             engines=self._suitable,
             built=frozenset(self.built),
             uncompiled=frozenset(name for name in kernels if not is_compiled(kernels[name])),
-            unloaded=frozenset(name for name in kernels if not kernels[name].signatures),
+            unloaded=frozenset(name for name in kernels if not is_loaded(kernels[name])),
             compile_after_ns=0.0 if self._eager else self.compile_after_ns,
             estimate=self._estimate,
             trials=self._trials,
@@ -156,6 +151,8 @@ class EnginePool:
             self._brute_force_ns[name] = spent
             job = Job(len(self.points), self.points.shape[1], self.formula)
             repaid = spent > BUILD_RATIO * kind.build_ns(job, choice.clustered)
+            if not first and kind.kernel and not is_compiled(kind.kernel):
+                repaid &= spent > max(self.compile_after_ns, FALLBACK_COMPILE_NS)
             if choice not in self.built and (repaid or (first and self._eager)):
                 self._make_room(kind)
                 self.built[choice] = self._build(choice)
@@ -169,16 +166,3 @@ class EnginePool:
             for choice, engine in self.built.items()
             if not (kind.exclusive or engine.exclusive or choice.name == kind.name)
         }
-
-
-def assign_clusters(points: Array, norm: int, centres: Floats, threads: int | None) -> Clusters:
-    """Put each point in the cluster of its nearest centre, found by a scan of the centres."""
-    formula, stored = Formula(norm, norm), read_only(centres.astype(points.dtype))
-    eight_bit = norm == EUCLIDEAN and Int8Scan.supports(formula, points.shape[1])
-    scan = (Int8Scan if eight_bit else Float32Scan)(stored, formula, threads)
-    nearest = Answers(stored, formula, len(points), 1)
-    for batch in batches(points, read_only, Request(1, 0.0), nearest):
-        batch.answer([scan], BruteForce(stored, formula, threads))
-    return make_clusters(
-        stored.astype(np.float64), formula, nearest.distances[:, 0], nearest.points[:, 0]
-    )

@@ -3,8 +3,10 @@
 from nearkin.search.engines.base import Engine
 from nearkin.search.engines.brute_force import BruteForce
 from nearkin.search.engines.kdtree.engine import KDTree, KDTree64
-from nearkin.search.engines.scan.engine import Float32Scan, Int8Scan
+from nearkin.search.engines.scan.engine import Float32Scan, Int8Scan, Int16Scan
+from nearkin.search.engines.scan.projected import ProjectedScan
 
 ENGINES: dict[str, type[Engine]] = {
-    engine.name: engine for engine in (BruteForce, KDTree, KDTree64, Int8Scan, Float32Scan)
+    engine.name: engine
+    for engine in (BruteForce, KDTree, KDTree64, Int8Scan, Int16Scan, Float32Scan, ProjectedScan)
 }

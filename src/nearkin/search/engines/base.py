@@ -1,7 +1,8 @@
 """The interface of an engine.
 
 Costs are in nanoseconds on one core. They were fitted by hand to timings of Gaussian and clustered
-data, 2 to 1,024 columns wide, on an Ice Lake Xeon. A wrong one costs time, never an answer.
+data, 2 to 1,024 columns wide, on an Ice Lake Xeon and a Zen 3. A wrong one costs time, never an
+answer.
 """
 
 from abc import ABC, abstractmethod
@@ -57,6 +58,7 @@ class Engine(ABC):
     has_conservative_pass: ClassVar[bool] = False  # See `Request.conservative`.
     uses_clusters: ClassVar[bool] = False
     exclusive: ClassVar[bool] = False  # Whether it is too large to keep beside another engine.
+    max_cold_trial_width: ClassVar[int] = 64  # On wider rows, it is not compiled just for a trial.
     query_multiple: ClassVar[int] = 1  # Chunks of a multiple of this many queries waste no work.
 
     def __init__(

@@ -37,6 +37,14 @@ def fit_rescaling(points: Array, dtype: type = np.float32) -> Rescaling:
     return Rescaling(origin[None], 2.0 ** -max(exponent, -900), limit)
 
 
+def rescaled(rows: Array, rescaling: Rescaling, origins: Array | int = 0) -> Array:
+    """Rows as float32, rescaled about one of the origins, or each about its own."""
+    values = rows - rescaling.origins[origins]
+    with np.errstate(over="ignore"):
+        values *= rescaling.scale
+    return np.asarray(values.clip(-rescaling.limit, rescaling.limit, out=values), np.float32)
+
+
 @inline
 def load_rescaled(
     rows: Array, row: int, column: int, lanes: int, rescaling: Rescaling, origin: int

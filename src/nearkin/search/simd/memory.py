@@ -4,11 +4,14 @@ A `place` is a flat offset, in elements, into a C-ordered array of any shape. It
 a buffer that takes whole vectors ends in padding.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
+from numpy.typing import NDArray
 
-from nearkin._util.numba_internals import features
+from nearkin._util.numba_internals import cgutils, features
 from nearkin.search.simd.vector import (
     I8,
     I32,
@@ -23,6 +26,24 @@ from nearkin.search.simd.vector import (
     type_name,
     types,
 )
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    """An empty array of 4-byte elements that starts a cache line, so no vector spans two."""
+    size = math.prod(shape)
+    block: NDArray[Any] = np.empty(size + LANES, dtype)
+    start = -block.ctypes.data // 4 % LANES
+    return block[start : start + size].reshape(shape)
+
+
+def _memory_mask(builder: Any, bits: Any, vector: Vector) -> Any:
+    """Like `lane_mask`, which without AVX-512's mask registers can take an instruction a lane."""
+    if "avx512f" in features() or vector.dtype.bitwidth < vector.lanes:
+        return lane_mask(builder, bits, vector.lanes)
+    kind = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
+    spread = broadcast(builder, builder.trunc(bits, kind.element), vector.lanes)
+    shifts = kind([vector.dtype.bitwidth - 1 - lane for lane in range(vector.lanes)])
+    return builder.icmp_signed("<", builder.shl(spread, shifts), kind(None))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -52,7 +73,7 @@ def masked_load(_: Any, array: Any, place: Any, bits: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = context.get_value_type(vector)
         address = _address(context, builder, signature, arguments)
-        mask = lane_mask(builder, arguments[2], LANES)
+        mask = _memory_mask(builder, arguments[2], vector)
         return call(builder, "llvm.masked.load.{}.p0", kind, address, I32(1), mask, kind(None))
 
     return vector(array, place, types.int64), lower
@@ -103,7 +124,7 @@ def masked_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         name = f"llvm.masked.store.{type_name(arguments[2].type)}.p0"
-        mask = lane_mask(builder, arguments[3], vector.lanes)
+        mask = _memory_mask(builder, arguments[3], vector)
         call(builder, name, ir.VoidType(), arguments[2], address, I32(1), mask)
 
     return types.none(array, place, vector, types.int64), lower
@@ -129,6 +150,20 @@ def put(_: Any, array: Any, place: Any, value: Any) -> Any:
     return types.none(array, place, array.dtype), lower
 
 
+def _permute_chosen(builder: Any, part: Any, chosen: Any) -> Any:
+    """Emit an AVX2 register with the chosen lanes in front, by a table of permutations."""
+    lanes, eight = part.type.count, ir.VectorType(I32, 8)
+    name = f"nearkin_compress_{lanes}"
+    if name not in builder.module.globals:
+        table = bytearray()
+        for bits in range(2**lanes):
+            table += bytes(sorted(range(8), key=lambda word: ~bits >> word * lanes // 8 & 1))
+        cgutils.global_constant(builder, name, cgutils.make_bytearray(table))
+    entry = builder.gep(builder.module.globals[name], [I64(0), builder.mul(chosen, I64(8))])
+    order = builder.zext(builder.load(entry, typ=ir.VectorType(I8, 8), align=1), eight)
+    return call(builder, "llvm.x86.avx2.permd", eight, builder.bitcast(part, eight), order)
+
+
 @intrinsic
 def compress_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
     """Write the lanes whose bit is set side by side. It may overwrite a whole vector's room."""
@@ -136,20 +171,52 @@ def compress_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> An
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         # LLVM miscompiles a compress that is wider than a register, so each register has its own.
-        size = 512 // vector.dtype.bitwidth if "avx512f" in features() else 1
+        register = 512 if "avx512f" in features() else 256 if "avx2" in features() else 0
+        size = register // vector.dtype.bitwidth or 1
         for lane in range(0, vector.lanes, size):
             part = shuffle(builder, arguments[2], range(lane, lane + size))
             chosen = builder.and_(builder.lshr(arguments[3], I64(lane)), I64(2**size - 1))
-            if size > 1:
-                name, mask = (
-                    "llvm.experimental.vector.compress.{}",
-                    lane_mask(builder, chosen, size),
-                )
+            if register == 512:
+                name = "llvm.experimental.vector.compress.{}"
+                mask = lane_mask(builder, chosen, size)
                 part = call(builder, name, part.type, part, mask, part.type(ir.Undefined))
+            elif register:
+                part = _permute_chosen(builder, part, chosen)
             emit_store(builder, part, address)
             address = builder.gep(address, [builder.ctpop(chosen)])
 
     return types.none(array, place, vector, types.int64), lower
+
+
+@intrinsic
+def transpose(_: Any, array: Any, place: Any, target: Any) -> Any:
+    """Write the transpose of the 8 × 8 elements at `place` to `target`. Rows are LANES apart."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments[::2])
+        kind = context.get_value_type(Vector(array.dtype, 8))
+        starts = [I64(row * LANES) for row in range(8)]
+        rows = [builder.load(builder.gep(source, [at]), typ=kind, align=1) for at in starts]
+        # Interleave elements and then pairs within each half of a register, and then the halves.
+        for apart, picks, step in [
+            (1, [0, 8, 1, 9, 4, 12, 5, 13], 2),
+            (2, [0, 1, 8, 9, 4, 5, 12, 13], 2),
+            (4, [0, 1, 2, 3, 8, 9, 10, 11], 4),
+        ]:
+            rows = [
+                shuffle(
+                    builder,
+                    rows[row & ~apart],
+                    [pick + step * bool(row & apart) for pick in picks],
+                    rows[row | apart],
+                )
+                for row in range(8)
+            ]
+        for row, at in zip((0, 2, 1, 3, 4, 6, 5, 7), starts, strict=True):
+            emit_store(builder, rows[row], builder.gep(address, [at]))
+
+    return types.none(array, types.int64, types.int64), lower
 
 
 @intrinsic

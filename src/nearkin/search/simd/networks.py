@@ -1,4 +1,4 @@
-"""Shuffle networks within a vector: argmin, a bitonic merge and the Hadamard transform.
+"""Shuffle networks within a vector: argmin, a bitonic merge, and a wide comparison.
 
 Floats are compared as the integers that have their bits, which takes a quarter of the time.
 """
@@ -7,9 +7,13 @@ from typing import Any
 
 from llvmlite import ir
 
+from nearkin._util.numba_internals import features
 from nearkin.search.simd.vector import (
+    I8,
+    I32,
     I64,
     broadcast,
+    call,
     emit_max,
     emit_min,
     intrinsic,
@@ -43,6 +47,35 @@ def min_and_lane(_: Any, vector: Any) -> Any:
         return context.make_tuple(builder, result, (value, lane))
 
     return result(vector), lower
+
+
+def _packed_bits(builder: Any, masks: list[Any]) -> Any:
+    """Emit the bits of 4 × 8 booleans in five AVX2 instructions, where LLVM takes a dozen."""
+    words, shorts = ir.VectorType(I32, 8), ir.VectorType(ir.IntType(16), 16)
+    parts = [builder.sext(mask, words) for mask in masks]
+    halves = [call(builder, "llvm.x86.avx2.packssdw", shorts, *parts[at : at + 2]) for at in (0, 2)]
+    packed = call(builder, "llvm.x86.avx2.packsswb", ir.VectorType(I8, 32), *halves)
+    ordered = shuffle(builder, builder.bitcast(packed, words), [0, 4, 1, 5, 2, 6, 3, 7])
+    bits = call(builder, "llvm.x86.avx2.pmovmskb", I32, builder.bitcast(ordered, packed.type))
+    return builder.zext(bits, I64)
+
+
+@intrinsic
+def at_most(_: Any, vector: Any, limit: Any) -> Any:
+    """`vector <= limit` for 64 float32 lanes, when the bits themselves are wanted."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def compare(values: Any) -> Any:
+            limits = broadcast(builder, arguments[1], values.type.count)
+            return builder.fcmp_ordered("<=", values, limits)
+
+        if "avx2" not in features() or "avx512f" in features():
+            return builder.bitcast(compare(arguments[0]), I64)
+        masks = [compare(shuffle(builder, arguments[0], range(a, a + 8))) for a in range(0, 64, 8)]
+        low, high = _packed_bits(builder, masks[:4]), _packed_bits(builder, masks[4:])
+        return builder.or_(low, builder.shl(high, I64(32)))
+
+    return types.int64(vector, types.float32), lower
 
 
 @intrinsic
@@ -81,20 +114,3 @@ def merge_lowest(_: Any, lowest: Any, more: Any) -> Any:
         return builder.bitcast(flip(builder, value), arguments[0].type)
 
     return lowest(lowest, more), lower
-
-
-@intrinsic
-def hadamard(_: Any, vector: Any) -> Any:
-    """The Walsh-Hadamard transform of a vector: a rotation, times the square root of its lanes."""
-    lanes = range(vector.lanes)
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value, step = arguments[0], len(lanes)
-        while step := step // 2:
-            partner = shuffle(builder, value, [lane ^ step for lane in lanes])
-            picks = [lane + len(lanes) * bool(lane & step) for lane in lanes]
-            sums, differences = builder.fadd(partner, value), builder.fsub(partner, value)
-            value = shuffle(builder, sums, picks, differences)
-        return value
-
-    return vector(vector), lower

@@ -207,6 +207,16 @@ def add_square(_: Any, sums: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(_: Any, a: Any, b: Any, sums: Any) -> Any:
+    """`a * b + sums` for three vectors, rounded only once on a processor that can."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call(builder, "llvm.fmuladd.{}", arguments[0].type, *arguments)
+
+    return sums(a, b, sums), lower
+
+
+@intrinsic
 def trailing_zeros(_: Any, bits: Any) -> Any:
     """The number of the lowest bit that is set."""
 

@@ -7,28 +7,33 @@ import numpy as np
 
 from nearkin._util.threads import Scratch, map_chunks
 from nearkin.data import Array, Floats, Ints
-from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN, Formula
+from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, HALF_SQUARED, HAMMING, MANHATTAN, Formula
 from nearkin.search.clusters import Clusters
 from nearkin.search.engines.base import SET_UP_NS, Engine, Job
 from nearkin.search.engines.brute_force import BruteForce
-from nearkin.search.engines.rescaling import fit_rescaling
-from nearkin.search.engines.scan.kernel import STRIP_PANELS, Buffers, Panels, ScanParams, scan
+from nearkin.search.engines.rescaling import fit_rescaling, rescaled
+from nearkin.search.engines.scan.kernel import Panels, ScanParams, scan
 from nearkin.search.engines.scan.quantize import Quantizer, fits_shared_step, quantize_panels
+from nearkin.search.engines.scan.shortlist import HIT_WORDS, STRIP_PANELS, Buffers
+from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import (
     DOT_F32,
     DOT_I8,
+    DOT_I16,
     EIGHT_BIT,
+    ERROR,
     MAX_ABS_DIFF,
     MIN_F32,
     MIN_I8,
     NOT_EQUAL,
     PANEL,
     STRIP,
-    TARGET,
     TILE_QUERIES,
+    has_tile,
 )
 from nearkin.search.rerank import PADDING, Request, Shortlists
 from nearkin.search.sampling import SMALL_SAMPLE_SIZE, spread_indices
+from nearkin.search.simd.memory import aligned
 from nearkin.search.simd.vector import LANES
 
 STRIP_BYTES = 1 << 18  # A strip stays in the second-level cache while all queries pass over it.
@@ -36,8 +41,16 @@ CHUNK_BYTES = 5e9  # What a core multiplies by a tile of queries in about a thir
 # Quantization errors point every way, so along one line they come to about 1 / sqrt(width) of their
 # bound. With this multiple of that, under 1 radius in 1,000 is too small on Gaussian data.
 ERROR_MARGIN = 2.5
-INT8_RESOLUTION = 0.0065  # Times √width: the contrast at which a cluster's points all look alike.
-FLOAT32_RESOLUTION = 1e-3
+INT8_RESOLUTION = 0.0065  # Times √width. See `Scan.resolution`.
+FINE_RESOLUTION = 1e-3
+SCORE_STEPS = 5  # Turning a tile's sums into hits takes as long as this many float32 steps.
+CACHED_VALUES = 2e6  # Rows are measured half as fast once they leave the last cache.
+ROTATION_GAIN = 0.85  # A rotation makes the build a third longer, so it must cut errors to this.
+
+
+def measure_ns(job: Job) -> float:
+    """The cost of measuring one row of a shortlist."""
+    return 15 + job.width * (0.15 if job.size * job.width < CACHED_VALUES else 0.3)
 
 
 class Scan(Engine):
@@ -49,6 +62,8 @@ class Scan(Engine):
     query_multiple = TILE_QUERIES
     tiles: ClassVar[dict[int, int]]  # The tile's operation for each norm.
     max_width: ClassVar[int]
+    per_word: ClassVar[int]  # Values in 32 bits.
+    blur: ClassVar[float] = 0.0  # How fast rounding lengthens a shortlist. See `_reranking_ns`.
 
     def __init__(
         self, points: Array, formula: Formula, threads: int | None, clusters: Clusters | None = None
@@ -60,14 +75,15 @@ class Scan(Engine):
         order = spread_indices(self.size, self.size)  # So that any first part is a fair sample.
         sizes = np.array([self.size])
         if clusters is not None:
-            rescaling = rescaling._replace(origins=clusters.centres)
+            rescaling = rescaling._replace(origins=clusters.centres.points.copy())
             order = order[np.argsort(clusters.labels[order], kind="stable")]
-            sizes = np.bincount(clusters.labels, minlength=len(clusters.centres))
+            sizes = np.bincount(clusters.labels, minlength=len(rescaling.origins))
         some = order[spread_indices(self.size, SMALL_SAMPLE_SIZE)]
-        sample = points[some] - rescaling.origins[0 if clusters is None else clusters.labels[some]]
-        with np.errstate(over="ignore"):
-            sample = np.clip(sample * rescaling.scale, -rescaling.limit, rescaling.limit)
-        self.rescaling, self.quantizer = rescaling, Quantizer.fit(self.tiles[formula.norm], sample)
+        sample = rescaled(points[some], rescaling, 0 if clusters is None else clusters.labels[some])
+        if formula.code == HALF_SQUARED and not points[:, -1].any():
+            sample = sample[:, :-1]  # That column marks rows of zeros. A lower bound may omit it.
+        self.rescaling = rescaling
+        self.quantizer = Quantizer.fit(self.tiles[formula.norm], sample, self.size)
         self.panels = self._lay_out(order, sizes)
 
     def _lay_out(self, order: Ints, sizes: Ints) -> Panels:
@@ -78,44 +94,78 @@ class Scan(Engine):
         for start, part in zip(starts * PANEL, np.split(order, np.cumsum(sizes)), strict=True):
             rows[start : start + len(part)] = part
         origins = np.repeat(np.arange(len(sizes)), lengths)
-        codes = _aligned((len(origins), self.quantizer.words, PANEL), np.int32)
-        terms = _aligned((len(origins), 3, PANEL), np.float32)
+        codes = aligned((len(origins), PANEL // LANES, self.quantizer.words, LANES), np.int32)
+        terms = aligned((len(origins), 3, PANEL), np.float32)
         panel_norms = np.zeros(len(origins))
 
-        def fill(start: int, stop: int) -> None:
+        def fill(start: int, stop: int, quantizer: Quantizer) -> None:
             layout = rows[start * PANEL : stop * PANEL], origins[start:stop]
             out = codes[start:stop], terms[start:stop], panel_norms[start:stop]
-            quantize_panels(self.points, self.quantizer, self.rescaling, layout, out, self._rows())
+            settings = quantizer[:], self.rescaling[:]
+            quantize_panels(self.points, settings, layout, out, quantizer.workspace())
 
-        map_chunks(fill, len(origins), max(1, 8192 // (self.width + 16)), self.threads)
+        if self.quantizer.kind == DOT_I8:  # One panel shows whether a rotation pays.
+            panel, errors = int(starts[sizes.argmax()]), []
+            for quantizer in self.quantizer, self.quantizer.with_rotation():
+                fill(panel, panel + 1, quantizer)
+                errors.append(np.log(terms[panel, ERROR, : sizes.max()]).mean())
+            if errors[1] < errors[0] + math.log(ROTATION_GAIN):
+                self.quantizer = quantizer
+        chunk = max(1, 16384 // (self.width + 16))
+        map_chunks(lambda a, b: fill(a, b, self.quantizer), len(origins), chunk, self.threads)
         max_norms = np.zeros(len(sizes))
         np.maximum.at(max_norms, origins, panel_norms)
         return Panels(codes, terms, rows, starts, sizes, max_norms)
 
-    def _rows(self) -> Array:
-        """Room to quantize LANES rows."""
-        return _aligned((LANES, (self.width // LANES + 2 | 1) * LANES), np.int32)
-
     @classmethod
     def supports(cls, formula: Formula, width: int) -> bool:
-        return formula.norm in cls.tiles and not formula.excess and width <= cls.max_width
+        usable = formula.norm in cls.tiles and has_tile(TARGET, cls.tiles[formula.norm])
+        return usable and not formula.excess and width <= cls.max_width
 
     @classmethod
     def build_ns(cls, job: Job, clustered: bool) -> float:
-        return SET_UP_NS + job.size * (35 + job.width + clustered * (400 + 3 * job.width))
+        return SET_UP_NS + job.size * (30 + job.width + clustered * (110 + 1.2 * job.width))
+
+    @classmethod
+    def scoring_ns(cls, job: Job) -> float:
+        """The cost of scoring every point for one query."""
+        kind = cls.tiles[job.formula.norm]
+        word_ns = TARGET.byte_ns if kind in (*EIGHT_BIT, DOT_I16) else TARGET.float_ns
+        steps = job.width / cls.per_word * (1 if job.formula.norm == EUCLIDEAN else 1.6)
+        return job.size * (steps * word_ns + SCORE_STEPS * TARGET.float_ns)
+
+    @classmethod
+    def query_ns(cls, job: Job, clustered: bool) -> float:
+        found, scoring = job.estimate, cls.scoring_ns(job)
+        if clustered and found and found.centres is not None:
+            choosing = len(found.centres) * (25 + 0.3 * job.width)
+            return (
+                cls._reranking_ns(job, job.size * found.share)
+                + 2 * found.share * scoring
+                + choosing
+            )
+        cost = cls._reranking_ns(job, job.size) + scoring
+        if found is None or found.centres is None:
+            return cost
+        resolution = cls.resolution(job.width)
+        unresolved = found.share * (resolution / max(found.contrast, resolution)) ** 3
+        return cost + unresolved * BruteForce.query_ns(job)
+
+    @classmethod
+    def _reranking_ns(cls, job: Job, rivals: float) -> float:
+        """The cost of a shortlist from that many points, were they Gaussian.
+
+        Their squared distances spread by 1 / √width of the mean, so the wider they are, the more
+        come within the rounding error of the k-th.
+        """
+        sigmas = math.sqrt(2 * math.log(max(2, rivals / job.k)))
+        listed = job.k * math.exp(min(cls.blur * math.sqrt(job.width) * sigmas, 5))
+        return 700 + min(listed, rivals) * (25 + measure_ns(job))
 
     @staticmethod
-    def _query_ns(job: Job, clustered: bool, words: float, resolution: float) -> float:
-        """The cost for rows of so many words, which blur together at that contrast."""
-        steps, found = words * (1 if job.formula.norm == EUCLIDEAN else 2), job.estimate
-        reranking, scoring = 700 + 40 * job.k, job.size * (steps + 7) / (3.4 * TARGET.lanes)
-        if found is None or found.centres is None:
-            return reranking + scoring
-        if clustered:
-            choosing = len(found.centres) * (25 + 0.3 * job.width)
-            return reranking + 2 * found.share * scoring + choosing
-        unresolved = found.share * (resolution / max(found.contrast, resolution)) ** 3
-        return reranking + scoring + unresolved * BruteForce.query_ns(job)
+    def resolution(width: int) -> float:
+        """The contrast at which a cluster's points all look alike."""
+        return FINE_RESOLUTION
 
     def _capacity(self, request: Request) -> int:
         """The longest shortlist that is worth keeping: beyond it, finer arithmetic is faster."""
@@ -124,7 +174,7 @@ class Scan(Engine):
         return 6 * request.k + 256 + extra
 
     def list_bytes(self, request: Request) -> int:
-        return 12 * (self._capacity(request) + STRIP)
+        return 16 * (self._capacity(request) + STRIP)
 
     def max_chunk(self) -> int:
         """So many queries that the points are seldom read from memory."""
@@ -139,47 +189,60 @@ class Scan(Engine):
         return self.clusters.sort_keys(queries)
 
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
+        return self.shortlist_within(queries, request, request.first_radius, scratch)[0]
+
+    def shortlist_within(
+        self, queries: Floats, request: Request, radii: Floats | float, scratch: Scratch
+    ) -> tuple[Shortlists, Array]:
+        """Shortlists that start from those radii, and rescaled lower bounds for their `rows`."""
         count, slots = len(queries), len(queries) + 2 * TILE_QUERIES
         optimistic = self.quantizer.kind in EIGHT_BIT and not request.conservative
         params = ScanParams(
             k=request.rank,
-            radius=request.first_radius * self.rescaling.scale,
             conservative=request.conservative or request.radius is not None,
             error_share=min(1.0, ERROR_MARGIN / self.width**0.5) if optimistic else 1.0,
             capacity=self._capacity(request),
             max_forecast=3 * self._capacity(request._replace(conservative=True)),
             strip=min(STRIP_PANELS, max(1, STRIP_BYTES // self.panels.codes[0].nbytes)),
         )
-        room = ((params.capacity + STRIP + PADDING) // LANES | 1) * LANES
+        room = ((min(params.capacity + STRIP, self.size) + PADDING) // LANES | 1) * LANES
+        workspace = self.quantizer.workspace()
         lists = Shortlists.empty(count, room, scratch)
+        lists.radii[:] = radii
         buffers = Buffers(
             lower_bounds=scratch.array("lower_bounds", (count, room), np.float32),
             estimates=scratch.array("estimates", (count, room), np.float32),
+            biases=scratch.array("biases", (count, room), np.float32),
+            first_raw=np.empty(count, np.int64),
             shrink_at=np.empty(count, np.int64),
-            queries=np.empty(slots, np.int64),
-            words=np.zeros((slots + LANES, self.quantizer.words + 1), np.int32),
+            queries=np.empty(slots, np.int32),
+            words=np.zeros((slots // TILE_QUERIES, len(workspace[1]), TILE_QUERIES), np.int32),
             terms=np.zeros((slots, 3), np.float32),
             stats=np.empty((slots, 3)),
-            scores=_aligned((TILE_QUERIES + 1, STRIP), np.float32),
-            hits=np.empty(TILE_QUERIES * STRIP_PANELS, np.int64),
-            hit_places=np.empty(TILE_QUERIES * STRIP_PANELS + LANES, np.int32),
-            row=self._rows()[0],
+            scores=aligned((TILE_QUERIES + 1, STRIP), np.float32),
+            flags=np.empty(HIT_WORDS, np.int32),
+            hits=np.empty(HIT_WORDS, np.int64),
+            hit_places=np.empty(HIT_WORDS * (1 + PANEL) + 2 * LANES, np.int32),
+            workspace=workspace,
         )
         if self.clusters is None:
             visits = np.zeros(count, np.int64), np.zeros((count, 1))
         else:
             visits = self.clusters.visits(queries)
-        scan(self.panels, self.quantizer, self.rescaling, queries, visits, params, buffers, lists)
-        return lists
+        fields = self.panels[:], self.quantizer[:], self.rescaling[:], params[:], buffers[:]
+        scan(fields, queries, visits, lists[:])
+        return lists, buffers.lower_bounds
 
 
 class Int8Scan(Scan):
     """A scan of the points quantized to 8 bits."""
 
     name = "int8"
-    fallbacks = ("float32", "tree64")
-    tiles: ClassVar = {EUCLIDEAN: DOT_I8, MANHATTAN: MIN_I8} if TARGET.levels else {}
+    fallbacks = ("int16", "float32", "tree64")
+    tiles: ClassVar = {EUCLIDEAN: DOT_I8, MANHATTAN: MIN_I8}
     max_width = 100_000  # Sums of products of codes must fit 32 bits.
+    per_word = 4
+    blur = 0.019 if TARGET.has_short_sums else 0.012
 
     @classmethod
     def suits(cls, points: Array, formula: Formula) -> bool:
@@ -188,12 +251,19 @@ class Int8Scan(Scan):
         sample = points[spread_indices(len(points), SMALL_SAMPLE_SIZE)].astype(np.float64)
         return fits_shared_step(sample - sample.mean(axis=0))
 
-    @classmethod
-    def query_ns(cls, job: Job, clustered: bool) -> float:
-        # When k is a large share of wide points, reranking what 8 bits let through costs the most.
-        if job.size < job.k * math.sqrt(job.width):
-            return math.inf
-        return cls._query_ns(job, clustered, job.width / 4, INT8_RESOLUTION * math.sqrt(job.width))
+    @staticmethod
+    def resolution(width: int) -> float:
+        return INT8_RESOLUTION * math.sqrt(width)
+
+
+class Int16Scan(Scan):
+    """A scan of the points quantized to 16 bits."""
+
+    name = "int16"
+    fallbacks = ("tree64",)
+    tiles: ClassVar = {EUCLIDEAN: DOT_I16}
+    max_width = 100_000
+    per_word = 2
 
 
 class Float32Scan(Scan):
@@ -208,17 +278,9 @@ class Float32Scan(Scan):
         HAMMING: NOT_EQUAL,
     }
     max_width = 500_000  # The float32 error bound is linear, which holds only while it is small.
+    per_word = 1
 
     @classmethod
-    def query_ns(cls, job: Job, clustered: bool) -> float:
-        if Int8Scan.name in job.engines and Int8Scan.query_ns(job, clustered) < math.inf:
-            return math.inf  # The 8-bit scan goes first, and passes on what it cannot rank.
-        return cls._query_ns(job, clustered, job.width, FLOAT32_RESOLUTION)
-
-
-def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
-    """An empty array of 4-byte elements that starts a cache line, so no vector spans two."""
-    size = math.prod(shape)
-    block: Array = np.empty(size + LANES, dtype)
-    start = -block.ctypes.data // 4 % LANES
-    return block[start : start + size].reshape(shape)
+    def suits(cls, points: Array, formula: Formula) -> bool:
+        """The 16-bit scan is faster, and as fine: both find a distance from float32 squares."""
+        return not Int16Scan.supports(formula, points.shape[1])

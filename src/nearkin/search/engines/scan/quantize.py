@@ -1,38 +1,43 @@
-"""Scalar quantization of rows into the 32-bit words of a scan, with a bound on each row's error."""
+"""Scalar quantization of rows into the 32-bit words of a scan, with a bound on each row's error.
 
-from typing import NamedTuple
+LANES rows are done at once, one to a lane, so a vector holds one column of them all.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats
 from nearkin.search.engines.rescaling import Rescaling, load_rescaled
+from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import (
     BIAS,
     DOT_F32,
     DOT_I8,
-    EIGHT_BIT,
+    DOT_I16,
     ERROR,
+    FLOATS,
     MAX_ABS_DIFF,
     MIN_F32,
     MIN_I8,
     NOT_EQUAL,
     PANEL,
     STEP,
-    TARGET,
 )
-from nearkin.search.simd.memory import gather, load, prefetch, store
-from nearkin.search.simd.networks import hadamard
+from nearkin.search.simd.memory import aligned, get, load, prefetch, put, store, transpose
 from nearkin.search.simd.vector import (
     LANES,
+    Lanes,
     abs,
+    add_square,
     convert,
     first_lanes,
     full,
-    iota,
     maximum,
     minimum,
-    reduce_add,
+    multiply_add,
     reduce_max,
     rint,
     sqrt,
@@ -41,43 +46,84 @@ from nearkin.search.simd.vector import (
 
 ROUNDING = 2.0**-24  # The most that one float32 operation changes a value, relatively.
 UNDERFLOW = 1e-15  # After rescaling, more than a distance can lose to squares that underflow.
-LEVELS, OFFSET = TARGET.levels, TARGET.offset
 SHARED_STEP_PEAK = 9  # Gaussian values peak at 6 times their mean size, and MNIST's at 7.
-ROTATE_BLOCK = 64  # Columns that are rotated together.
-ROTATE_PEAK = 4  # Rotated rows peak at about 3 times their root mean square: rows above this gain.
+SHORT_SUMS = TARGET.has_short_sums
+# Words in a block of 16-bit sums. The shorter costs 9% more a word, and rounds 1.3 times as finely.
+LONG_BLOCK, SHORT_BLOCK = 32, 16
+LONG_BLOCK_ROWS = 30_000  # From here on, the long block saves more than it adds to the shortlists.
+MINIMA_BLOCK = 64  # Each 16-bit sum gets 2 × 64 minima of at most 254.
+MAX_ROTATED = 64  # Columns that are rotated together.
 ROTATE_SIGNS = 0x1B3C6EF372FE94F8  # Irregular, so that smooth rows do not pile up in one column.
+# What the bounds need of a quantized row: its size, which is a squared norm or for Manhattan a sum;
+# that before quantizing; the value of 1 in its codes; and no less than its distance from the row.
+SIZE, TRUE_SIZE, ROW_STEP, ROW_ERROR = range(4)
 
 
 class Quantizer(NamedTuple):
-    """How rows become words.
+    """How the first `columns` of a row become `blocks` of `block_words` words each."""
 
-    `kind` is the tile's operation, `words` the length of a quantized row, `relative_error` bounds
-    the float32 rounding of a sum over a row, and `rotate` asks for a Hadamard rotation first.
-    """
-
-    kind: int
-    words: int
-    relative_error: float
-    rotate: bool = False
+    kind: int  # The tile's operation.
+    columns: int
+    blocks: int
+    block_words: int
+    relative_error: float  # Bounds the float32 rounding of a sum over a row.
+    levels: int = 0  # The largest code.
+    offset: int = 0  # What is added to a point's codes, to make them unsigned.
+    max_length: float = math.inf  # Of the values that share one of the tile's sums, in steps.
     step: float = 0.0  # For Manhattan in 8 bits, where all rows must share one.
+    rotated: int = 0  # The size of the Hadamard rotation that comes first, if any.
 
     @classmethod
-    def fit(cls, kind: int, sample: Floats) -> "Quantizer":
-        """The quantizer for rows like `sample`, which is rescaled already."""
+    def fit(cls, kind: int, sample: Floats, size: int) -> "Quantizer":
+        """The quantizer for `size` rows like `sample`, which is rescaled already."""
         width = sample.shape[1]
-        # Sums of bytes are exact; other sums round at each word, and sizes at each vector.
-        relative_error = (width / 8 + 32 + (0 if kind in EIGHT_BIT else 2 * width)) * ROUNDING
+        # A row's size rounds at each column, and so does a tile's sum unless it is of integers.
+        rounding = (width * (2 if kind in FLOATS else 1) + 48) * ROUNDING
+        if kind == DOT_I16:
+            words = -(-width // 2)
+            length = _max_length(32, 2 * words, rounding)
+            return cls(kind, width, 1, words, rounding, 2**15 - 2, 0, length)
+        if kind not in (DOT_I8, MIN_I8):
+            return cls(kind, width, 1, width, rounding)
+        longest = LONG_BLOCK if size >= LONG_BLOCK_ROWS or width <= 4 * LONG_BLOCK else SHORT_BLOCK
+        longest = MINIMA_BLOCK if kind == MIN_I8 else longest
+        blocks = -(-width // (4 * longest)) if SHORT_SUMS else 1
+        words, levels = -(-width // (4 * blocks)), 127 if kind == MIN_I8 else TARGET.levels
+        if kind == DOT_I8:  # Its size is added up in parts, like the sums of its tile.
+            rounding = (2 * words + 2 * blocks + 48) * ROUNDING
+        common = cls(kind, width, blocks, words, rounding, levels, levels * TARGET.is_x86)
         if kind == MIN_I8:
             # A sample of few values shows less of the range, so it is widened more.
             peak = np.abs(sample).max() * (1 + 2 / width**0.5)
-            step = np.float32(max(peak, UNDERFLOW) / LEVELS)
-            return cls(kind, (width + 3) // 4, relative_error, step=float(step))
-        if kind != DOT_I8:
-            return cls(kind, width, relative_error)
-        squares = sample * sample
-        peaked = squares.max(axis=1) > ROTATE_PEAK**2 * squares.mean(axis=1)
-        rotate = width >= ROTATE_BLOCK and bool(peaked.mean() > 0.3)
-        return cls(kind, (width + 3) // 4, relative_error, rotate)
+            return common._replace(step=float(np.float32(max(peak, UNDERFLOW) / levels)))
+        if SHORT_SUMS:
+            return common._replace(max_length=_max_length(16, 2 * words, rounding))
+        return common
+
+    @property
+    def words(self) -> int:
+        """The length of a quantized row."""
+        return self.blocks * self.block_words
+
+    def with_rotation(self) -> "Quantizer":
+        """The same, after the largest rotation that fits the columns."""
+        return self._replace(rotated=min(MAX_ROTATED, 1 << self.columns.bit_length() - 1))
+
+    def workspace(self) -> tuple[Array, Array, Array]:
+        """Room for `quantize`: the rescaled values, the words, and the rows' sizes and so on."""
+        values = aligned((self.columns + 4 * self.blocks + 2 * LANES, LANES), np.float32)
+        codes = aligned((self.words + self.blocks, LANES), np.int32)
+        values[self.columns :] = codes[self.words :] = 0
+        return values, codes, np.zeros((4, LANES), np.float32)
+
+
+def _max_length(bits: int, terms: int, relative_error: float) -> float:
+    """A length for two vectors of `terms` values: once rounded, their dot product fits the bits.
+
+    By Cauchy-Schwarz that product is at most the product of their lengths, and rounding adds at
+    most half of √terms to each.
+    """
+    return (math.sqrt(2 ** (bits - 1) - 1) - math.sqrt(terms) / 2) * (1 - relative_error)
 
 
 def fits_shared_step(sample: Floats) -> bool:
@@ -86,145 +132,196 @@ def fits_shared_step(sample: Floats) -> bool:
     return bool(sizes.max() <= SHARED_STEP_PEAK * sizes.mean())
 
 
-class Quantized(NamedTuple):
-    """What the bounds need of a quantized row. A size is a squared norm, or for Manhattan a sum."""
-
-    size: float
-    true_size: float  # before quantizing
-    step: float  # the value of 1 in its codes
-    error: float  # no less than its distance from the rescaled row
-    code_sum: float
+@inline
+def _load_columns(
+    rows: Array, chosen: Array, columns: int, rescaling: Rescaling, origin: int, values: Array
+) -> None:
+    """Put the first LANES chosen rows in `values`, column by column, and prefetch the next."""
+    width, spare, last = rows.shape[1], (len(values) - LANES) * LANES, len(chosen) - 1
+    for column in range(0, columns, LANES):
+        lanes = first_lanes(columns - column)
+        for lane in range(LANES):
+            ahead = get(chosen, minimum(lane + LANES, last)) * width + column
+            prefetch(rows, ahead + LANES // 2 - 1)
+            prefetch(rows, ahead + (minimum(LANES, columns - column) - 1))
+            if not column:
+                prefetch(rows, ahead)
+            row = maximum(np.int64(get(chosen, minimum(lane, last))), 0)
+            some = load_rescaled(rows, row, column, lanes, rescaling, origin)
+            store(values, spare + lane * LANES, convert(some, np.float32))
+        for quarter in range(4):
+            down, across = quarter // 2 * 8, quarter % 2 * 8
+            transpose(values, spare + down * LANES + across, (column + across) * LANES + down)
 
 
 @inline
-def _quantize_shared_step(words: Array, width: int, quantizer: Quantizer, offset: int) -> Quantized:
-    """Quantize the floats in `words` with the step that all rows share; the error is in L1.
+def _rotate(values: Array, columns: int, size: int) -> None:
+    """Rotate each run of `size` columns, which keeps distances and spreads large values out."""
+    scale = np.float32(1 / sqrt(np.float64(size)))
+    for run in range(0, columns, size):
+        first = minimum(run, columns - size) * LANES
+        for column in range(size):
+            sign = np.float32(1 - 2 * (ROTATE_SIGNS >> column & 1))
+            at = first + column * LANES
+            store(values, at, load(values, at, LANES) * (sign * scale))
+        apart = LANES
+        while apart < size * LANES:  # The butterflies of a Walsh-Hadamard transform.
+            for pair in range(0, size * LANES // 2, LANES):
+                at = first + pair + (pair & -apart)
+                a, b = load(values, at, LANES), load(values, at + apart, LANES)
+                store(values, at, a + b)
+                store(values, at + apart, a - b)
+            apart *= 2
 
-    Values beyond the last level are first clipped, which moves no two rows apart.
+
+@inline
+def _extents(values: Array, columns: int, stride: int) -> tuple[Lanes, Lanes, Lanes]:
+    """Each row's peak, its squared norm, and the most of that in columns `stride` apart."""
+    peaks = total = most = zeros = full(np.float32(0), LANES)
+    for first in range(stride):
+        squares = zeros
+        for at in range(first * LANES, columns * LANES, stride * LANES):
+            column = load(values, at, LANES)
+            peaks, squares = maximum(peaks, abs(column)), add_square(squares, column)
+        total, most = total + squares, maximum(most, squares)
+    return peaks, total, most
+
+
+@inline
+def _round(
+    values: Array, codes: Array, quantizer: Quantizer, sums: int, step: Lanes, offset: int
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Round to multiples of `step`, and pack the codes. Column c goes to the tile's sum c % `sums`.
+
+    Returns the codes' squared norm, the residual's, and their dot product; or for Manhattan, the
+    codes' sum and the residual's L1 norm. Clipping its values to the levels moves no rows apart.
     """
-    step, sums = np.float32(quantizer.step), full(np.float32(0), LANES)
-    residuals = sums
-    for column in range(0, width, LANES):
-        values = load(words.view(np.float32), column, LANES) * (1 / step)
-        values = minimum(maximum(values, -LEVELS), LEVELS)
-        codes = rint(values)
-        store(words, column // 4, convert(codes, np.int8) + offset)
-        residuals += abs(values - codes)
-        sums += codes
-    size = (np.float64(reduce_add(sums)) + offset * 4 * quantizer.words) * step
-    # No value or sum exceeds 2 * LEVELS a column, which bounds what float32 can lose of them.
-    rounding = 32 * ROUNDING * LEVELS * (width + 4)
-    error = (reduce_add(residuals) * (1 + quantizer.relative_error) + rounding) * step
-    return Quantized(size, size, np.float64(step), error + UNDERFLOW, 0.0)
+    all_sizes = all_residuals = all_overlaps = zeros = full(np.float32(0), LANES)
+    steps, words = full(np.float32(1), LANES) / step, quantizer.blocks * quantizer.block_words
+    base = 1 << 16 if quantizer.kind == DOT_I16 else 1 << 8
+    for part in range(sums):
+        sizes = residuals = overlaps = total = zeros
+        first = part // 2 * quantizer.block_words
+        for word in range(quantizer.block_words):
+            packed = full(np.int32(0), LANES)
+            for second in range(1, -1, -1):
+                exact = load(values, ((2 * word + second) * sums + part) * LANES, LANES) * steps
+                if quantizer.kind == MIN_I8:
+                    exact = minimum(maximum(exact, -quantizer.levels), quantizer.levels)
+                    code = rint(exact)
+                    sizes, residuals = sizes + code, residuals + abs(exact - code)
+                else:
+                    code = rint(exact)
+                    sizes, residuals = add_square(sizes, code), add_square(residuals, exact - code)
+                    overlaps, total = multiply_add(exact - code, code, overlaps), total + code
+                packed = packed * base | convert(code, np.int32) + offset & base - 1
+            at = (first + word) * LANES
+            store(codes, at, packed * (1 << 16) | load(codes, at, LANES) if part % 2 else packed)
+        # A query's sums start where they cancel the points' offset: in 16 bits each, if short.
+        start, at = convert(total, np.int32) * -quantizer.offset, (words + part // 2) * LANES
+        if part % 2:
+            low = load(codes, at, LANES)
+            start = start * (1 << 16) | low & 0xFFFF if SHORT_SUMS else start + low
+        store(codes, at, start)
+        all_sizes, all_residuals = all_sizes + sizes, all_residuals + residuals
+        all_overlaps += overlaps
+    return all_sizes, all_residuals, all_overlaps
 
 
 @inline
 def quantize(
     rows: Array,
-    row: int,
+    chosen: Array,
     quantizer: Quantizer,
     rescaling: Rescaling,
     origin: int,
-    words: Array,
     offset: int,
-) -> Quantized:
-    """Rescale and quantize one row into the start of `words`.
-
-    `words` has room for the row's floats and one more vector. `offset` is added to each 8-bit code.
-    """
-    width = rows.shape[1]
-    if quantizer.kind == NOT_EQUAL:  # Equal values get equal words, so no distance grows.
-        for column in range(width):
-            bits = np.float64(rows[row, column] + 0.0).view(np.int64)
-            words[column] = (bits >> 32) + bits * 0x9E3779B1
-        return Quantized(0.0, 0.0, 1.0, 0.0, 0.0)
-    peaks = sums = sizes = full(np.float32(0), LANES)
-    for column in range(0, width, LANES):
-        lanes = first_lanes(width - column)
-        values = convert(load_rescaled(rows, row, column, lanes, rescaling, origin), np.float32)
-        store(words, column, values)
-        peaks = maximum(peaks, abs(values))
-        if quantizer.kind == MIN_F32:
-            sums += values
-            sizes += abs(values)
+    workspace: tuple[Array, Array, Array],
+) -> None:
+    """Rescale and quantize the first LANES of the chosen rows. `offset` is added to each code."""
+    values, codes, stats = workspace
+    kind, columns, rounding = quantizer.kind, quantizer.columns, quantizer.relative_error
+    size = true_size = error = full(np.float32(0), LANES)
+    step = full(np.float32(1), LANES)
+    if kind == NOT_EQUAL:  # Equal values get equal words, so no distance grows.
+        for lane in range(minimum(LANES, len(chosen))):
+            start = maximum(np.int64(get(chosen, lane)), 0) * rows.shape[1]
+            for column in range(columns):
+                bits = np.float64(get(rows, start + column) + 0.0).view(np.int64)
+                put(codes, column * LANES + lane, (bits >> 32) + bits * 0x9E3779B1)
+    else:
+        _load_columns(rows, chosen, columns, rescaling, origin, values)
+    if kind in (DOT_F32, MIN_F32, MAX_ABS_DIFF):
+        for at in range(0, columns * LANES, LANES):
+            value = load(values, at, LANES)
+            store(codes, at, value)
+            if kind == DOT_F32:
+                size = add_square(size, value)
+            elif kind == MIN_F32:
+                size, error = size + value, multiply_add(abs(value), step * (2 * rounding), error)
+            else:
+                error = maximum(error, abs(value) * (4 * ROUNDING))
+        error += UNDERFLOW
+    elif kind != NOT_EQUAL:
+        sums = 1 if kind == DOT_I16 else 2 * quantizer.blocks
+        if quantizer.rotated:
+            _rotate(values, columns, quantizer.rotated)
+        if kind == MIN_I8:
+            step = step * quantizer.step
+        else:  # Each row has its own step, so an outlier or a far query costs the others nothing.
+            peaks, true_size, most = _extents(values, columns, sums)
+            step = maximum(peaks, UNDERFLOW) / quantizer.levels
+            step = maximum(step, (sqrt(most) + UNDERFLOW) / quantizer.max_length)
+        size, residuals, overlaps = _round(values, codes, quantizer, sums, step, offset)
+        if kind == MIN_I8:
+            # No value or sum exceeds twice the levels a column, which bounds what float32 loses.
+            padded = 4 * quantizer.blocks * quantizer.block_words
+            size = (size + offset * padded) * step
+            error = residuals * (1 + rounding) + 32 * ROUNDING * quantizer.levels * (padded + 4)
+            error = error * step + UNDERFLOW
         else:
-            sums += values * values
-    if quantizer.kind == MIN_I8:
-        return _quantize_shared_step(words, width, quantizer, offset)
-    true_size = np.float64(reduce_add(sums))
-    if quantizer.kind == MAX_ABS_DIFF:
-        return Quantized(0.0, 0.0, 1.0, 4 * ROUNDING * reduce_max(peaks) + UNDERFLOW, 0.0)
-    if quantizer.kind != DOT_I8:
-        error = 2 * quantizer.relative_error * reduce_add(sizes) + UNDERFLOW
-        return Quantized(true_size, true_size, 1.0, error, 0.0)
-
-    sums = sizes
-    floats = words.view(np.float32)
-    if quantizer.rotate:  # A rotation keeps distances, and spreads a large value over columns.
-        for block in range(0, width, ROTATE_BLOCK):
-            column = minimum(block, width - ROTATE_BLOCK)
-            some = load(floats, column, ROTATE_BLOCK) * ROTATE_BLOCK**-0.5
-            store(floats, column, hadamard(where(ROTATE_SIGNS, some, some * -1)))
-        peaks = sums
-        for column in range(0, width, LANES):
-            peaks = maximum(peaks, abs(load(floats, column, LANES)))
-
-    # Each row has its own step, so an outlier or a far query costs the other rows nothing.
-    step = maximum(reduce_max(peaks), UNDERFLOW) * np.float32(1 / maximum(LEVELS, 1))
-    steps = np.float32(1) / step
-    residuals = overlaps = sums
-    for column in range(0, width, LANES):
-        values = load(floats, column, LANES)
-        codes = rint(values * steps)
-        store(words, column // 4, convert(codes, np.int8) + offset)
-        residual = values - codes * step
-        residuals += residual * residual
-        overlaps += residual * codes
-        sizes += codes * codes
-        sums += codes
-    # The least-squares step loses no more, and leaves the residual orthogonal to the result.
-    step += reduce_add(overlaps) / maximum(reduce_add(sizes), 1)
-    size = np.float64(reduce_add(sizes)) * step * step
-    residual_norm = sqrt(reduce_add(residuals)) + 32 * ROUNDING * sqrt(size)
-    error = residual_norm * (1 + quantizer.relative_error) + UNDERFLOW
-    return Quantized(size, true_size, np.float64(step), error, np.float64(reduce_add(sums)))
+            error = (sqrt(residuals) + sqrt(size) * (32 * ROUNDING)) * step
+            error = error * (1 + rounding) + UNDERFLOW
+            # The least-squares step loses no more, and leaves the residual orthogonal to the codes.
+            step += step * overlaps / maximum(size, 1)
+            size = size * step * step
+    store(stats, SIZE * LANES, size)
+    store(stats, TRUE_SIZE * LANES, true_size)
+    store(stats, ROW_STEP * LANES, step)
+    store(stats, ROW_ERROR * LANES, error)
 
 
 @noalloc_kernel
 def quantize_panels(
     points: Array,
-    quantizer: Quantizer,
-    rescaling: Rescaling,
+    settings: tuple[Any, Any],
     layout: tuple[Array, Array],
     out: tuple[Array, Array, Floats],
-    words: Array,
+    workspace: tuple[Array, Array, Array],
 ) -> None:
     """Fill in `out`: the panels' codes, their terms, and the largest norm in each.
 
-    `layout` is each panel's rows (-1 for none) and its origin. `words` has room for LANES rows.
+    `settings` are the fields of a Quantizer and of a Rescaling, and `layout` is each panel's rows
+    (-1 for none) and its origin.
     """
+    quantizer, rescaling = Quantizer(*settings[0]), Rescaling(*settings[1])
     rows, origins = layout
     panels, terms, max_norms = out
-    width = points.shape[1]
-    ahead, read = 1 + 128 // width, (width + LANES - 1) // LANES * LANES
-    for place in range(len(rows)):
-        if place + ahead < len(rows):
-            for column in range(0, read + 7, 8):
-                prefetch(points, rows[place + ahead] * width + minimum(column, read - 1))
-        row, panel, lane = rows[place], place // PANEL, place % PANEL
-        own = words[place % LANES]
-        size, _, step, error, _ = quantize(
-            points, maximum(row, 0), quantizer, rescaling, origins[panel], own, OFFSET
-        )
-        if quantizer.kind <= DOT_F32 and row >= 0:
-            max_norms[panel] = maximum(
-                max_norms[panel], sqrt(size * (1 + quantizer.relative_error))
-            )
-            size = size * (1 - quantizer.relative_error) - error * error
-        terms[panel, BIAS, lane] = size if row >= 0 else np.inf
-        terms[panel, STEP, lane], terms[panel, ERROR, lane] = step, error
-        if place % LANES == LANES - 1:
-            starts = convert(iota(0) * words.shape[1], np.int64)
-            for word in range(quantizer.words):
-                at = (panel * quantizer.words + word) * PANEL + lane + 1 - LANES
-                store(panels, at, gather(words, word, starts, -1))
+    _, codes, stats = workspace
+    words, rounding = quantizer.blocks * quantizer.block_words, quantizer.relative_error
+    for place in range(0, len(rows), LANES):
+        panel = place // PANEL
+        origin = get(origins, panel)
+        quantize(points, rows[place:], quantizer, rescaling, origin, quantizer.offset, workspace)
+        for at in range(0, words * LANES, LANES):
+            store(panels, place * words + at, load(codes, at, LANES))
+        present = load(rows, place, LANES) != -1
+        size, error = load(stats, SIZE * LANES, LANES), load(stats, ROW_ERROR * LANES, LANES)
+        if quantizer.kind <= DOT_F32:
+            norm = sqrt(reduce_max(where(present, size, 0)) * (1 + rounding))
+            put(max_norms, panel, maximum(get(max_norms, panel), norm))
+            size = size * (1 - rounding) - error * error
+        at = 2 * panel * PANEL + place
+        store(terms, at + BIAS * PANEL, where(present, size, np.inf))
+        store(terms, at + STEP * PANEL, load(stats, ROW_STEP * LANES, LANES))
+        store(terms, at + ERROR * PANEL, error)

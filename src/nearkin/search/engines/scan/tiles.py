@@ -1,27 +1,34 @@
 """Generates the scan's inner loop: a register-blocked microkernel, as in a matrix product.
 
-Points and queries are lists of 32-bit words: a float32, four 8-bit codes, or a value's hash. A
-*panel* is PANEL points stored word by word: all their words 0, then all their words 1, and so on. A
-*tile* is the block of sums, TILE_QUERIES queries by a few registers of points, that stays in
-registers while the words go by. A *strip* is the run of panels that one call scores.
+Points and queries are lists of 32-bit words: a float32, four 8-bit codes, two 16-bit codes, or a
+value's hash. Each LANES points are stored word by word: all their words 0, then all their words 1,
+and so on. A *panel* is PANEL points. A *tile* is the block of sums, TILE_QUERIES queries by a few
+registers of points, that stays in registers while the words go by. A *strip* is the run of panels
+that one call scores.
+
+Where bytes' products are added in 16 bits, a row is cut into *blocks* of words, and the sums are
+widened after each. They may wrap on the way: `quantize` sees to it that a block's final sums fit.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from nearkin._util.numba_internals import cgutils, features
+from nearkin._util.numba_internals import cgutils, require_features
+from nearkin.search.engines.scan.targets import TARGET, Target
 from nearkin.search.simd.memory import emit_store
 from nearkin.search.simd.vector import (
     I8,
     I32,
     I64,
+    LANES,
     broadcast,
     call,
     emit_max,
     emit_min,
     intrinsic,
-    shuffle,
     types,
 )
 
@@ -29,56 +36,46 @@ PANEL = 64  # Points in a panel: a bit for each fits an integer.
 TILE_QUERIES = 6
 STRIP = 512  # The most points in one call.
 # What a step adds to a sum: a product (Euclidean), the minimum (Manhattan), and so on. Kernels test
-# `kind <= DOT_F32` for the products, and `kind <= MIN_F32` for those and the minima.
-DOT_I8, DOT_F32, MIN_I8, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(6)
+# `kind <= DOT_I16` for the products of codes, `kind <= DOT_F32` for all products, and
+# `kind <= MIN_F32` for those and the minima.
+DOT_I8, DOT_I16, DOT_F32, MIN_I8, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(7)
 EIGHT_BIT = DOT_I8, MIN_I8
-# The float32 terms of a point, and of a query. See `emit_strip`.
+FLOATS = DOT_F32, MIN_F32, MAX_ABS_DIFF
+# The float32 terms of a point, and of a query. A score is `BIAS + FACTOR * STEP * sum`, with STEP
+# for products of codes only. It is a hit when `score + WEIGHT * ERROR <= LIMIT`.
 BIAS, STEP, ERROR = range(3)
 FACTOR, WEIGHT, LIMIT = range(3)
 
 F32, I16 = ir.FloatType(), ir.IntType(16)
 
 
-class Target(NamedTuple):
-    """A kind of processor: the features it needs, its tile, and its 8-bit arithmetic.
-
-    A tile is `registers` vectors of `lanes` points for each query. Codes run from -`levels` to
-    `levels`, and points' codes are stored plus `offset`. No levels means no 8-bit tile.
-    """
-
-    name: str
-    needs: frozenset[str]
-    lanes: int
-    registers: int
-    levels: int = 0
-    offset: int = 0
+def has_tile(target: Target, kind: int) -> bool:
+    """Whether a processor has the instructions for a kind of step."""
+    return target.is_x86 if kind == DOT_I16 else kind not in EIGHT_BIT or target.levels > 0
 
 
-# Without VNNI, two products are added in 16 bits: 2 × 180 × 90 is the most that fits.
-TARGETS = (
-    Target("avx512-vnni", frozenset({"avx512bw", "avx512vnni"}), 16, 4, 127, 127),
-    Target("avx512", frozenset({"avx512bw"}), 16, 4, 90, 90),
-    Target("avx-vnni", frozenset({"avx2", "avxvnni"}), 8, 2, 127, 127),
-    Target("avx2", frozenset({"avx2"}), 8, 2, 90, 90),
-    Target("arm-dotprod", frozenset({"dotprod"}), 4, 4, 127),
-    Target("portable", frozenset(), 4, 2),
-)
-TARGET = next(target for target in TARGETS if target.needs <= features())
+def _split(builder: Any, vector: Any, element: Any) -> Any:
+    """A vector of words as one of narrower integers."""
+    return builder.bitcast(vector, ir.VectorType(element, vector.type.count * 32 // element.width))
+
+
+def _short_products(builder: Any, a: Any, b: Any) -> Any:
+    """The dot product of the two 16-bit halves of each word."""
+    name = "llvm.x86.avx512.pmaddw.d.512" if a.type.count == 16 else "llvm.x86.avx2.pmadd.wd"
+    return call(builder, name, a.type, _split(builder, a, I16), _split(builder, b, I16))
 
 
 def _add_byte_products(builder: Any, target: Target, sums: Any, points: Any, query: Any) -> Any:
-    bits = 32 * target.lanes
     if target.name.endswith("vnni"):
-        return call(builder, f"llvm.x86.avx512.vpdpbusd.{bits}", sums.type, sums, points, query)
-    points, query = (builder.bitcast(v, ir.VectorType(I8, bits // 8)) for v in (points, query))
-    if target.name == "arm-dotprod":
+        name = f"llvm.x86.avx512.vpdpbusd.{32 * target.lanes}"
+        return call(builder, name, sums.type, sums, points, query)
+    points, query = _split(builder, points, I8), _split(builder, query, I8)
+    if not target.is_x86:
         return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, points, query)
-    wide = target.name == "avx512"
-    halves = ir.VectorType(I16, bits // 16)
-    name = "llvm.x86.avx512.pmaddubs.w.512" if wide else "llvm.x86.avx2.pmadd.ub.sw"
-    pairs = call(builder, name, halves, points, query)
-    name = "llvm.x86.avx512.pmaddw.d.512" if wide else "llvm.x86.avx2.pmadd.wd"
-    return builder.add(sums, call(builder, name, sums.type, pairs, halves([1] * halves.count)))
+    name = "llvm.x86.avx512.pmaddubs.w.512" if target.lanes == 16 else "llvm.x86.avx2.pmadd.ub.sw"
+    halves = _split(builder, sums, I16)
+    added = builder.add(halves, call(builder, name, halves.type, points, query))
+    return builder.bitcast(added, sums.type)
 
 
 def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -88,9 +85,11 @@ def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
 def _step(builder: Any, target: Target, kind: int, sums: Any, points: Any, query: Any) -> Any:
     if kind == DOT_I8:
         return _add_byte_products(builder, target, sums, points, query)
-    if kind == MIN_I8:  # Codes with an offset are unsigned. Products with 1 add them up.
-        a, b = (builder.bitcast(v, ir.VectorType(I8, 4 * target.lanes)) for v in (points, query))
-        compare = builder.icmp_unsigned if target.offset else builder.icmp_signed
+    if kind == DOT_I16:
+        return builder.add(sums, _short_products(builder, points, query))
+    if kind == MIN_I8:  # x86's codes have an offset, and are unsigned. Products with 1 add them up.
+        a, b = _split(builder, points, I8), _split(builder, query, I8)
+        compare = builder.icmp_unsigned if target.is_x86 else builder.icmp_signed
         least = builder.bitcast(builder.select(compare("<", a, b), a, b), sums.type)
         return _add_byte_products(
             builder, target, sums, least, sums.type([0x01010101] * target.lanes)
@@ -108,99 +107,149 @@ def _step(builder: Any, target: Target, kind: int, sums: Any, points: Any, query
 class Strip(NamedTuple):
     """The LLVM values that a strip works on. All but the counts are addresses."""
 
-    panels: Any  # int32 (panels, words, PANEL)
+    panels: Any  # int32 (panels, PANEL // LANES, words, LANES)
     point_terms: Any  # float32 (panels, 3, PANEL)
-    panel_count: Any
-    words: Any
-    queries: Any  # int32 (TILE_QUERIES, words + 1); the last word is where its sums start
+    queries: Any  # int32 (words + blocks, TILE_QUERIES); the last rows are where the sums start
     query_terms: Any  # float32 (TILE_QUERIES, 3)
     scores: Any  # float32 (TILE_QUERIES, STRIP), written
-    hits: Any  # a bit for each score, written
+    panel_count: Any
+    blocks: Any
+    block_words: Any
 
 
-def emit_strip(builder: Any, target: Target, kind: int, strip: Strip) -> None:
-    """Emit code that scores TILE_QUERIES queries against each point of a strip of panels.
+class _Emitter:
+    """Emits the code of a strip. The sums of a tile are a list, query by query."""
 
-    A score is `BIAS + FACTOR * STEP * sum`, with STEP for BYTES only. It is a hit when
-    `score + WEIGHT * ERROR <= LIMIT`.
-    """
-    lanes, tile = target.lanes, target.lanes * target.registers
-    element = I32 if kind in (*EIGHT_BIT, NOT_EQUAL) else F32
-    vector, floats = ir.VectorType(element, lanes), ir.VectorType(F32, lanes)
+    def __init__(self, builder: Any, target: Target, kind: int, strip: Strip) -> None:
+        self.builder, self.target, self.kind, self.strip = builder, target, kind, strip
+        self.vector = ir.VectorType(F32 if kind in FLOATS else I32, target.lanes)
+        self.starts = range(0, target.lanes * target.registers, target.lanes)
+        self.words = builder.mul(strip.blocks, strip.block_words)
 
-    def at(base: Any, *offsets: Any) -> Any:
+    def at(self, base: Any, *offsets: Any) -> Any:
         for offset in offsets:
-            base = builder.gep(base, [I64(offset) if isinstance(offset, int) else offset])
+            base = self.builder.gep(base, [I64(offset) if isinstance(offset, int) else offset])
         return base
 
-    def read(kind: Any, *place: Any) -> Any:
-        return builder.load(builder.bitcast(at(*place), kind.as_pointer()), align=4)
+    def read(self, kind: Any, *place: Any) -> Any:
+        return self.builder.load(self.builder.bitcast(self.at(*place), kind.as_pointer()), align=4)
 
-    def spread(kind: Any, *place: Any) -> Any:
-        return broadcast(builder, read(kind, *place), lanes)
+    def spread(self, kind: Any, *place: Any) -> Any:
+        return broadcast(self.builder, self.read(kind, *place), self.target.lanes)
 
-    starts = range(0, tile, lanes)
-    sums = [[cgutils.alloca_once(builder, vector) for _ in starts] for _ in range(TILE_QUERIES)]
-    length = builder.add(strip.words, I64(1))
-    queries = [at(strip.queries, builder.mul(length, I64(q))) for q in range(TILE_QUERIES)]
-    with cgutils.for_range(builder, builder.mul(strip.panel_count, I64(PANEL // tile))) as loop:
-        first = builder.mul(loop.index, I64(tile))
+    @contextlib.contextmanager
+    def loop(self, count: Any, carried: list[Any]) -> Iterator[Any]:
+        """Emit a loop that runs at least once. Its body updates the list `carried` in place."""
+        builder, before = self.builder, self.builder.block
+        body, after = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        first = [I64(0), *carried]
+        nodes = [builder.phi(value.type) for value in first]
+        carried[:] = nodes[1:]
+        yield nodes[0]
+        index = builder.add(nodes[0], I64(1))
+        for node, start, value in zip(nodes, first, [index, *carried], strict=True):
+            node.add_incoming(start, before)
+            node.add_incoming(value, builder.block)
+        builder.cbranch(builder.icmp_unsigned("<", index, count), body, after)
+        builder.position_at_end(after)
+
+    def block_sums(self, first: Any, block: Any) -> list[Any]:
+        """The sums over one block of words, for the tile whose first point is `first`."""
+        builder, strip, element = self.builder, self.strip, self.vector.element
+        lane = builder.urem(first, I64(LANES))
+        skipped = builder.mul(block, strip.block_words)
+        codes = self.at(strip.panels, builder.mul(builder.sub(first, lane), self.words), lane)
+        lines = [
+            self.at(codes, builder.mul(self.words, I64(start - start % LANES)), start % LANES)
+            for start in self.starts
+        ]
+        origin = builder.mul(builder.add(self.words, block), I64(TILE_QUERIES))
+        origins = (self.spread(element, strip.queries, origin, q) for q in range(TILE_QUERIES))
+        sums = [value for value in origins for _ in lines]
+        with self.loop(strip.block_words, sums) as index:
+            word = builder.add(skipped, index)
+            points = [self.read(self.vector, line, builder.mul(word, I64(LANES))) for line in lines]
+            own = self.at(strip.queries, builder.mul(word, I64(TILE_QUERIES)))
+            for query in range(TILE_QUERIES):
+                value = self.spread(element, own, query)
+                for at, some in enumerate(points, query * len(points)):
+                    sums[at] = _step(builder, self.target, self.kind, sums[at], some, value)
+        if self.kind in EIGHT_BIT and self.target.has_short_sums:
+            ones = self.vector([0x00010001] * self.target.lanes)
+            return [_short_products(builder, value, ones) for value in sums]
+        return sums
+
+    def total_sums(self, first: Any) -> list[Any]:
+        totals = [self.vector(None)] * (TILE_QUERIES * len(self.starts))
+        with self.loop(self.strip.blocks, totals) as block:
+            totals[:] = map(self.builder.add, totals, self.block_sums(first, block))
+        return totals
+
+    def write_scores(self, first: Any, sums: list[Any]) -> None:
+        builder, strip, floats = self.builder, self.strip, ir.VectorType(F32, self.target.lanes)
         within = builder.urem(first, I64(PANEL))
-        panel = builder.sub(first, within)
-        for query, row in zip(queries, sums, strict=True):
-            for slot in row:
-                builder.store(spread(element, query, strip.words), slot)
+        terms = self.at(strip.point_terms, builder.mul(builder.sub(first, within), I64(3)), within)
+        if self.kind not in FLOATS:
+            sums = [builder.sitofp(value, floats) for value in sums]
+        if self.kind <= DOT_I16:
+            steps = [self.read(floats, terms, STEP * PANEL + start) for start in self.starts]
+            sums = list(map(builder.fmul, sums, steps * TILE_QUERIES))
+        biases = [self.read(floats, terms, BIAS * PANEL + start) for start in self.starts]
+        for query in range(TILE_QUERIES):
+            factor = self.spread(F32, strip.query_terms, 3 * query + FACTOR)
+            for at, (start, bias) in enumerate(zip(self.starts, biases, strict=True)):
+                score = _fused(builder, sums[query * len(biases) + at], factor, bias)
+                emit_store(builder, score, self.at(strip.scores, first, query * STRIP + start))
 
-        codes = at(strip.panels, builder.mul(panel, strip.words), within)
-        with cgutils.for_range(builder, strip.words) as word:
-            line = at(codes, builder.mul(word.index, I64(PANEL)))
-            registers = [read(vector, line, start) for start in starts]
-            for query, row in zip(queries, sums, strict=True):
-                value = spread(element, query, word.index)
-                for slot, points in zip(row, registers, strict=True):
-                    added = _step(builder, target, kind, builder.load(slot), points, value)
-                    builder.store(added, slot)
+    def tiles(self, many_blocks: bool) -> None:
+        builder, tile = self.builder, self.starts.stop
+        with self.loop(builder.mul(self.strip.panel_count, I64(PANEL // tile)), []) as index:
+            first = builder.mul(index, I64(tile))
+            sums = self.total_sums(first) if many_blocks else self.block_sums(first, I64(0))
+            self.write_scores(first, sums)
 
-        terms = at(strip.point_terms, builder.mul(panel, I64(3)), within)
-        for query, row in enumerate(sums):
-            factor, weight, limit = (
-                spread(F32, strip.query_terms, 3 * query + t) for t in range(3)
-            )
-            masks = []
-            for slot, start in zip(row, starts, strict=True):
-                value = builder.load(slot)
-                if element is I32:
-                    value = builder.sitofp(value, floats)
-                if kind == DOT_I8:
-                    value = builder.fmul(value, read(floats, terms, STEP * PANEL + start))
-                score = _fused(builder, value, factor, read(floats, terms, BIAS * PANEL + start))
-                emit_store(builder, score, at(strip.scores, first, query * STRIP + start))
-                least = _fused(builder, weight, read(floats, terms, ERROR * PANEL + start), score)
-                masks.append(builder.fcmp_ordered("<=", least, limit))
-            while masks[0].type.count < 8:  # The least that can be stored is a byte.
-                both = range(2 * masks[0].type.count)
-                pairs = zip(masks[::2], masks[1::2], strict=True)
-                masks = [shuffle(builder, low, both, high) for low, high in pairs]
-            hits = at(builder.bitcast(strip.hits, I8.as_pointer()), builder.udiv(first, I64(8)))
-            for number, mask in enumerate(masks):
-                bits = builder.bitcast(mask, ir.IntType(mask.type.count))
-                emit_store(builder, bits, at(hits, (query * STRIP + number * mask.type.count) // 8))
+
+def emit_strip(module: Any, target: Target, kind: int) -> Any:
+    """Emit a function of a `Strip` that scores TILE_QUERIES queries against each of its points.
+
+    The function is never inlined, so all the registers are its own.
+    """
+    pointers = (element.as_pointer() for element in (I32, F32, I32, F32, F32))
+    form = ir.FunctionType(ir.VoidType(), [*pointers, I64, I64, I64])
+    function = ir.Function(module, form, f"nearkin_strip_{kind}")
+    function.attributes.add("noinline")
+    if target.name == "arm-dotprod":
+        require_features(function, "+neon,+fp-armv8,+dotprod")
+    builder, strip = ir.IRBuilder(function.append_basic_block()), Strip(*function.args)
+    emitter = _Emitter(builder, target, kind, strip)
+    if kind in EIGHT_BIT and target.has_short_sums:
+        with builder.if_then(builder.icmp_unsigned(">", strip.blocks, I64(1))):
+            emitter.tiles(many_blocks=True)
+            builder.ret_void()
+    emitter.tiles(many_blocks=False)
+    builder.ret_void()
+    return function
 
 
 @intrinsic
-def score_strip(_: Any, kind: Any, points: Any, queries: Any, out: Any) -> Any:
-    """Run `emit_strip`'s code for a kind of step. The three pairs are the arrays of a `Strip`."""
+def score_strip(_: Any, form: Any, arrays: Any) -> Any:
+    """Run `emit_strip`'s code. `form` is the kind of step, the blocks, and the words in each.
+
+    `arrays` are those of a `Strip`.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        panels, terms, *others = (
-            context.make_array(pair[side])(context, builder, builder.extract_value(value, side))
-            for pair, value in zip(signature.args[1:], arguments[1:], strict=True)
-            for side in range(2)
-        )
-        count, words, _ = cgutils.unpack_tuple(builder, panels.shape)
-        strip = Strip(panels.data, terms.data, count, words, *(array.data for array in others))
-        for option in (kind for kind in KINDS if TARGET.levels or kind not in EIGHT_BIT):
-            with builder.if_then(builder.icmp_signed("==", arguments[0], I64(option))):
-                emit_strip(builder, TARGET, option, strip)
+        values = zip(signature.args[1], cgutils.unpack_tuple(builder, arguments[1]), strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in values]
+        kind, *blocks = cgutils.unpack_tuple(builder, arguments[0])
+        count = builder.extract_value(arrays[0].shape, 0)
+        strip = [*(array.data for array in arrays), count, *blocks]
+        for option in (option for option in KINDS if has_tile(TARGET, option)):
+            function = emit_strip(builder.module, TARGET, option)
+            function.linkage = "internal"
+            with builder.if_then(builder.icmp_signed("==", kind, I64(option))):
+                builder.call(function, strip)
 
-    return types.none(types.int64, points, queries, out), lower
+    return types.none(form, arrays), lower
