@@ -6,13 +6,14 @@ from nearkin.search import DistinctIndex, NeighborIndex
 from nearkin.search.engines.scan.targets import TARGET
 
 TREES = ["tree", "tree64"]
-ANY_SUM = [*TREES, *(["int8"] if TARGET.levels else []), "float32"]
-ALL = [*ANY_SUM, *(["int16"] if TARGET.is_x86 else []), "pca"]
+FLOATS = [*TREES, "float32", "cells"]
+ANY_SUM = [*FLOATS, *["int8"] * bool(TARGET.levels), *["int16"] * TARGET.is_x86]
+ALL = [*ANY_SUM, "pca"]
 
 
 def engines_for(metric):
     """The engines other than brute force, written out so that losing one fails a test."""
-    fewer = {"chebyshev": [*TREES, "float32"], "hamming": ["float32"], "minkowski": TREES}
+    fewer = {"chebyshev": FLOATS, "hamming": ["float32"], "minkowski": TREES}
     return fewer.get(metric, ANY_SUM if metric == "manhattan" else ALL)
 
 

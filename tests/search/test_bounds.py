@@ -9,7 +9,8 @@ from nearkin._util.jit import read_only
 from nearkin._util.threads import Scratch, one_blas_thread
 from nearkin.metrics import L2, METRICS
 from nearkin.search import NeighborIndex
-from nearkin.search.clusters import assign_clusters
+from nearkin.search.cells import make_cells
+from nearkin.search.clusters import HOME, assign_clusters
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.scan import quantize
 from nearkin.search.engines.scan.axes import contract
@@ -99,7 +100,7 @@ def test_no_sum_overflows_between_a_row_and_itself_or_its_opposite(
         assert 0.9 * room < largest < room
 
 
-@pytest.mark.parametrize("width", [255, 256, 257, 1000])
+@pytest.mark.parametrize("width", [31, 32, 33, 255, 256, 257, 1000])
 def test_no_sum_of_minima_overflows_at_the_highest_level(width):
     X = np.repeat(np.linspace(-1, 1, 100)[:, None], width, axis=1)
     X[-20:] *= np.arange(2, 22)[:, None]
@@ -158,6 +159,29 @@ def test_queries_that_the_axes_cannot_rank_still_get_their_answers():
     with one_blas_thread():  # The axes are found under this lock, unless a caller holds it.
         assert_nearest(X, Q, index.query(Q, 5))
     assert "pca" in [choice.name for choice in index._searcher.pool.built]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("kind", [*KINDS, "subnormal squares"])
+@pytest.mark.parametrize("width", [1, 3, 30])
+def test_no_cell_is_further_than_a_point_in_it(width, kind, metric):
+    """In one column the bound is tight: the nearest point of a cell is on the edge of its box."""
+    X, Q = draw(kind if kind in KINDS else "gaussian", 700, width)
+    if kind not in KINDS:
+        X, Q = X * 1e-161, Q * 1e-161
+    cells = make_cells(read_only(X), METRICS[metric].formula.norm, 40, 1)
+    bounds = cells.visits(read_only(Q))[:, : len(Q)]
+    assert ((bounds == HOME).sum(axis=0) == 1).all()
+    for query, own in zip(Q, bounds.T, strict=True):
+        assert (own[cells.labels] <= distances(X, query, metric)).all()
+    if kind == "gaussian":
+        assert (bounds > 0).mean() > 0.7
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 65, 127, 128, 191, 192, 256, 4096, 5000])
+def test_a_flat_scan_holds_every_row_once(size):
+    scan = ENGINES["float32"](read_only(np.arange(size, dtype=float)[:, None]), L2, 1)
+    np.testing.assert_array_equal(np.sort(scan.panels.rows[:size]), np.arange(size))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])

@@ -47,7 +47,8 @@ def test_the_first_engine_follows_from_what_is_known(given, first):
 def test_only_a_large_job_pays_for_a_sample_and_only_a_promising_one_for_a_trial():
     assert plan(job(20)).wants_estimate
     assert not plan(job(20, size=1000, queries=10)).wants_estimate
-    assert plan(job(20, estimate=ClusterEstimate(0.1))).wants_trial == "tree"
+    assert plan(job(20, estimate=ClusterEstimate(0.1))).wants_trial == "cells"
+    assert plan(job(20, estimate=ClusterEstimate(0.1), batch=1)).wants_trial == "tree"
     assert plan(job(20, estimate=SHAPELESS)).wants_trial is None
 
 
@@ -60,7 +61,11 @@ def test_a_small_model_never_waits_for_a_compile_but_a_large_one_does(width):
 
 @pytest.mark.parametrize("patience", [0, distinct.COMPILE_AFTER_NS])
 def test_a_tree_is_never_compiled_for_a_trial_on_wide_rows(patience):
-    known = {"estimate": ClusterEstimate(0.1), "trials": {"pca": math.inf}, "queries": 1e7}
+    known = {
+        "estimate": ClusterEstimate(0.1),
+        "trials": dict.fromkeys(["pca", "cells"], math.inf),
+        "queries": 1e7,
+    }
     cold = {"uncompiled": {"tree", "tree64"}, "compile_after_ns": patience}
     assert plan(job(128, **known)).wants_trial == "tree"
     assert plan(job(128, **known, **cold)).wants_trial is None
@@ -82,6 +87,15 @@ def test_a_sample_decides_whether_principal_axes_are_used(kind, wanted):
     index = DistinctIndex(draw(kind, 10_000, 400)[0])
     index.warm()
     assert ("pca" in built(index)) == wanted
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_many_queries_on_columns_of_uneven_variance_get_the_scan_of_cells(metric):
+    X = np.random.default_rng(0).normal(size=(70_000, 20)) / np.arange(1, 21) ** 1.6
+    NeighborIndex(X[:100], engine="cells").query(X[:1])
+    index = DistinctIndex(X[:60_000], metric)
+    index.query_tied(X[60_000:], 30)
+    assert "cells" in built(index)
 
 
 def test_an_index_plans_alike_whatever_other_indexes_have_done(monkeypatch):

@@ -23,6 +23,8 @@ from nearkin.search.engines.scan.tiles import (
     EIGHT_BIT,
     KINDS,
     MIN_I8,
+    MIN_I16,
+    SIXTEEN_BIT,
     STRIP,
     emit_strip,
 )
@@ -65,6 +67,7 @@ def assembly(name, triple, kind):
         ("avx2", X86, DOT_I8, "vpaddw", "ymm"),
         ("avx2", X86, DOT_I16, "vpmaddwd", "ymm"),
         ("avx512", X86, DOT_I16, "vpmaddwd", "zmm"),
+        ("avx2", X86, MIN_I16, "vpminsw", "ymm"),
         ("avx2", X86, DOT_F32, "vfmadd", "ymm"),
         ("arm-dotprod", ARM, DOT_I8, "sdot", ".16b"),
         ("arm-dotprod", ARM, MIN_I8, "smin", ".16b"),
@@ -154,7 +157,7 @@ def test_arms_dot_product_is_found_though_llvm_does_not_list_it(triple, found, m
     assert ("dotprod" in features.__wrapped__()) == ("ASIMDDP" in found)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in (*EIGHT_BIT, DOT_I16)])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in (*EIGHT_BIT, *SIXTEEN_BIT)])
 def test_every_float_tile_compiles_for_any_arm_processor(kind):
     assert ".4s" in assembly("portable", ARM, kind)
 

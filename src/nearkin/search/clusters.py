@@ -4,7 +4,7 @@ The scan quantizes each point about its cluster's centre, and skips a cluster on
 inequality rules out all its members.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -43,6 +43,28 @@ MAX_VISITED_SHARE = 0.6  # Clusters are no use if a query must visit this share 
 GUESS_COLUMNS = 12  # With one more for each 16 columns, enough to guess a row's cluster.
 CHUNK_VALUES = 1 << 16  # Values that are converted at once: they stay in cache.
 SLACK = 1 + 1e-8  # Far more than the rounding of a distance.
+HOME = -np.inf  # In place of a bound, it marks the part that a query visits first.
+
+
+class Partition(Protocol):
+    """The points in parts, each with an origin, that a scan may visit or skip."""
+
+    @property
+    def origins(self) -> Floats:
+        """A point in the middle of each part."""
+
+    @property
+    def labels(self) -> Array:
+        """The part of each point."""
+
+    def visits(self, queries: Floats) -> Floats:
+        """Lower bounds on the distances to each part's points, with HOME once for each query.
+
+        The shape is (parts, queries), with the queries padded to a multiple of LANES.
+        """
+
+    def sort_keys(self, queries: Floats) -> Array:
+        """Each query's first part, as a uint16."""
 
 
 @noalloc_kernel
@@ -132,8 +154,13 @@ class Clusters(NamedTuple):
     radii: Floats
     labels: Array
 
-    def visits(self, queries: Floats) -> tuple[Ints, Floats]:
-        """Each query's nearest cluster, and a lower bound on its distance to each one's members.
+    @property
+    def origins(self) -> Floats:
+        """The centres."""
+        return self.centres.points.copy()
+
+    def visits(self, queries: Floats) -> Floats:
+        """See `Partition.visits`.
 
         By the triangle inequality, a member is no nearer than its centre less the radius, nor than
         half of how much further that centre is than the query's nearest.
@@ -141,7 +168,10 @@ class Clusters(NamedTuple):
         table = distance_table(self.centres.points, queries, self.norm)
         own = table.min(axis=1, keepdims=True)
         margins = np.maximum(table / SLACK - self.radii * SLACK, (table / SLACK - own * SLACK) / 2)
-        return table.argmin(axis=1), np.maximum(margins, 0)
+        bounds = np.zeros((len(self.radii), len(queries) + -len(queries) % LANES))
+        bounds[:, : len(queries)] = np.maximum(margins, 0).T
+        bounds[table.argmin(axis=1), np.arange(len(queries))] = HOME
+        return bounds
 
     def sort_keys(self, queries: Floats) -> Array:
         """Each query's nearest cluster, as a uint16."""
@@ -212,7 +242,7 @@ def estimate_clusters(points: Array, norm: Formula) -> ClusterEstimate:
         return unclustered
     some = sample[: 8 * TRIAL_QUERIES]
     clusters = assign_clusters(some, norm.code, np.array(centres), 1)
-    visited = clusters.visits(some[:TRIAL_QUERIES])[1][:, clusters.labels] <= table[:, 1:2]
+    visited = clusters.visits(some[:TRIAL_QUERIES])[clusters.labels, :TRIAL_QUERIES] <= table[:, 1]
     share = float(visited.mean())
     if share >= MAX_VISITED_SHARE:
         return unclustered

@@ -56,7 +56,7 @@ class EnginePool:
         """The engines to run in turn. Each is chosen in view of the queries that are still left."""
         count, k = len(batch.left), batch.request.k
         self._queries += count
-        choices = self._choices(k)
+        choices = self._choices(k, count)
         for choice in choices:
             first, left = choice == choices[0], len(batch.left)
             evicts = ENGINES[choice.name].exclusive and not ENGINES[choices[0].name].exclusive
@@ -69,7 +69,7 @@ class EnginePool:
             elif first:
                 return
 
-    def _choices(self, k: int) -> tuple[Choice, ...]:
+    def _choices(self, k: int, count: int) -> tuple[Choice, ...]:
         if self.forced != "auto":
             kind = ENGINES[self.forced]
             return () if kind is BruteForce else (Choice(kind.name, kind.uses_clusters),)
@@ -78,15 +78,15 @@ class EnginePool:
         with self._lock.get():
             if self._queries >= self._review_at:
                 self._plans, self._trials, self._review_at = {}, {}, math.inf
-            choices = self._plans[k] = self._plan(k)
+            choices = self._plans[k] = self._plan(k, count)
             growth = LOOK_RATIO if choices else RECHECK_GROWTH
             self._review_at = min(self._review_at, growth * self._queries)
             return choices
 
-    def _plan(self, k: int) -> tuple[Choice, ...]:
+    def _plan(self, k: int, count: int) -> tuple[Choice, ...]:
         """Ask the planner, and find out what it wants to know, until it wants nothing more."""
         while True:
-            job = self._job(k)
+            job = self._job(k)._replace(batch=count)
             planned = plan(job)
             if planned.wants_estimate:
                 self._sample()

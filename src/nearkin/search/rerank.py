@@ -154,10 +154,10 @@ def sort_by_value(values: Floats, rows: Array, count: int, row_bits: int) -> int
             store(values, spare + at, bits & -1 << row_bits | numbers)
         for at in range(start, stop, LANES):
             keys = load(values, spare + at, LANES)
-            places = full(np.int32(start), LANES)
+            places = full(np.int64(start), LANES)
             for other in range(spare + start, spare + stop):
                 places = where(full(get(values, other), LANES) < keys, places + 1, places)
-            store(rows, spare + at, places)
+            store(rows, spare + at, convert(places, np.int32))
         for at in range(start, stop):
             place = source + get(rows, spare + at)
             put(values, place, get(values, at))

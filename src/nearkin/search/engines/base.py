@@ -5,6 +5,7 @@ data, 2 to 1,024 columns wide, on an Ice Lake Xeon and a Zen 3. A wrong one cost
 answer.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from nearkin._util.threads import Scratch, thread_count
 from nearkin.data import Array, Floats
 from nearkin.metrics import Formula
-from nearkin.search.clusters import ClusterEstimate, Clusters
+from nearkin.search.clusters import ClusterEstimate, Partition
 from nearkin.search.rerank import Request, Shortlists
 
 SET_UP_NS = 3e5  # The Python that any build runs.
@@ -42,6 +43,7 @@ class Job(NamedTuple):
     compile_after_ns: float = 0.0  # The brute force that is done before an engine is compiled.
     estimate: ClusterEstimate | None = None  # None until the points have been sampled.
     trials: Mapping[str, float] = {}  # The cost of a query, where `Engine.trial` has found it.
+    batch: float = math.inf  # How many queries are waiting.
 
 
 class Engine(ABC):
@@ -62,7 +64,11 @@ class Engine(ABC):
     query_multiple: ClassVar[int] = 1  # Chunks of a multiple of this many queries waste no work.
 
     def __init__(
-        self, points: Array, formula: Formula, threads: int | None, clusters: Clusters | None = None
+        self,
+        points: Array,
+        formula: Formula,
+        threads: int | None,
+        clusters: Partition | None = None,
     ) -> None:
         self.points, self.formula, self.threads, self.clusters = points, formula, threads, clusters
         self.size, self.width = len(points), int(points.shape[1])

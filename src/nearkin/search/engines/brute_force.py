@@ -7,7 +7,7 @@ from nearkin._util.threads import Scratch, map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import MINKOWSKI, Formula
 from nearkin.search.answers import Answers, every_point
-from nearkin.search.clusters import Clusters
+from nearkin.search.clusters import Partition
 from nearkin.search.distance import NARROW
 from nearkin.search.engines.base import Engine, Job
 from nearkin.search.rerank import PADDING, Request, Shortlists
@@ -23,7 +23,11 @@ class BruteForce(Engine):
     name = "direct"
 
     def __init__(
-        self, points: Array, formula: Formula, threads: int | None, clusters: Clusters | None = None
+        self,
+        points: Array,
+        formula: Formula,
+        threads: int | None,
+        clusters: Partition | None = None,
     ) -> None:
         super().__init__(points, formula, threads)
         self.cost_ns = self.query_ns(Job(self.size, self.width, formula))

@@ -270,14 +270,15 @@ def iota(_: Any, start: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """A vector of floats as another type that holds its values, or of integers as wider ones."""
+    """A vector as another type that holds its values. Integers stay integers."""
     result = Vector(dtype.dtype, vector.lanes)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = context.get_value_type(result)
-        if isinstance(result.dtype, types.Integer):
-            return (builder.fptosi if _is_float(arguments[0]) else builder.sext)(arguments[0], kind)
         widen = result.dtype.bitwidth > vector.dtype.bitwidth
+        if isinstance(result.dtype, types.Integer):
+            resize = builder.sext if widen else builder.trunc
+            return (builder.fptosi if _is_float(arguments[0]) else resize)(arguments[0], kind)
         return (builder.fpext if widen else builder.fptrunc)(arguments[0], kind)
 
     return result(vector, dtype), lower

@@ -6,13 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from nearkin._util.threads import Scratch, map_chunks
-from nearkin.data import Array, Floats, Ints
+from nearkin.data import Array, Floats
 from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, HALF_SQUARED, HAMMING, MANHATTAN, Formula
-from nearkin.search.clusters import Clusters
+from nearkin.search.clusters import HOME, Partition
 from nearkin.search.engines.base import SET_UP_NS, Engine, Job
 from nearkin.search.engines.brute_force import BruteForce
 from nearkin.search.engines.rescaling import fit_rescaling, rescaled
 from nearkin.search.engines.scan.kernel import Panels, ScanParams, scan
+from nearkin.search.engines.scan.layout import Layout, clustered_layout, flat_layout
 from nearkin.search.engines.scan.quantize import Quantizer, fits_shared_step, quantize_panels
 from nearkin.search.engines.scan.shortlist import HIT_WORDS, STRIP_PANELS, Buffers
 from nearkin.search.engines.scan.targets import TARGET
@@ -25,8 +26,10 @@ from nearkin.search.engines.scan.tiles import (
     MAX_ABS_DIFF,
     MIN_F32,
     MIN_I8,
+    MIN_I16,
     NOT_EQUAL,
     PANEL,
+    SIXTEEN_BIT,
     STRIP,
     TILE_QUERIES,
     has_tile,
@@ -66,56 +69,55 @@ class Scan(Engine):
     blur: ClassVar[float] = 0.0  # How fast rounding lengthens a shortlist. See `_reranking_ns`.
 
     def __init__(
-        self, points: Array, formula: Formula, threads: int | None, clusters: Clusters | None = None
+        self,
+        points: Array,
+        formula: Formula,
+        threads: int | None,
+        clusters: Partition | None = None,
     ) -> None:
         super().__init__(points, formula, threads, clusters)
         rescaling = fit_rescaling(points)
         if formula.norm == HAMMING:  # A count of columns has no scale.
             rescaling = rescaling._replace(scale=1.0)
-        order = spread_indices(self.size, self.size)  # So that any first part is a fair sample.
-        sizes = np.array([self.size])
+        some = spread_indices(self.size, SMALL_SAMPLE_SIZE)
         if clusters is not None:
-            rescaling = rescaling._replace(origins=clusters.centres.points.copy())
-            order = order[np.argsort(clusters.labels[order], kind="stable")]
-            sizes = np.bincount(clusters.labels, minlength=len(rescaling.origins))
-        some = order[spread_indices(self.size, SMALL_SAMPLE_SIZE)]
+            rescaling = rescaling._replace(origins=clusters.origins)
         sample = rescaled(points[some], rescaling, 0 if clusters is None else clusters.labels[some])
         if formula.code == HALF_SQUARED and not points[:, -1].any():
             sample = sample[:, :-1]  # That column marks rows of zeros. A lower bound may omit it.
         self.rescaling = rescaling
         self.quantizer = Quantizer.fit(self.tiles[formula.norm], sample, self.size)
-        self.panels = self._lay_out(order, sizes)
+        self.panels = self._lay_out(
+            flat_layout(self.size) if clusters is None else clustered_layout(clusters)
+        )
 
-    def _lay_out(self, order: Ints, sizes: Ints) -> Panels:
-        """Quantize the points in that order, with each cluster starting a new panel."""
-        lengths = -(-sizes // PANEL)
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        rows = np.full(starts[-1] * PANEL, -1, np.int32)
-        for start, part in zip(starts * PANEL, np.split(order, np.cumsum(sizes)), strict=True):
-            rows[start : start + len(part)] = part
-        origins = np.repeat(np.arange(len(sizes)), lengths)
+    def _lay_out(self, layout: Layout) -> Panels:
+        """Quantize the points into their panels."""
+        rows, targets, starts, sizes = layout
+        origins = np.repeat(np.arange(len(sizes)), np.diff(starts))
         codes = aligned((len(origins), PANEL // LANES, self.quantizer.words, LANES), np.int32)
         terms = aligned((len(origins), 3, PANEL), np.float32)
         panel_norms = np.zeros(len(origins))
 
         def fill(start: int, stop: int, quantizer: Quantizer) -> None:
-            layout = rows[start * PANEL : stop * PANEL], origins[start:stop]
-            out = codes[start:stop], terms[start:stop], panel_norms[start:stop]
-            settings = quantizer[:], self.rescaling[:]
-            quantize_panels(self.points, settings, layout, out, quantizer.workspace())
+            part = rows[start:stop].ravel(), origins[start:stop], targets[start:stop]
+            settings, out = (quantizer[:], self.rescaling[:]), (codes, terms, panel_norms)
+            quantize_panels(self.points, settings, part, out, quantizer.workspace())
 
         if self.quantizer.kind == DOT_I8:  # One panel shows whether a rotation pays.
             panel, errors = int(starts[sizes.argmax()]), []
             for quantizer in self.quantizer, self.quantizer.with_rotation():
                 fill(panel, panel + 1, quantizer)
-                errors.append(np.log(terms[panel, ERROR, : sizes.max()]).mean())
+                errors.append(np.log(terms[targets[panel], ERROR, : sizes.max()]).mean())
             if errors[1] < errors[0] + math.log(ROTATION_GAIN):
                 self.quantizer = quantizer
         chunk = max(1, 16384 // (self.width + 16))
         map_chunks(lambda a, b: fill(a, b, self.quantizer), len(origins), chunk, self.threads)
         max_norms = np.zeros(len(sizes))
         np.maximum.at(max_norms, origins, panel_norms)
-        return Panels(codes, terms, rows, starts, sizes, max_norms)
+        placed = np.empty_like(rows)
+        placed[targets] = rows
+        return Panels(codes, terms, placed.ravel(), starts, sizes, max_norms)
 
     @classmethod
     def supports(cls, formula: Formula, width: int) -> bool:
@@ -130,8 +132,10 @@ class Scan(Engine):
     def scoring_ns(cls, job: Job) -> float:
         """The cost of scoring every point for one query."""
         kind = cls.tiles[job.formula.norm]
-        word_ns = TARGET.byte_ns if kind in (*EIGHT_BIT, DOT_I16) else TARGET.float_ns
-        steps = job.width / cls.per_word * (1 if job.formula.norm == EUCLIDEAN else 1.6)
+        word_ns = TARGET.byte_ns if kind in (*EIGHT_BIT, *SIXTEEN_BIT) else TARGET.float_ns
+        steps = (
+            job.width / cls.per_word * (1 if kind in (DOT_I8, DOT_I16, DOT_F32, MIN_I16) else 1.8)
+        )
         return job.size * (steps * word_ns + SCORE_STEPS * TARGET.float_ns)
 
     @classmethod
@@ -174,7 +178,7 @@ class Scan(Engine):
         return 6 * request.k + 256 + extra
 
     def list_bytes(self, request: Request) -> int:
-        return 16 * (self._capacity(request) + STRIP)
+        return 16 * (self._capacity(request) + STRIP) + 8 * len(self.panels.sizes)
 
     def max_chunk(self) -> int:
         """So many queries that the points are seldom read from memory."""
@@ -195,8 +199,9 @@ class Scan(Engine):
         self, queries: Floats, request: Request, radii: Floats | float, scratch: Scratch
     ) -> tuple[Shortlists, Array]:
         """Shortlists that start from those radii, and rescaled lower bounds for their `rows`."""
-        count, slots = len(queries), len(queries) + 2 * TILE_QUERIES
-        optimistic = self.quantizer.kind in EIGHT_BIT and not request.conservative
+        count, slots = len(queries), len(queries) + LANES
+        padded = count + -count % LANES
+        optimistic = self.quantizer.kind in (*EIGHT_BIT, MIN_I16) and not request.conservative
         params = ScanParams(
             k=request.rank,
             conservative=request.conservative or request.radius is not None,
@@ -213,6 +218,7 @@ class Scan(Engine):
             lower_bounds=scratch.array("lower_bounds", (count, room), np.float32),
             estimates=scratch.array("estimates", (count, room), np.float32),
             biases=scratch.array("biases", (count, room), np.float32),
+            reached=np.zeros((2, padded)),
             first_raw=np.empty(count, np.int64),
             shrink_at=np.empty(count, np.int64),
             queries=np.empty(slots, np.int32),
@@ -225,10 +231,9 @@ class Scan(Engine):
             hit_places=np.empty(HIT_WORDS * (1 + PANEL) + 2 * LANES, np.int32),
             workspace=workspace,
         )
-        if self.clusters is None:
-            visits = np.zeros(count, np.int64), np.zeros((count, 1))
-        else:
-            visits = self.clusters.visits(queries)
+        visits = (
+            np.full((1, padded), HOME) if self.clusters is None else self.clusters.visits(queries)
+        )
         fields = self.panels[:], self.quantizer[:], self.rescaling[:], params[:], buffers[:]
         scan(fields, queries, visits, lists[:])
         return lists, buffers.lower_bounds
@@ -260,8 +265,8 @@ class Int16Scan(Scan):
     """A scan of the points quantized to 16 bits."""
 
     name = "int16"
-    fallbacks = ("tree64",)
-    tiles: ClassVar = {EUCLIDEAN: DOT_I16}
+    fallbacks = ("float32", "tree64")
+    tiles: ClassVar = {EUCLIDEAN: DOT_I16, MANHATTAN: MIN_I16}
     max_width = 100_000
     per_word = 2
 
@@ -282,5 +287,5 @@ class Float32Scan(Scan):
 
     @classmethod
     def suits(cls, points: Array, formula: Formula) -> bool:
-        """The 16-bit scan is faster, and as fine: both find a distance from float32 squares."""
-        return not Int16Scan.supports(formula, points.shape[1])
+        """For Euclidean the 16-bit scan is faster, and as fine: both subtract float32 squares."""
+        return formula.norm != EUCLIDEAN or not Int16Scan.supports(formula, points.shape[1])

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats, Ints
+from nearkin.search.clusters import HOME
 from nearkin.search.engines.rescaling import Rescaling
 from nearkin.search.engines.scan.quantize import Quantizer, quantize
 from nearkin.search.engines.scan.shortlist import (
@@ -31,8 +32,11 @@ from nearkin.search.engines.scan.tiles import (
     score_strip,
 )
 from nearkin.search.rerank import Shortlists
-from nearkin.search.simd.memory import get, put
-from nearkin.search.simd.vector import LANES, minimum, sqrt
+from nearkin.search.simd.memory import compress_store, get, load, masked_load, put
+from nearkin.search.simd.vector import LANES, first_lanes, iota, minimum, popcount, sqrt
+
+ROUNDS = 3
+NEAR_SHARE = 0.5  # Of the first radius. On five data sets it left within 2% of the fewest visits.
 
 
 class Panels(NamedTuple):
@@ -69,23 +73,20 @@ def _likely_rank(k: int, share: float) -> int:
 
 
 @noalloc_kernel
-def scan(
-    fields: tuple[Any, ...], queries: Floats, visits: tuple[Ints, Floats], out: tuple[Any, ...]
-) -> None:
-    """Fill in `out`, the fields of `Shortlists`. `visits` is what `Clusters.visits` returns.
+def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[Any, ...]) -> None:
+    """Fill in `out`, the fields of `Shortlists`. `bounds` is what `Partition.visits` returns.
 
     `fields` are those of the five records below, since Numba takes a plain tuple much sooner.
     The shortlists' radii come in as those to start from.
 
-    Queries visit their nearest cluster first, and then the others that their radius reaches. In the
-    nearest, a radius is shrunk each time the points seen have tripled. A query that is given up
-    gets a radius of -1, which nothing is within.
+    Queries visit their own cluster first, then those that are well within their radius, and then
+    the others that it still reaches. In the first, a radius is shrunk each time the points seen
+    have tripled. A query that is given up gets a radius of -1, which nothing is within.
     """
     panels, quantizer, rescaling = Panels(*fields[0]), Quantizer(*fields[1]), Rescaling(*fields[2])
     params, buffers, lists = ScanParams(*fields[3]), Buffers(*fields[4]), Shortlists(*out)
-    nearest_cluster, bounds = visits
     form = quantizer.kind, quantizer.blocks, quantizer.block_words
-    clusters = len(panels.sizes)
+    clusters, padded = bounds.shape
     squared = quantizer.kind <= DOT_F32
     offset = quantizer.offset if quantizer.kind == MIN_I8 else 0
     error_share = params.error_share
@@ -95,18 +96,24 @@ def scan(
         put(lists.radii, query, minimum(get(lists.radii, query) * rescaling.scale, NO_RADIUS))
         put(buffers.first_raw, query, 0)
         put(buffers.shrink_at, query, minimum(2 * params.k + 4 * LANES, params.capacity))
-    for turn in range(2 * clusters):
+        put(buffers.reached, query, np.nan)
+        put(buffers.reached, padded + query, HOME)
+    for turn in range(ROUNDS * clusters if clusters > 1 else 1):
         cluster, in_nearest = turn % clusters, turn < clusters
         slots = 0
-        for query in range(len(queries)):
-            bound = get(bounds, query * clusters + cluster) * rescaling.scale
-            in_turn = (get(nearest_cluster, query) == cluster) == in_nearest
-            put(buffers.queries, slots, query)
-            slots += in_turn & (bound <= get(lists.radii, query))
+        for at in range(0, len(queries), LANES):
+            bound = load(bounds, cluster * padded + at, LANES) * rescaling.scale
+            lanes = first_lanes(len(queries) - at)
+            in_reach = lanes & (bound <= load(buffers.reached, padded + at, LANES))
+            if in_reach:
+                visited = bound <= load(buffers.reached, at, LANES)
+                chosen = in_reach & ~visited & (bound <= masked_load(lists.radii, at, lanes))
+                compress_store(buffers.queries, slots, iota(at), chosen)
+                slots += popcount(chosen)
         for slot in range(slots):
             if slot % LANES == 0:
-                chosen = buffers.queries[slot:slots]
-                quantize(queries, chosen, quantizer, rescaling, cluster, offset, buffers.workspace)
+                some = buffers.queries[slot:slots]
+                quantize(queries, some, quantizer, rescaling, cluster, offset, buffers.workspace)
             load_query(buffers, slot, quantizer, get(panels.max_norms, cluster), error_share)
             set_threshold(buffers, slot, get(lists.radii, get(buffers.queries, slot)), squared)
         for slot in range(slots, slots + TILE_QUERIES):
@@ -154,7 +161,10 @@ def scan(
                             put(lists.radii, query, -1.0)
                             active -= 1
                         set_threshold(buffers, slot, get(lists.radii, query), squared)
-    for query in range(len(queries)):
-        if clusters > 1:
+        for query in range(len(queries) if cluster == clusters - 1 > 0 else 0):  # A round ends.
             shrink_radius(buffers, lists, query, params.k)
+            reach = get(lists.radii, query) * (NEAR_SHARE if in_nearest else 1.0)
+            put(buffers.reached, query, get(buffers.reached, padded + query))
+            put(buffers.reached, padded + query, reach)
+    for query in range(len(queries)):
         put(lists.radii, query, get(lists.radii, query) / rescaling.scale)

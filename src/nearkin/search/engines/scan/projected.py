@@ -13,7 +13,7 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import Scratch, map_chunks
 from nearkin.data import Array, Floats
 from nearkin.metrics import EUCLIDEAN, L2, Formula
-from nearkin.search.clusters import Clusters
+from nearkin.search.clusters import Partition
 from nearkin.search.distance import measure
 from nearkin.search.engines.base import SET_UP_NS, Engine, Job
 from nearkin.search.engines.rescaling import Rescaling, fit_rescaling, load_rescaled, rescaled
@@ -161,7 +161,7 @@ class ProjectedScan(Engine):
         points: Array,
         formula: Formula,
         threads: int | None,
-        clusters: Clusters | None = None,
+        clusters: Partition | None = None,
         *,
         axes: Array | None = None,
         excess: float = 10.0,

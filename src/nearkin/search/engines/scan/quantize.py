@@ -22,9 +22,12 @@ from nearkin.search.engines.scan.tiles import (
     MAX_ABS_DIFF,
     MIN_F32,
     MIN_I8,
+    MIN_I16,
     NOT_EQUAL,
     PANEL,
+    SIXTEEN_BIT,
     STEP,
+    has_blocks,
 )
 from nearkin.search.simd.memory import aligned, get, load, prefetch, put, store, transpose
 from nearkin.search.simd.vector import (
@@ -51,7 +54,9 @@ SHORT_SUMS = TARGET.has_short_sums
 # Words in a block of 16-bit sums. The shorter costs 9% more a word, and rounds 1.3 times as finely.
 LONG_BLOCK, SHORT_BLOCK = 32, 16
 LONG_BLOCK_ROWS = 30_000  # From here on, the long block saves more than it adds to the shortlists.
-MINIMA_BLOCK = 64  # Each 16-bit sum gets 2 × 64 minima of at most 254.
+# For Manhattan, each 16-bit sum gets 2 × 64 minima of at most 254, or 16 of at most 2,047 in size.
+MINIMA_BLOCKS = {MIN_I8: 64, MIN_I16: 16}
+SPARE_RANGE = 2  # In 16 bits there are levels to spare, for values beyond those of the sample.
 MAX_ROTATED = 64  # Columns that are rotated together.
 ROTATE_SIGNS = 0x1B3C6EF372FE94F8  # Irregular, so that smooth rows do not pile up in one column.
 # What the bounds need of a quantized row: its size, which is a squared norm or for Manhattan a sum;
@@ -70,7 +75,7 @@ class Quantizer(NamedTuple):
     levels: int = 0  # The largest code.
     offset: int = 0  # What is added to a point's codes, to make them unsigned.
     max_length: float = math.inf  # Of the values that share one of the tile's sums, in steps.
-    step: float = 0.0  # For Manhattan in 8 bits, where all rows must share one.
+    step: float = 0.0  # For Manhattan, where all rows must share one.
     rotated: int = 0  # The size of the Hadamard rotation that comes first, if any.
 
     @classmethod
@@ -79,26 +84,28 @@ class Quantizer(NamedTuple):
         width = sample.shape[1]
         # A row's size rounds at each column, and so does a tile's sum unless it is of integers.
         rounding = (width * (2 if kind in FLOATS else 1) + 48) * ROUNDING
-        if kind == DOT_I16:
-            words = -(-width // 2)
-            length = _max_length(32, 2 * words, rounding)
-            return cls(kind, width, 1, words, rounding, 2**15 - 2, 0, length)
-        if kind not in (DOT_I8, MIN_I8):
-            return cls(kind, width, 1, width, rounding)
+        per_word = 4 if kind in (DOT_I8, MIN_I8) else 2 if kind in SIXTEEN_BIT else 1
         longest = LONG_BLOCK if size >= LONG_BLOCK_ROWS or width <= 4 * LONG_BLOCK else SHORT_BLOCK
-        longest = MINIMA_BLOCK if kind == MIN_I8 else longest
-        blocks = -(-width // (4 * longest)) if SHORT_SUMS else 1
-        words, levels = -(-width // (4 * blocks)), 127 if kind == MIN_I8 else TARGET.levels
+        longest = MINIMA_BLOCKS.get(kind, longest) if has_blocks(TARGET, kind) else width
+        blocks = -(-width // (per_word * longest))
+        words = -(-width // (per_word * blocks))
+        plain = cls(kind, width, blocks, words, rounding)
         if kind == DOT_I8:  # Its size is added up in parts, like the sums of its tile.
             rounding = (2 * words + 2 * blocks + 48) * ROUNDING
-        common = cls(kind, width, blocks, words, rounding, levels, levels * TARGET.is_x86)
+            length = _max_length(16, 2 * words, rounding) if SHORT_SUMS else math.inf
+            offset = TARGET.levels * TARGET.is_x86
+            return cls(kind, width, blocks, words, rounding, TARGET.levels, offset, length)
+        if kind == DOT_I16:
+            return plain._replace(levels=2**15 - 2, max_length=_max_length(32, 2 * words, rounding))
+        if kind not in MINIMA_BLOCKS:
+            return plain
+        # A sample of few values shows less of the range, so it is widened more.
+        peak = max(float(np.abs(sample).max()), UNDERFLOW) * (1 + 2 / width**0.5)
         if kind == MIN_I8:
-            # A sample of few values shows less of the range, so it is widened more.
-            peak = np.abs(sample).max() * (1 + 2 / width**0.5)
-            return common._replace(step=float(np.float32(max(peak, UNDERFLOW) / levels)))
-        if SHORT_SUMS:
-            return common._replace(max_length=_max_length(16, 2 * words, rounding))
-        return common
+            levels, offset = 127, 127 * TARGET.is_x86
+        else:
+            levels, offset, peak = (2**15 - 1) // words, 0, peak * SPARE_RANGE
+        return plain._replace(levels=levels, offset=offset, step=float(np.float32(peak / levels)))
 
     @property
     def words(self) -> int:
@@ -191,22 +198,24 @@ def _extents(values: Array, columns: int, stride: int) -> tuple[Lanes, Lanes, La
 def _round(
     values: Array, codes: Array, quantizer: Quantizer, sums: int, step: Lanes, offset: int
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Round to multiples of `step`, and pack the codes. Column c goes to the tile's sum c % `sums`.
+    """Round to multiples of `step`, and pack the codes. Column c goes to part c % `sums`.
 
+    A part is a block, or for bytes the half of a block that has one of the tile's sums to itself.
     Returns the codes' squared norm, the residual's, and their dot product; or for Manhattan, the
     codes' sum and the residual's L1 norm. Clipping its values to the levels moves no rows apart.
     """
     all_sizes = all_residuals = all_overlaps = zeros = full(np.float32(0), LANES)
     steps, words = full(np.float32(1), LANES) / step, quantizer.blocks * quantizer.block_words
-    base = 1 << 16 if quantizer.kind == DOT_I16 else 1 << 8
+    split = (quantizer.kind == DOT_I8) | (quantizer.kind == MIN_I8)
+    base = 1 << 8 if split else 1 << 16
     for part in range(sums):
         sizes = residuals = overlaps = total = zeros
-        first = part // 2 * quantizer.block_words
+        first = (part >> split) * quantizer.block_words
         for word in range(quantizer.block_words):
             packed = full(np.int32(0), LANES)
             for second in range(1, -1, -1):
                 exact = load(values, ((2 * word + second) * sums + part) * LANES, LANES) * steps
-                if quantizer.kind == MIN_I8:
+                if quantizer.step:
                     exact = minimum(maximum(exact, -quantizer.levels), quantizer.levels)
                     code = rint(exact)
                     sizes, residuals = sizes + code, residuals + abs(exact - code)
@@ -216,10 +225,12 @@ def _round(
                     overlaps, total = multiply_add(exact - code, code, overlaps), total + code
                 packed = packed * base | convert(code, np.int32) + offset & base - 1
             at = (first + word) * LANES
-            store(codes, at, packed * (1 << 16) | load(codes, at, LANES) if part % 2 else packed)
+            store(
+                codes, at, packed * (1 << 16) | load(codes, at, LANES) if part & split else packed
+            )
         # A query's sums start where they cancel the points' offset: in 16 bits each, if short.
-        start, at = convert(total, np.int32) * -quantizer.offset, (words + part // 2) * LANES
-        if part % 2:
+        start, at = convert(total, np.int32) * -quantizer.offset, (words + (part >> split)) * LANES
+        if part & split:
             low = load(codes, at, LANES)
             start = start * (1 << 16) | low & 0xFFFF if SHORT_SUMS else start + low
         store(codes, at, start)
@@ -258,26 +269,27 @@ def quantize(
             if kind == DOT_F32:
                 size = add_square(size, value)
             elif kind == MIN_F32:
-                size, error = size + value, multiply_add(abs(value), step * (2 * rounding), error)
+                size, error = size + value, error + abs(value) * (2 * rounding)
             else:
                 error = maximum(error, abs(value) * (4 * ROUNDING))
         error += UNDERFLOW
     elif kind != NOT_EQUAL:
-        sums = 1 if kind == DOT_I16 else 2 * quantizer.blocks
+        sums = quantizer.blocks * (2 if (kind == DOT_I8) | (kind == MIN_I8) else 1)
         if quantizer.rotated:
             _rotate(values, columns, quantizer.rotated)
-        if kind == MIN_I8:
+        if quantizer.step:
             step = step * quantizer.step
         else:  # Each row has its own step, so an outlier or a far query costs the others nothing.
             peaks, true_size, most = _extents(values, columns, sums)
             step = maximum(peaks, UNDERFLOW) / quantizer.levels
             step = maximum(step, (sqrt(most) + UNDERFLOW) / quantizer.max_length)
         size, residuals, overlaps = _round(values, codes, quantizer, sums, step, offset)
-        if kind == MIN_I8:
+        if quantizer.step:
             # No value or sum exceeds twice the levels a column, which bounds what float32 loses.
-            padded = 4 * quantizer.blocks * quantizer.block_words
+            padded = 2 * sums * quantizer.block_words
             size = (size + offset * padded) * step
-            error = residuals * (1 + rounding) + 32 * ROUNDING * quantizer.levels * (padded + 4)
+            lost = (32 + sums) * ROUNDING * quantizer.levels * (padded + 4)
+            error = residuals * (1 + rounding) + lost
             error = error * step + UNDERFLOW
         else:
             error = (sqrt(residuals) + sqrt(size) * (32 * ROUNDING)) * step
@@ -295,33 +307,33 @@ def quantize(
 def quantize_panels(
     points: Array,
     settings: tuple[Any, Any],
-    layout: tuple[Array, Array],
+    layout: tuple[Array, Array, Array],
     out: tuple[Array, Array, Floats],
     workspace: tuple[Array, Array, Array],
 ) -> None:
     """Fill in `out`: the panels' codes, their terms, and the largest norm in each.
 
     `settings` are the fields of a Quantizer and of a Rescaling, and `layout` is each panel's rows
-    (-1 for none) and its origin.
+    (-1 for none), its origin, and its place in `out`.
     """
     quantizer, rescaling = Quantizer(*settings[0]), Rescaling(*settings[1])
-    rows, origins = layout
+    rows, origins, targets = layout
     panels, terms, max_norms = out
     _, codes, stats = workspace
     words, rounding = quantizer.blocks * quantizer.block_words, quantizer.relative_error
     for place in range(0, len(rows), LANES):
-        panel = place // PANEL
-        origin = get(origins, panel)
+        origin, panel = get(origins, place // PANEL), get(targets, place // PANEL)
+        target = panel * PANEL + place % PANEL
         quantize(points, rows[place:], quantizer, rescaling, origin, quantizer.offset, workspace)
         for at in range(0, words * LANES, LANES):
-            store(panels, place * words + at, load(codes, at, LANES))
+            store(panels, target * words + at, load(codes, at, LANES))
         present = load(rows, place, LANES) != -1
         size, error = load(stats, SIZE * LANES, LANES), load(stats, ROW_ERROR * LANES, LANES)
         if quantizer.kind <= DOT_F32:
             norm = sqrt(reduce_max(where(present, size, 0)) * (1 + rounding))
             put(max_norms, panel, maximum(get(max_norms, panel), norm))
             size = size * (1 - rounding) - error * error
-        at = 2 * panel * PANEL + place
+        at = 2 * panel * PANEL + target
         store(terms, at + BIAS * PANEL, where(present, size, np.inf))
         store(terms, at + STEP * PANEL, load(stats, ROW_STEP * LANES, LANES))
         store(terms, at + ERROR * PANEL, error)

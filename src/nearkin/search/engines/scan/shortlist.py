@@ -60,6 +60,7 @@ class Buffers(NamedTuple):
     lower_bounds: Array  # float32 (queries, room): of each distance; for a raw hit, its score
     estimates: Array  # float32 (queries, room): likely upper bounds; for a raw hit, its ERROR
     biases: Array  # float32 (queries, room): a raw hit's BIAS, for wide rows only
+    reached: Array  # (2, padded queries): the bounds of the clusters of the last round, and of this
     first_raw: Ints  # (queries,): how many of the shortlist have their bounds
     shrink_at: Ints  # (queries,): the shortlist length at which to shrink the radius next
     queries: Array  # int32 (slots,): the query in each slot

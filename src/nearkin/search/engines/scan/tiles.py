@@ -6,8 +6,8 @@ and so on. A *panel* is PANEL points. A *tile* is the block of sums, TILE_QUERIE
 registers of points, that stays in registers while the words go by. A *strip* is the run of panels
 that one call scores.
 
-Where bytes' products are added in 16 bits, a row is cut into *blocks* of words, and the sums are
-widened after each. They may wrap on the way: `quantize` sees to it that a block's final sums fit.
+Where a tile adds in 16 bits, a row is cut into *blocks* of words, and the sums are widened after
+each. They may wrap on the way: `quantize` sees to it that a block's final sums fit.
 """
 
 import contextlib
@@ -38,8 +38,9 @@ STRIP = 512  # The most points in one call.
 # What a step adds to a sum: a product (Euclidean), the minimum (Manhattan), and so on. Kernels test
 # `kind <= DOT_I16` for the products of codes, `kind <= DOT_F32` for all products, and
 # `kind <= MIN_F32` for those and the minima.
-DOT_I8, DOT_I16, DOT_F32, MIN_I8, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(7)
+DOT_I8, DOT_I16, DOT_F32, MIN_I8, MIN_I16, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(8)
 EIGHT_BIT = DOT_I8, MIN_I8
+SIXTEEN_BIT = DOT_I16, MIN_I16
 FLOATS = DOT_F32, MIN_F32, MAX_ABS_DIFF
 # The float32 terms of a point, and of a query. A score is `BIAS + FACTOR * STEP * sum`, with STEP
 # for products of codes only. It is a hit when `score + WEIGHT * ERROR <= LIMIT`.
@@ -51,7 +52,12 @@ F32, I16 = ir.FloatType(), ir.IntType(16)
 
 def has_tile(target: Target, kind: int) -> bool:
     """Whether a processor has the instructions for a kind of step."""
-    return target.is_x86 if kind == DOT_I16 else kind not in EIGHT_BIT or target.levels > 0
+    return target.is_x86 if kind in SIXTEEN_BIT else kind not in EIGHT_BIT or target.levels > 0
+
+
+def has_blocks(target: Target, kind: int) -> bool:
+    """Whether a kind of step adds in 16 bits, so that its sums are widened after each block."""
+    return kind == MIN_I16 or (kind in EIGHT_BIT and target.has_short_sums)
 
 
 def _split(builder: Any, vector: Any, element: Any) -> Any:
@@ -98,6 +104,9 @@ def _step(builder: Any, target: Target, kind: int, sums: Any, points: Any, query
         return builder.add(sums, builder.zext(builder.icmp_signed("!=", points, query), sums.type))
     if kind == DOT_F32:
         return _fused(builder, points, query, sums)
+    if kind == MIN_I16:
+        a, b, halves = (_split(builder, vector, I16) for vector in (points, query, sums))
+        return builder.bitcast(builder.add(halves, emit_min(builder, a, b)), sums.type)
     if kind == MIN_F32:
         return builder.fadd(sums, emit_min(builder, points, query))
     gaps = call(builder, "llvm.fabs.{}", sums.type, builder.fsub(points, query))
@@ -176,7 +185,7 @@ class _Emitter:
                 value = self.spread(element, own, query)
                 for at, some in enumerate(points, query * len(points)):
                     sums[at] = _step(builder, self.target, self.kind, sums[at], some, value)
-        if self.kind in EIGHT_BIT and self.target.has_short_sums:
+        if has_blocks(self.target, self.kind):
             ones = self.vector([0x00010001] * self.target.lanes)
             return [_short_products(builder, value, ones) for value in sums]
         return sums
@@ -224,7 +233,7 @@ def emit_strip(module: Any, target: Target, kind: int) -> Any:
         require_features(function, "+neon,+fp-armv8,+dotprod")
     builder, strip = ir.IRBuilder(function.append_basic_block()), Strip(*function.args)
     emitter = _Emitter(builder, target, kind, strip)
-    if kind in EIGHT_BIT and target.has_short_sums:
+    if has_blocks(target, kind):
         with builder.if_then(builder.icmp_unsigned(">", strip.blocks, I64(1))):
             emitter.tiles(many_blocks=True)
             builder.ret_void()

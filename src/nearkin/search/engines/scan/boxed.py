@@ -1,0 +1,119 @@
+"""A scan of only those cells whose boxes a query's radius reaches."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from nearkin._util.jit import read_only
+from nearkin._util.threads import Scratch
+from nearkin.data import Array, Floats
+from nearkin.metrics import EUCLIDEAN, HAMMING, MANHATTAN, Formula
+from nearkin.search.cells import BOX_COLUMNS, box_distances, make_cells
+from nearkin.search.clusters import Partition
+from nearkin.search.engines.base import SET_UP_NS, Engine, Job
+from nearkin.search.engines.rescaling import fit_rescaling
+from nearkin.search.engines.scan.engine import Float32Scan, Int8Scan, Int16Scan, Scan
+from nearkin.search.engines.scan.tiles import PANEL, STRIP, TILE_QUERIES
+from nearkin.search.rerank import Request, Shortlists
+from nearkin.search.sampling import spread_indices
+
+# These were set on public tables, on learned distances, and on Gaussian points of 8 to 100 columns
+# with even and uneven variance. They decide speed only.
+MAX_WIDTH = 128
+MAX_CONTRAST = 0.42  # Gaussian points reach this at 12 columns, where a query visits half of them.
+CELL_SIZE = STRIP
+MIN_CELLS = 16
+MIN_BATCH = 200  # Fewer queries leave most of a tile empty in most cells, so a tree is faster.
+CELL_RATIO = 5  # A cell has room for this many times k, so that it alone gives a fair radius.
+TRIAL_RATIO = 6  # The cells are built, on trial, if the job costs this many times as much.
+TRIAL_QUERIES = 48
+LISTING_NS = 40  # For each of k, since a first radius from one cell is wider than from a sample.
+EXTRA_VISITS = 1.1  # Cells are visited before the radius is final.
+
+
+def _inner(formula: Formula, width: int) -> type[Scan]:
+    """The fastest scan that can rank near neighbours: for Manhattan, 8 bits seldom can."""
+    fastest = Int8Scan if formula.norm == EUCLIDEAN else Int16Scan
+    return fastest if fastest.supports(formula, width) else Float32Scan
+
+
+class CellScan(Engine):
+    """Scans the cells of a shallow k-d tree, each for all the queries that need it."""
+
+    name = "cells"
+    kernel = staticmethod(box_distances)
+    fallbacks: ClassVar[tuple[str, ...]] = Int8Scan.fallbacks
+    has_conservative_pass = True
+    max_cold_trial_width = MAX_WIDTH
+    query_multiple = TILE_QUERIES
+
+    def __init__(
+        self,
+        points: Array,
+        formula: Formula,
+        threads: int | None,
+        clusters: Partition | None = None,
+        *,
+        k: int = 1,
+    ) -> None:
+        super().__init__(points, formula, threads)
+        self.cells = make_cells(points, formula.norm, max(CELL_SIZE, CELL_RATIO * k), threads)
+        if formula.norm == MANHATTAN:  # One step must fit both a cell and the queries that visit.
+            self.cells.origins[:] = fit_rescaling(points).origins
+        self.scan = _inner(formula, self.width)(points, formula, threads, self.cells)
+
+    @classmethod
+    def supports(cls, formula: Formula, width: int) -> bool:
+        return formula.norm != HAMMING and Float32Scan.supports(formula, width)
+
+    @classmethod
+    def build_ns(cls, job: Job, clustered: bool) -> float:
+        return 3 * SET_UP_NS + job.size * (80 + 2 * job.width)
+
+    @classmethod
+    def query_ns(cls, job: Job, clustered: bool) -> float | None:
+        large = job.size >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
+        promising = job.estimate and job.estimate.contrast <= MAX_CONTRAST
+        wanted = large and promising and job.batch >= MIN_BATCH
+        return None if wanted and job.width <= MAX_WIDTH else math.inf
+
+    @classmethod
+    def trial(
+        cls, points: Array, job: Job, budget_ns: float, threads: int | None, built: Engine | None
+    ) -> tuple[Engine, float] | None:
+        """Build it, and count the cells and the points that some queries visit."""
+        if not isinstance(built, cls):
+            if budget_ns < TRIAL_RATIO * cls.build_ns(job, False):
+                return None
+            built = cls(points, job.formula, threads, k=job.k)
+        rows = job.size - 1 - spread_indices(job.size, TRIAL_QUERIES)
+        queries = read_only(points[rows].astype(np.float64))
+        radii = built.shortlist(queries, Request(job.k + 1, 0.0), Scratch()).radii
+        if (radii < 0).mean() > 0.1:
+            return None
+        visited = EXTRA_VISITS * (built.cells.visits(queries)[:, : len(rows)] <= radii).mean(axis=1)
+        scanned = PANEL * float(visited @ np.diff(built.scan.panels.starts))
+        cost = (
+            built.scan.query_ns(job._replace(size=int(scanned) + 1, estimate=None), False)
+            + float(visited.sum()) * (50 + 2 * job.width)
+            + job.k * LISTING_NS
+            + len(visited) * (2 + 0.25 * min(job.width, BOX_COLUMNS))
+        )
+        return (built, cost) if job.queries * cost <= budget_ns else None
+
+    @property
+    def sorts_queries(self) -> bool:
+        return True
+
+    def sort_keys(self, queries: Floats) -> Array:
+        return self.scan.sort_keys(queries)
+
+    def max_chunk(self) -> int:
+        return self.scan.max_chunk()
+
+    def list_bytes(self, request: Request) -> int:
+        return self.scan.list_bytes(request)
+
+    def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
+        return self.scan.shortlist(queries, request, scratch)
