@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin._util.threads import map_chunks
 from nearkin.data import Floats
+from nearkin.learn.forward import MeanLoss
 from nearkin.learn.neighbor_targets import NeighborTargets
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Options, VoteParams
@@ -15,13 +16,13 @@ from nearkin.tables.distribution import bincount
 
 # Each is about a third more than the last: the score changes little between such steps.
 K_VALUES = (1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28, 37, 49, 65)
-# On a larger table, each of these grids is tried if the best k so far is near its start.
-DEEPER_KS = ((37, 49, 65, 90, 120, 160, 220, 300, 400), (220, 400, 600, 900, 1300, 1800))
+# On a larger table these are tried next, if the best k so far is among them.
+DEEP_KS = (37, 49, 65, 90, 120, 160, 220, 300, 400)
 LEAST_SAMPLES_TO_DEEPEN = 2000
-# The last is only for a class so rare that the neighbours so far hold fewer of it than this.
-FEW_VOTES = 10
 # More neighbours take more time, so the least k is taken whose loss is within this of the best.
 DEEP_TOLERANCE = 0.001
+# Where all classes but one have under this share of the rows, it takes far more to find a few.
+RARE_SHARE, RARE_KS = 0.02, (3, 7, 16, 37, 90, 220, 500, 1000, 1800)
 # In order of preference, where they score the same.
 VOTES = ("linear", "quadratic", "distance", "uniform")
 # A coarser grid, which is enough to rank distances.
@@ -64,46 +65,61 @@ class Tuner:
             # nothing here, so an exact match is all there is to go by.
             params = replace(params, vote="distance")
         elif not self.options.k and len(self.samples.rows) >= LEAST_SAMPLES_TO_DEEPEN:
-            neighbors, params = self._deepened(indexed, shifts, neighbors, params)
+            sizes = self.classes.sizes
+            if len(sizes) > 1 and 1 - sizes.max() / sizes.sum() < RARE_SHARE:
+                neighbors, params = self._for_rare_class(indexed, shifts)
+            elif params.k >= DEEP_KS[0] and self.options.effort == "auto":
+                neighbors, params = self._deepened(indexed, shifts) or (neighbors, params)
         if self.regression:
             return params
-        return replace(params, smoothing=self._smoothed(neighbors, params)[1])
+        return replace(params, smoothing=self._log_losses(neighbors, params)[1])
 
     def _deepened(
-        self, indexed: IndexedPoints, shifts: Floats, neighbors: NeighborTargets, params: VoteParams
+        self, indexed: IndexedPoints, shifts: Floats
+    ) -> tuple[NeighborTargets, VoteParams] | None:
+        """None if the samples are too light for so many neighbours."""
+        if (grid := self._grid(DEEP_KS, COARSE_VOTES))[-1].k <= K_VALUES[-1]:
+            return None
+        neighbors, grid, table = self._by_k(indexed, shifts, grid)
+        losses = (table * self.weights).sum(axis=1)
+        return neighbors, grid[int(np.argmax(losses <= losses.min() * (1 + DEEP_TOLERANCE)))]
+
+    def _for_rare_class(
+        self, indexed: IndexedPoints, shifts: Floats
     ) -> tuple[NeighborTargets, VoteParams]:
-        """Larger k are judged by log loss, which unlike the Brier score sees a rare class."""
-        sizes = self.classes.sizes
-        rare = len(sizes) and sizes.min() / sizes.sum() * DEEPER_KS[0][-1] < FEW_VOTES
-        for ks in DEEPER_KS[: (self.options.effort == "auto") + bool(rare)]:
-            grid = sorted(self._grid(ks, COARSE_VOTES), key=lambda one: one.k)
-            if not grid[0].k <= params.k < grid[-1].k:
-                break
-            neighbors = self._search(indexed, shifts, grid)
-            losses = self._deep_losses(neighbors, grid, indexed.threads)
-            params = grid[int(np.argmax(losses <= losses.min() * (1 + DEEP_TOLERANCE)))]
-        return neighbors, params
+        """Few samples decide this, so the largest k within a standard error of the best wins."""
+        neighbors, grid, table = self._by_k(indexed, shifts, self._grid(RARE_KS, COARSE_VOTES[:1]))
+        best = table[(table * self.weights).sum(axis=1).argmin()]
+        excesses = (MeanLoss.of(losses - best, self.weights) for losses in table)
+        close = [excess.mean <= excess.variance**0.5 for excess in excesses]
+        return neighbors, grid[np.flatnonzero(close)[-1]]
 
-    def _deep_losses(
-        self, neighbors: NeighborTargets, grid: list[VoteParams], threads: int | None
-    ) -> Floats:
-        def loss(at: int, _: int) -> float:
+    def _by_k(
+        self, indexed: IndexedPoints, shifts: Floats, grid: list[VoteParams]
+    ) -> tuple[NeighborTargets, list[VoteParams], Floats]:
+        """The neighbours, the grid in order of k, and each sample's loss under each of its votes.
+
+        For classes that is the log loss, which, unlike the Brier score, sees small probabilities.
+        """
+        neighbors, grid = self._search(indexed, shifts, grid), sorted(grid, key=lambda one: one.k)
+
+        def losses(at: int, _: int) -> Floats:
             if self.regression:
-                return float((self._squared(neighbors, grid[at]) * self.weights).sum())
-            return self._smoothed(neighbors, grid[at])[0]
+                return self._squared(neighbors, grid[at])
+            return self._log_losses(neighbors, grid[at])[0]
 
-        return np.array(map_chunks(loss, len(grid), 1, threads))
+        return neighbors, grid, np.array(map_chunks(losses, len(grid), 1, indexed.threads))
 
-    def _smoothed(self, neighbors: NeighborTargets, params: VoteParams) -> tuple[float, float]:
-        """The least log loss of a vote, and the smoothing that gives it."""
+    def _log_losses(self, neighbors: NeighborTargets, params: VoteParams) -> tuple[Floats, float]:
+        """Each validation sample's log loss under the best smoothing, and that smoothing."""
         shares = vote_shares(neighbors, params, self.classes)
         own = shares[np.arange(len(shares)), self.validation.targets.astype(np.int64)]
         # No run of right answers shows that the next is certain: Laplace's rule of succession.
         least = min(0.5, 2 / (len(shares) + 2))
-        return min(
-            (-float((np.log(own * (1 - s) + s / shares.shape[1]) * self.weights).sum()), s)
-            for s in [least, *(amount for amount in SMOOTHINGS if amount > least)]
-        )
+        smoothings = [least, *(amount for amount in SMOOTHINGS if amount > least)]
+        table = np.array([-np.log(own * (1 - s) + s / shares.shape[1]) for s in smoothings])
+        best = int((table * self.weights).sum(axis=1).argmin())
+        return table[best], smoothings[best]
 
     def _squared(self, neighbors: NeighborTargets, params: VoteParams) -> Floats:
         """Each validation sample's Brier score or squared error."""

@@ -111,6 +111,7 @@ class _Booster:
             self.booster.add_valid(binned.subset(held.tolist()), "held out")
 
     def advance(self) -> float:
+        self.booster.reset_parameter({"verbosity": -1})  # Each thread has a setting of its own.
         for _ in range(STEPS_A_ROUND):
             self.booster.update()
         return float(sum(result[2] * self.weight for result in self.booster.eval_valid()))
