@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from llvmlite import binding, ir
+from search.other_processor import plain_call
 
 from nearkin._util import numba_internals
 from nearkin._util.numba_internals import features
@@ -28,7 +29,6 @@ from nearkin.search.engines.scan.tiles import (
     STRIP,
     emit_strip,
 )
-from nearkin.search.simd.vector import I8, I32, call, shuffle
 
 BY_NAME = {target.name: target for target in TARGETS}
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -90,29 +90,6 @@ def test_sums_of_16_bits_stay_in_registers(name):
     assert not any("%rsp" in loop or "vpmaddwd" in loop for loop in loops)
 
 
-def plain_call(builder, name, result, *arguments):
-    """A product of small integers as its maker's manual defines it, in code for any processor."""
-    if not name.startswith(("llvm.x86", "llvm.aarch64")):
-        return call(builder, name, result, *arguments)
-    *sums, a, b = arguments
-    if "vpdpbusd" in name:
-        a, b = (builder.bitcast(v, ir.VectorType(I8, 4 * result.count)) for v in (a, b))
-    wide = ir.VectorType(I32, a.type.count)
-    unsigned = "ub" in name or "busd" in name
-    products = builder.mul(
-        (builder.zext if unsigned else builder.sext)(a, wide), builder.sext(b, wide)
-    )
-    terms = wide.count // result.count
-    parts = [shuffle(builder, products, range(at, wide.count, terms)) for at in range(terms)]
-    total, *rest = parts + sums
-    for part in rest:
-        total = builder.add(total, part)
-    if result.element is I32:
-        return total
-    low, high = (total.type([limit] * result.count) for limit in (-(2**15), 2**15 - 1))
-    return builder.trunc(tiles.emit_min(builder, tiles.emit_max(builder, total, low), high), result)
-
-
 @pytest.mark.parametrize("kind", [DOT_I8, MIN_I8])
 @pytest.mark.parametrize("target", [t for t in TARGETS if t.levels], ids=lambda t: t.name)
 def test_every_8_bit_tile_adds_up_the_right_codes(target, kind, monkeypatch):
@@ -169,4 +146,13 @@ def test_each_other_tile_that_this_processor_can_run_is_exact(name):
     cpu = "x86-64" if platform.machine().lower() in ("x86_64", "amd64") else "generic"
     environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": FEATURES[name]}
     command = [sys.executable, "-m", "search.other_processor", name]
+    subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, check=True)
+
+
+@pytest.mark.parametrize("name", ["avx512-vnni", "arm-dotprod"])
+def test_a_scan_is_exact_with_another_processors_dot_product_emulated(name, tmp_path):
+    if BY_NAME[name].needs <= features():
+        pytest.skip(f"this processor runs {name} itself")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "search.other_processor", name, "emulated"]
     subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, check=True)

@@ -21,14 +21,13 @@ from nearkin.search.sampling import spread_indices
 # These were set on public tables, on learned distances, and on Gaussian points of 8 to 100 columns
 # with even and uneven variance. They decide speed only.
 MAX_WIDTH = 128
-MAX_CONTRAST = 0.42  # Gaussian points reach this at 12 columns, where a query visits half of them.
+MAX_CONTRAST = 0.38  # Beyond this, a query visits most of the cells.
 CELL_SIZE = STRIP
-MIN_CELLS = 16
+MIN_CELLS = 16  # In the part of the points that well-separated clusters do not rule out already.
 MIN_BATCH = 200  # Fewer queries leave most of a tile empty in most cells, so a tree is faster.
 CELL_RATIO = 5  # A cell has room for this many times k, so that it alone gives a fair radius.
 TRIAL_RATIO = 6  # The cells are built, on trial, if the job costs this many times as much.
 TRIAL_QUERIES = 48
-LISTING_NS = 40  # For each of k, since a first radius from one cell is wider than from a sample.
 EXTRA_VISITS = 1.1  # Cells are visited before the radius is final.
 
 
@@ -73,10 +72,11 @@ class CellScan(Engine):
 
     @classmethod
     def query_ns(cls, job: Job, clustered: bool) -> float | None:
-        large = job.size >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
-        promising = job.estimate and job.estimate.contrast <= MAX_CONTRAST
-        wanted = large and promising and job.batch >= MIN_BATCH
-        return None if wanted and job.width <= MAX_WIDTH else math.inf
+        found = job.estimate
+        if not found or found.contrast > MAX_CONTRAST or job.width > MAX_WIDTH:
+            return math.inf
+        large = job.size * found.share >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
+        return None if large and job.batch >= MIN_BATCH else math.inf
 
     @classmethod
     def trial(
@@ -97,7 +97,6 @@ class CellScan(Engine):
         cost = (
             built.scan.query_ns(job._replace(size=int(scanned) + 1, estimate=None), False)
             + float(visited.sum()) * (50 + 2 * job.width)
-            + job.k * LISTING_NS
             + len(visited) * (2 + 0.25 * min(job.width, BOX_COLUMNS))
         )
         return (built, cost) if job.queries * cost <= budget_ns else None

@@ -51,7 +51,7 @@ MAX_WIDTH = 20_000  # The bound on a projection's rounding is linear, which hold
 # These were set on MNIST, on sentence embeddings and on one-hot tables. They decide speed only.
 MIN_WIDTH = 64
 SAMPLE_SIZE = 1536  # Rows to find the axes from, and as many others to try them on.
-MAX_DIMENSION_SHARE = 0.4  # Gaussian points have an effective dimension of 0.7 of their width.
+AXES_RATIO = 1.5  # Fewer axes than this times the effective dimension keep too many rows.
 SEARCH_RATIO = 6  # Axes are looked for if the job costs this many times the looking.
 LISTED_RATIO = 3  # A first pass lists this many times the rows that the mean query needs,
 CONSERVATIVE_RATIO = 12  # and a second pass this many times as many.
@@ -227,7 +227,9 @@ class ProjectedScan(Engine):
             return None
         rescaling, chosen = fit_rescaling(points), spread_indices(job.size, 2 * SAMPLE_SIZE)
         dimension = effective_dimension(rescaled(points[chosen[:GLANCE_ROWS]], rescaling))
-        if dimension > min(MAX_DIMENSION_SHARE * job.width, AXIS_COUNTS[-1]):
+        fewest = math.ceil(AXES_RATIO * dimension)
+        at_best = _build_ns(job, fewest) + job.queries * _query_ns(job, fewest, job.k)
+        if fewest > _most_axes(job.width) or at_best + _search_ns(job) > budget_ns:
             return None
         sample = rescaled(points[chosen], rescaling)
         axes = principal_axes(sample[:SAMPLE_SIZE], _most_axes(job.width))
