@@ -96,7 +96,10 @@ class Engine(ABC):
     @classmethod
     @abstractmethod
     def query_ns(cls, job: Job, clustered: bool) -> float | None:
-        """The cost of one query: infinite to decline the job, and None if only `trial` can tell."""
+        """The cost of one query: infinite to decline the job, and None if only `trial` can tell.
+
+        Measuring the k neighbours themselves is left out, as it is the same for every engine.
+        """
 
     @classmethod
     def trial(

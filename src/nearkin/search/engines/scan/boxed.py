@@ -21,6 +21,7 @@ from nearkin.search.sampling import spread_indices
 # These were set on public tables, on learned distances, and on Gaussian points of 8 to 100 columns
 # with even and uneven variance. They decide speed only.
 MAX_WIDTH = 128
+MIN_CONTRAST = 0.05  # Below this, the points fill two or three dimensions, and a tree is faster.
 MAX_CONTRAST = 0.38  # Beyond this, a query visits most of the cells.
 CELL_SIZE = STRIP
 MIN_CELLS = 16  # In the part of the points that well-separated clusters do not rule out already.
@@ -31,10 +32,11 @@ TRIAL_QUERIES = 48
 EXTRA_VISITS = 1.1  # Cells are visited before the radius is final.
 
 
-def _inner(formula: Formula, width: int) -> type[Scan]:
+def _inner(points: Array, formula: Formula) -> type[Scan]:
     """The fastest scan that can rank near neighbours: for Manhattan, 8 bits seldom can."""
     fastest = Int8Scan if formula.norm == EUCLIDEAN else Int16Scan
-    return fastest if fastest.supports(formula, width) else Float32Scan
+    usable = fastest.supports(formula, points.shape[1]) and fastest.suits(points, formula)
+    return fastest if usable else Float32Scan
 
 
 class CellScan(Engine):
@@ -60,7 +62,7 @@ class CellScan(Engine):
         self.cells = make_cells(points, formula.norm, max(CELL_SIZE, CELL_RATIO * k), threads)
         if formula.norm == MANHATTAN:  # One step must fit both a cell and the queries that visit.
             self.cells.origins[:] = fit_rescaling(points).origins
-        self.scan = _inner(formula, self.width)(points, formula, threads, self.cells)
+        self.scan = _inner(points, formula)(points, formula, threads, self.cells)
 
     @classmethod
     def supports(cls, formula: Formula, width: int) -> bool:
@@ -73,7 +75,7 @@ class CellScan(Engine):
     @classmethod
     def query_ns(cls, job: Job, clustered: bool) -> float | None:
         found = job.estimate
-        if not found or found.contrast > MAX_CONTRAST or job.width > MAX_WIDTH:
+        if not found or not MIN_CONTRAST <= found.contrast <= MAX_CONTRAST or job.width > MAX_WIDTH:
             return math.inf
         large = job.size * found.share >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
         return None if large and job.batch >= MIN_BATCH else math.inf

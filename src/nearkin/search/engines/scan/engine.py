@@ -14,7 +14,7 @@ from nearkin.search.engines.brute_force import BruteForce
 from nearkin.search.engines.rescaling import fit_rescaling, rescaled
 from nearkin.search.engines.scan.kernel import Panels, ScanParams, scan
 from nearkin.search.engines.scan.layout import Layout, clustered_layout, flat_layout
-from nearkin.search.engines.scan.quantize import Quantizer, fits_shared_step, quantize_panels
+from nearkin.search.engines.scan.quantize import Quantizer, quantize_panels
 from nearkin.search.engines.scan.shortlist import HIT_WORDS, STRIP_PANELS, Buffers
 from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import (
@@ -65,6 +65,7 @@ class Scan(Engine):
     query_multiple = TILE_QUERIES
     tiles: ClassVar[dict[int, int]]  # The tile's operation for each norm.
     max_width: ClassVar[int]
+    max_peak: ClassVar[float]  # For Manhattan's one step: the largest value over a typical one.
     per_word: ClassVar[int]  # Values in 32 bits.
     blur: ClassVar[float] = 0.0  # How fast rounding lengthens a shortlist. See `_reranking_ns`.
 
@@ -125,6 +126,14 @@ class Scan(Engine):
         return usable and not formula.excess and width <= cls.max_width
 
     @classmethod
+    def suits(cls, points: Array, formula: Formula) -> bool:
+        if formula.norm != MANHATTAN:
+            return True
+        sample = points[spread_indices(len(points), SMALL_SAMPLE_SIZE)].astype(np.float64)
+        sizes = np.abs(sample - sample.mean(axis=0))
+        return bool(sizes.max() <= cls.max_peak * np.sort(sizes.mean(axis=1))[len(sizes) // 2])
+
+    @classmethod
     def build_ns(cls, job: Job, clustered: bool) -> float:
         return SET_UP_NS + job.size * (30 + job.width + clustered * (110 + 1.2 * job.width))
 
@@ -164,7 +173,8 @@ class Scan(Engine):
         """
         sigmas = math.sqrt(2 * math.log(max(2, rivals / job.k)))
         listed = job.k * math.exp(min(cls.blur * math.sqrt(job.width) * sigmas, 5))
-        return 700 + min(listed, rivals) * (25 + measure_ns(job))
+        listed = max(job.k, min(listed, rivals))
+        return 400 + listed * 35 + (listed - job.k) * measure_ns(job)
 
     @staticmethod
     def resolution(width: int) -> float:
@@ -247,14 +257,8 @@ class Int8Scan(Scan):
     tiles: ClassVar = {EUCLIDEAN: DOT_I8, MANHATTAN: MIN_I8}
     max_width = 100_000  # Sums of products of codes must fit 32 bits.
     per_word = 4
+    max_peak = 9  # Gaussian values peak at 6 times their mean size, and MNIST's at 7.
     blur = 0.019 if TARGET.has_short_sums else 0.012
-
-    @classmethod
-    def suits(cls, points: Array, formula: Formula) -> bool:
-        if formula.norm != MANHATTAN:
-            return True
-        sample = points[spread_indices(len(points), SMALL_SAMPLE_SIZE)].astype(np.float64)
-        return fits_shared_step(sample - sample.mean(axis=0))
 
     @staticmethod
     def resolution(width: int) -> float:
@@ -269,6 +273,7 @@ class Int16Scan(Scan):
     tiles: ClassVar = {EUCLIDEAN: DOT_I16, MANHATTAN: MIN_I16}
     max_width = 100_000
     per_word = 2
+    max_peak = 200  # Student's t with 2 degrees of freedom peaks at about 100, and gains threefold.
 
 
 class Float32Scan(Scan):

@@ -300,5 +300,5 @@ def _build_ns(job: Job, count: int) -> float:
 def _query_ns(job: Job, count: int, kept: float) -> float:
     """The cost of a query that cannot rule out `kept` rows by `count` axes."""
     listing = InnerScan.scoring_ns(job._replace(width=count)) + LISTED_RATIO * kept * LISTING_NS
-    measuring = (kept + MEASURED_RATIO * job.k) * measure_ns(job)
-    return 1.1 * (_projection_ns(job, count) + listing + measuring)  # Some need a second pass.
+    measuring = (kept + (MEASURED_RATIO - 1) * job.k) * measure_ns(job)
+    return 1.25 * (_projection_ns(job, count) + listing + measuring)  # Some need a second pass.

@@ -49,7 +49,6 @@ from nearkin.search.simd.vector import (
 
 ROUNDING = 2.0**-24  # The most that one float32 operation changes a value, relatively.
 UNDERFLOW = 1e-15  # After rescaling, more than a distance can lose to squares that underflow.
-SHARED_STEP_PEAK = 9  # Gaussian values peak at 6 times their mean size, and MNIST's at 7.
 SHORT_SUMS = TARGET.has_short_sums
 # Words in a block of 16-bit sums. The shorter costs 9% more a word, and rounds 1.3 times as finely.
 LONG_BLOCK, SHORT_BLOCK = 32, 16
@@ -131,12 +130,6 @@ def _max_length(bits: int, terms: int, relative_error: float) -> float:
     most half of √terms to each.
     """
     return (math.sqrt(2 ** (bits - 1) - 1) - math.sqrt(terms) / 2) * (1 - relative_error)
-
-
-def fits_shared_step(sample: Floats) -> bool:
-    """Whether one 8-bit step serves all of a centred sample: it has no long tails."""
-    sizes = np.abs(sample)
-    return bool(sizes.max() <= SHARED_STEP_PEAK * sizes.mean())
 
 
 @inline

@@ -32,6 +32,7 @@ from nearkin.search.simd.networks import at_most
 from nearkin.search.simd.vector import (
     LANES,
     Lanes,
+    extract_lane,
     first_lanes,
     full,
     iota,
@@ -279,7 +280,7 @@ def initial_radius(
     for at in range(0, len(terms) * PANEL, GROUPS):
         more = load(terms, (at // PANEL * 2 + ERROR) * PANEL + at, GROUPS)
         errors = maximum(errors, where(load(scores, own + at, GROUPS) <= kth, more, 0))
-    worst = full(kth, 1), full(reduce_max(errors), 1)
+    worst = full(kth, LANES), full(reduce_max(errors), LANES)
     estimate = _distances(worst[0], worst[1], slot, quantizer, error_share, buffers.stats)[1]
-    radius: float = minimum(reduce_max(estimate) * SAFETY, NO_RADIUS)
+    radius: float = minimum(extract_lane(estimate, 0) * SAFETY, NO_RADIUS)
     return radius
