@@ -17,6 +17,7 @@ from nearkin.errors import NearkinError
 if TYPE_CHECKING:
     import polars as pl
 
+    from nearkin.tables.contents.base import Contents
     from nearkin.tables.kinds.base import ColumnKind
 
 Array: TypeAlias = NDArray[Any]
@@ -62,6 +63,13 @@ class Column:
     notation: str = ""
     # False for a date that gives only its value, as in a model of format 1 or 2.
     cycles: bool = True
+    # The texts or vectors of which the cells are hashes. New rows bring their own.
+    contents: Contents | None = None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether a greater cell stands for a greater value."""
+        return not self.kind.categorical and self.contents is None
 
     def value(self, cell: float) -> float | int | str | None:
         """The cell as its owner would write it."""
@@ -87,6 +95,8 @@ class Schema:
     sparse_columns: int = 0
     # The column that orders the rows in time, which need not be a feature.
     time: Column | None = None
+    # Those of `ignored` that a model set aside, as their text did not help it.
+    unhelpful: tuple[str, ...] = ()
 
     @property
     def table(self) -> bool:
@@ -125,6 +135,34 @@ class Schema:
         """
         positions = range(len(self.columns))
         return sorted(positions, key=self.features.__getitem__) if self.named else list(positions)
+
+    @property
+    def contents(self) -> dict[int, Contents]:
+        """Those of each column that has any, by its position, in `name_order`."""
+        held = {j: c.contents for j, c in enumerate(self.columns) if c.contents is not None}
+        return {j: held[j] for j in self.name_order if j in held} if len(held) > 1 else held
+
+    @property
+    def only_contents(self) -> bool:
+        """Whether this is a table of nothing but texts and vectors."""
+        return 0 < len(self.columns) == len(self.contents)
+
+    def with_contents_of(self, others: Sequence[Schema]) -> Schema:
+        """The schema for its own rows and for those of the others, whose columns are the same."""
+        joined = {
+            j: own.joined([s.contents[j] for s in others]) for j, own in self.contents.items()
+        }
+        return self._holding(joined)
+
+    def limited_to(self, rows: Array) -> Schema:
+        """The schema without any text or vector that these rows do not have."""
+        return self._holding({j: own.only(rows[:, j]) for j, own in self.contents.items()})
+
+    def _holding(self, contents: dict[int, Contents]) -> Schema:
+        if contents == self.contents:
+            return self
+        columns = (replace(c, contents=contents.get(j)) for j, c in enumerate(self.columns))
+        return replace(self, columns=tuple(columns))
 
     def in_name_order(self, rows: Array) -> Array:
         """The rows of a table, with their cells in `name_order`."""
@@ -220,6 +258,14 @@ class Dataset:
         per_row = {name: getattr(self, name) for name in names}
         picked = {name: values[at] for name, values in per_row.items() if values is not None}
         return replace(self, rows=self.rows[at], **picked)
+
+    def only(self, features: Sequence[str]) -> Dataset:
+        """The rows with just these of their features."""
+        if (names := self.schema.features) == features:
+            return self
+        at = [names.index(name) for name in features]
+        schema = replace(self.schema, columns=tuple(self.schema.columns[j] for j in at))
+        return replace(self, schema=schema, rows=self.rows.take(at, axis=1))
 
     def __repr__(self) -> str:
         return as_plain(self._blocks())

@@ -13,15 +13,24 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Array, Dataset, Schema
-from nearkin.errors import NearkinError, Option
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import key
 from nearkin.io.header import Expected
 from nearkin.io.opening import open_table
 from nearkin.io.options import Col, ReadOptions, Source
+from nearkin.io.table import Table
+from nearkin.pictures.read.arrays import Stack, is_array_file, read_arrays
 from nearkin.pictures.read.new_rows import table_of_pixels, training_table
-from nearkin.pictures.read.sources import is_pictures, read_pictures
-from nearkin.pictures.read.tables import rows_as_pictures, size_note, training_pictures
+from nearkin.pictures.read.sources import is_pictures, read_pictures, stacked_pictures
+from nearkin.pictures.read.tables import (
+    holds_vectors,
+    is_square,
+    rows_as_pictures,
+    size_note,
+    training_pictures,
+)
 from nearkin.tables.coding import code_categories
+from nearkin.tables.kinds import TEXT, VECTOR
 from nearkin.tables.labels import match_labels
 from nearkin.tables.matching import fits_columns
 from nearkin.tables.new_rows import NewRows
@@ -37,10 +46,15 @@ def read(source: Source, **options: Any) -> Dataset:
     """Read a table or pictures, with labels. Every decision made is in the result's `notes`.
 
     `source` is a file, a folder, a folder inside a zip, or "-" for standard input. The options
-    are the fields of `ReadOptions`: label, id, group, ignore, categorical, numeric, names, task,
-    delimiter, encoding, header, sheet, decimal, pictures and time.
+    are the fields of `ReadOptions`: label, id, group, ignore, categorical, numeric, text, names,
+    task, delimiter, encoding, header, sheet, decimal, pictures and time.
     """
     chosen = ReadOptions(**options)
+    if is_array_file(source):
+        stack = read_arrays(source, labelled=True)
+        if chosen.pictures or (chosen.pictures is None and not holds_vectors(stack.rows)):
+            return with_order(stacked_pictures(stack), chosen.time, os.fspath(source))
+        return training_rows(_vector_table(stack, Schema(), chosen), chosen)
     if _holds_pictures(source, chosen):
         pictures = read_pictures(source, labelled=True, encoding=chosen.encoding)
         return with_order(pictures, chosen.time, os.fspath(source))
@@ -100,6 +114,10 @@ def _new_rows(
 ) -> Generator[tuple[Dataset, float | None], None, None]:
     """Batches, each with the share of the source that is done. With `batch_rows`, they stream."""
     schema.require_dense("Answering a file")
+    if schema.table and is_array_file(source):
+        table = _vector_table(read_arrays(source, labelled), schema, options)
+        yield from NewRows(table, schema, options, keep, labelled, classes).datasets(batch_rows)
+        return
     if _picture_files_wanted(source, schema, options):
         yield _new_pictures(source, options, keep, labelled, classes), None
         return
@@ -117,6 +135,28 @@ def _new_rows(
                 yield data, done
 
 
+def _vector_table(stack: Stack, schema: Schema, options: ReadOptions) -> Table:
+    """A matrix and its labels as two columns, which take the names of a model's, if it has such."""
+    rows = stack.rows
+    if rows.ndim != 2 or rows.dtype.kind not in "fiub" or not rows.size:
+        raise NearkinError(
+            f"{stack.where} has the shape {rows.shape} and the type {rows.dtype}, so it holds no "
+            "vectors.\nGive a matrix of numbers, with a row for each vector."
+        )
+    names = [column.name for column in schema.columns if column.kind == VECTOR]
+    single = rows.dtype.kind == "f" and rows.itemsize <= 4
+    vectors = np.ascontiguousarray(rows, np.float32 if single else np.float64)
+    columns = [pl.Series(names[0] if len(names) == 1 else VECTOR.name, vectors)]
+    if stack.labels is not None:
+        columns.append(pl.Series(schema.label or "label", stack.labels))
+    table = Table.whole(stack.where, pl.DataFrame(columns), np.arange(1, len(rows) + 1), "row")
+    table.notes.append(stack.note)
+    if not schema.columns and options.pictures is None and is_square(rows.shape[1]):
+        start = "Each row is a vector, as it looks like no picture. If it is one, pass "
+        table.notes.append(Message(start, Option("pictures", True), "."))
+    return table.with_given_names(options)
+
+
 def expected_header(options: ReadOptions, schema: Schema | None = None) -> Expected:
     """What the options and a model's schema say that the table's first rows may hold."""
     given = options.names or [str(column) for column in (options.label, options.id) if column]
@@ -132,6 +172,7 @@ def expected_header(options: ReadOptions, schema: Schema | None = None) -> Expec
         optional=schema.label,
         cell_words={key(text) for column in schema.columns for text in column.categories},
         is_row=lambda row: fits_columns(row, schema),
+        one_text=[column.kind for column in schema.columns] == [TEXT],
     )
 
 
@@ -188,7 +229,7 @@ def concatenate(parts: list[Dataset]) -> Dataset:
     """Batches as one data set, with one list of unseen categories for each column."""
     if len(parts) == 1:
         return parts[0]
-    columns = list(parts[0].schema.columns)
+    columns, others = list(parts[0].schema.columns), [part.schema for part in parts[1:]]
     for part in parts[1:]:
         for at, own in enumerate(part.schema.columns):
             if own.categories != columns[at].categories[: len(own.categories)]:
@@ -203,7 +244,7 @@ def concatenate(parts: list[Dataset]) -> Dataset:
 
     kept = [part.kept for part in parts if part.kept is not None]
     whole = Dataset(
-        replace(parts[0].schema, columns=tuple(columns)),
+        replace(parts[0].schema, columns=tuple(columns)).with_contents_of(others),
         stacked("rows"),
         stacked("y"),
         stacked("ids"),

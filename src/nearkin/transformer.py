@@ -56,6 +56,10 @@ class Transformer(ABC):
         """The inverse of `base`, for another one."""
         return base
 
+    def reading(self, schema: Schema) -> Self:
+        """This transformer, able to look up the texts and vectors of new rows with this schema."""
+        return self
+
     def column_shares(self, rows: Floats, metric: Metric, p: float) -> Floats:
         """Each column's share of the distance between two of these rows, which are shuffled."""
         shifts = 1, 2, 3, 5

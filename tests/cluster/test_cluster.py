@@ -3,6 +3,7 @@ import os
 import numpy as np
 import polars as pl
 import pytest
+from made_up_contents import mixed
 from made_up_tables import noisy, people, textbook
 from sklearn.base import clone
 
@@ -148,3 +149,21 @@ def test_shards_of_dates_and_times_give_the_single_machine_answers(estimator, cl
     sharded = fit_sharded(estimator, folder_of(X[:250], y[:250], 3), client)
     single = clone(estimator).fit(X[:250], y[:250])
     np.testing.assert_array_equal(sharded.predict(X[250:]), single.predict(X[250:]))
+
+
+def test_queries_with_texts_and_vectors_are_spread(client):
+    train, new = mixed(100), mixed(300, seed=1)
+    fitted = KNNClassifier().fit(train.drop("label"), train["label"])
+    with Spread(fitted, client) as spread:
+        np.testing.assert_array_equal(spread.predict_proba(new), fitted.predict_proba(new))
+    first = next(task_batches(from_frame(new, fitted.model_.schema), 4))
+    assert len(first.schema.contents[2].cells) == len(first) < len(new)
+
+
+def test_vectors_are_not_sharded_and_found_text_is_set_aside(client, folder_of):
+    frame = mixed(60)
+    with pytest.raises(NearkinError, match="cannot be sharded"):
+        fit_sharded(textbook(), folder_of(frame.drop("label"), frame["label"], 1), client)
+    sharded = fit_sharded(textbook(), folder_of(frame[:, :2], frame["label"], 2), client)
+    expected = textbook().fit(frame[["size"]], frame["label"]).predict_proba(frame)
+    np.testing.assert_array_equal(sharded.predict_proba(frame), expected)

@@ -206,6 +206,23 @@ def test_a_model_of_format_version_1_keeps_its_dates_and_a_workbooks_times():
         assert not np.isin(fold.fitted.transformer.encoding.roles, WAVES).any()
 
 
+def test_a_stacked_model_of_format_version_3_opens_whole():
+    fitted = nearkin.load(Path(__file__).parent / "formats" / "stacked-3.nearkin")
+    rows = [{"day": "2024-02-05", "a": 18, "b": 3}, {"day": "2024-02-06", "a": 2, "b": 1}]
+    np.testing.assert_allclose(fitted.predict(rows), [-63.7416, 58.5633], rtol=1e-5)
+    assert list(fitted.model_.transformer.scores.predictors) == ["trees", "network"]
+    assert fitted.model_.schema.time.name == "day" and fitted.effort == "auto"
+
+
+def test_texts_and_vectors_of_format_version_3_open_whole():
+    fitted = nearkin.load(Path(__file__).parent / "formats" / "contents-3.nearkin")
+    rows = [{"review": "fresh tea", "emb": [0.5] * 4}, {"review": None, "emb": [1, 0, 0, 0]}]
+    chances = fitted.predict_proba(rows)
+    np.testing.assert_allclose(chances[0], [0.01, 0.01, 0.9035, 0.0765], atol=1e-4)
+    assert chances[1].argsort()[2:].tolist() == [2, 0]
+    assert fitted.explain(rows)[0].neighbours[0].words[0] == "fresh"
+
+
 def test_a_wide_column_of_format_version_1_keeps_its_digits():
     fitted = nearkin.load(Path(__file__).parent / "formats" / "wide-1.nearkin")
     distances, rows = fitted.kneighbors([{"shop": "s020"}], 257)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 # Control characters, and the marks that reorder the text around them.
 _ACTIVE = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in _ACTIVE}
-WIDEST_CELL = 60
+# The characters of a text in a terminal's table, and where there is room for an excerpt.
+WIDEST_CELL, EXCERPT = 60, 240
 
 
 def printable(text: str) -> str:
@@ -61,6 +62,6 @@ def display_width(text: str) -> int:
     return cell_len(text)
 
 
-def clipped(text: str) -> str:
+def clipped(text: str, most: int = WIDEST_CELL) -> str:
     """The text, cut short if it is too wide for a cell."""
-    return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."
+    return text if len(text) <= most else text[: most - 3] + "..."

@@ -71,7 +71,9 @@ def _values(column: Column, cells: Floats) -> str:
     cells = cells[~np.isnan(cells)]
     if len(cells) == 0:
         return "none"
-    if not column.kind.categorical:
+    if column.contents is not None:
+        return column.contents.describe()
+    if column.ordered:
         return " to ".join(cell_text(column.value(end)) for end in (cells.min(), cells.max()))
     counts = np.bincount(cells.astype(np.int64))
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -5,20 +5,22 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from nearkin.data import Dataset
+from nearkin._util.text import EXCERPT, clipped
+from nearkin.data import Dataset, Ints
 from nearkin.io.table import as_strings
 from nearkin.model.explain import predict_and_explain
 from nearkin.model.explanation import Explanation, cell_text
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions, beside, label_series
 from nearkin.model.what_if import what_if
+from nearkin.tables.kinds import TEXT
 
 # Any number of tied rows may vote, and a spreadsheet's cell holds 32,767 characters.
 LISTED_NEIGHBOURS = 100
 # An explanation takes far more memory than its line of text, so only so many are held at once.
 ROWS_AT_ONCE = 200
-# The second sheet shows the cells of so many columns: those that count most.
-SHEET_COLUMNS = 30
+# The second sheet shows the cells of so many columns, those that count most, and so much of a text.
+SHEET_COLUMNS, SHEET_TEXT = 30, 2000
 BETWEEN_NEIGHBOURS, BETWEEN_DIGITS = "|", " / "
 
 _NEIGHBOUR_COLUMNS = ["neighbours", "neighbour_labels", "distances", "shares"]
@@ -84,18 +86,33 @@ def what_if_frame(
 
 def _nested(model: Model, explanations: list[Explanation]) -> pl.DataFrame:
     """A list for each answer: a line for each neighbour, and one for any voters beyond those."""
-    lines: list[tuple[int, int, int | None, int | None, float | None, float, str | None]] = []
+    lines: list[tuple[object, ...]] = []
     for answer, whole in enumerate(explanations):
         for character, part in enumerate(whole.parts or [whole], 1):
             lines += [
-                (answer, character, rank, one.row, one.distance, one.share, None)
+                (
+                    answer,
+                    character,
+                    rank,
+                    one.row,
+                    one.distance,
+                    one.share,
+                    None,
+                    ", ".join(one.words) or None,
+                )
                 for rank, one in enumerate(part.neighbours[:LISTED_NEIGHBOURS], 1)
             ]
             count, share = part.beyond(LISTED_NEIGHBOURS)
             if count:
-                lines.append((answer, character, None, None, None, share, f"{count:,} more"))
+                lines.append((answer, character, None, None, None, share, f"{count:,} more", None))
     types = dict.fromkeys(("answer", "character", "rank", "row"), pl.Int64)
-    schema = {**types, "distance": pl.Float64, "share": pl.Float64, "note": pl.String}
+    schema = {
+        **types,
+        "distance": pl.Float64,
+        "share": pl.Float64,
+        "note": pl.String,
+        "shared_words": pl.String,
+    }
     found = pl.DataFrame(lines, schema=pl.Schema(schema), orient="row")
     rows, training = found["row"].fill_null(0).to_numpy(), model.training
     listed = pl.when(found["row"].is_not_null())
@@ -107,13 +124,11 @@ def _nested(model: Model, explanations: list[Explanation]) -> pl.DataFrame:
         "distance",
         "share",
         "note",
+        *["shared_words"] * _has_text(model),
     )
     if not model.schema.pictures:
-        cells = Dataset(model.schema, training.rows[rows]).X
-        assert isinstance(cells, pl.DataFrame)
-        shown = np.sort(np.argsort(-model.column_shares, kind="stable")[:SHEET_COLUMNS])
-        columns = (cells.to_series(j) for j in shown.tolist())
-        theirs = pl.DataFrame([as_strings(s) if s.dtype == pl.Categorical else s for s in columns])
+        shown = np.sort(np.argsort(-model.column_shares, kind="stable")[:SHEET_COLUMNS]).tolist()
+        theirs = pl.DataFrame([_sheet_column(model, j, rows) for j in shown])
         both = beside(theirs.select(listed.then(pl.all()).name.keep()), ours).get_columns()
         ours = pl.DataFrame([*both[theirs.width :], *both[: theirs.width]])
     lists = pl.DataFrame({"answer": found["answer"], "neighbours": ours.to_struct()})
@@ -122,14 +137,34 @@ def _nested(model: Model, explanations: list[Explanation]) -> pl.DataFrame:
     return everyone.join(lists, "answer", "left", maintain_order="left").drop("answer")
 
 
+def _sheet_column(model: Model, j: int, rows: Ints) -> pl.Series:
+    column, cells = model.schema.columns[j], model.training.rows[rows, j]
+    if column.contents is not None:
+        distinct, places = np.unique(cells, return_inverse=True)
+        texts = [v and clipped(str(v), SHEET_TEXT) for v in map(column.value, distinct.tolist())]
+        return pl.Series(column.name, texts, pl.String).gather(places)
+    series = column.kind.series(column, pl.Series(column.name, cells, nan_to_null=True))
+    return as_strings(series) if series.dtype == pl.Categorical else series
+
+
+def _has_text(model: Model) -> bool:
+    return any(column.kind == TEXT for column in model.schema.columns)
+
+
 def _lists(model: Model, explanations: list[Explanation]) -> pl.DataFrame:
     pictures = model.schema.pictures
     names = _NEIGHBOUR_COLUMNS + (_PICTURE_COLUMNS if pictures else _TABLE_COLUMNS)
+    names += ["shared_words"] * _has_text(model)
     rows = []
     for whole in explanations:
-        parts = [_cells(part, pictures) for part in whole.parts or [whole]]
+        parts = [_cells(part, pictures)[: len(names)] for part in whole.parts or [whole]]
         rows.append([BETWEEN_DIGITS.join(texts) or None for texts in zip(*parts, strict=True)])
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def _listed(value: object) -> str:
+    """A cell that is short enough to be listed for each neighbour, and parts no list."""
+    return clipped(cell_text(value), EXCERPT // 2).replace(BETWEEN_NEIGHBOURS, "¦")
 
 
 def _cells(explanation: Explanation, pictures: bool) -> list[str]:
@@ -154,6 +189,7 @@ def _cells(explanation: Explanation, pictures: bool) -> list[str]:
         ]
     else:
         shown = explanation.shown_columns()
-        values = ["; ".join(f"{n}={cell_text(one.values[n])}" for n in shown) for one in listed]
-        columns += [explanation.near_in, explanation.far_in, values]
+        values = ["; ".join(f"{n}={_listed(one.values[n])}" for n in shown) for one in listed]
+        words = [", ".join(one.words) for one in listed]
+        columns += [explanation.near_in, explanation.far_in, values, words]
     return [BETWEEN_NEIGHBOURS.join(texts) for texts in columns]

@@ -128,6 +128,7 @@ READING = Group(
         _columns("--ignore", "leave this column out"),
         _columns("--categorical", "read this column as categories"),
         _columns("--numeric", "read this column as numbers"),
+        _columns("--text", "compare this column as free text"),
         Argument("--names A,B,C", "names for all the columns, in order", default=()),
         Argument("--task TASK", "classification or regression"),
         Argument("--delimiter CHAR", "what separates the cells: one character, tab or space"),

@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import dask
@@ -76,4 +77,7 @@ def in_order(client: Client, jobs: Iterable[tuple[T, Any]]) -> Iterator[tuple[T,
 def task_batches(data: Dataset, classes: int) -> Iterator[Dataset]:
     """The rows in runs of a size that suits one task, for a model of so many classes."""
     width = max(1, data.rows[0].size if len(data) else 1)
-    return batches(data, max(1, min(BATCH_ROWS, BATCH_CELLS // width, batch_rows(classes))))
+    width += sum(contents.width for contents in data.schema.contents.values())
+    for batch in batches(data, max(1, min(BATCH_ROWS, BATCH_CELLS // width, batch_rows(classes)))):
+        schema = batch.schema.limited_to(batch.rows)
+        yield batch if schema is batch.schema else replace(batch, schema=schema)

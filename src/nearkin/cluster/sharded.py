@@ -76,20 +76,20 @@ class Sharded:
             self.stats.client, map(self._job, batches)
         ):
             found = [route.predictions(one) for route, one in zip(routes, results, strict=True)]
-            answers = self.model.joined(batch.rows, found, places, flag=False)
+            answers = self.model.joined(batch.rows, batch.schema, found, places, flag=False)
             _, novel_cells = self.table.novelty.check(
                 self.model.schema, batch.rows, answers.nearest
             )
             yield batch, replace(answers, novel_cells=novel_cells)
 
     def _job(self, batch: Dataset) -> tuple[tuple[Dataset, list[Route], Ints | None], Any]:
-        routes, places = self.model.routes(batch.rows)
+        routes, places = self.model.routes(batch.rows, batch.schema)
         votes: Any = self.stats.client.submit(
             list, [self._vote(*one) for one in routes], pure=False
         )
         return (batch, [route for route, _ in routes], places), votes
 
-    def _vote(self, route: Route, rows: Floats) -> Any:
+    def _vote(self, route: Route, rows: Dataset) -> Any:
         """Each shard runs the local search; their neighbours are merged, and then vote."""
         submit, model = partial(self.stats.client.submit, pure=False), self.model
         queries, params = submit(np.asarray, route.queries(rows)), route.voter.params

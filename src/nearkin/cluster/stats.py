@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
+from nearkin._util.text import format_list
 from nearkin.cluster import shards
 from nearkin.cluster.client import in_order
 from nearkin.cluster.shards import Reading, Summary
 from nearkin.data import Bools, Dataset, Floats, fold
 from nearkin.errors import NearkinError, Option
 from nearkin.io.options import ReadOptions, Source
+from nearkin.model.texts import optional_texts, set_aside
 from nearkin.model.training import Training
 from nearkin.tables.coding import code_categories
 from nearkin.tables.distribution import Distribution, quantiles, value_counts
@@ -52,6 +54,17 @@ class ShardStats:
         self.sample_size = min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // width))
         first = read_first(folder, self.pieces, self.sample_size, options)
         self.notes = list(first.notes)
+        texts = optional_texts(first.schema)
+        if held := [first.schema.features[j] for j in first.schema.contents]:
+            if len(texts) < len(held) or first.schema.only_contents:
+                raise NearkinError(
+                    f"Texts and vectors cannot be sharded: {format_list(held)}.\n"
+                    "Fit a model on one machine and spread its queries, or leave them out with ",
+                    Option("ignore"),
+                    ".",
+                )
+            first = set_aside(first, texts)
+            self.notes.append(f"Set aside, as text cannot be sharded: {format_list(texts)}.")
         self.rows = sum(piece.length for piece in self.pieces)
         if self.rows > self.sample_size:
             self.notes.append(f"That is what the first {self.sample_size:,} rows show.")

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: a thin scikit-learn skin on the model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._util.text import format_list
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Task
 from nearkin.errors import NearkinError
-from nearkin.estimators.inputs import features, in_order, input_names, labelled
+from nearkin.estimators.inputs import features, in_order, input_names, labelled, training_features
 from nearkin.io.options import Col
 from nearkin.learn.settings import Options
 from nearkin.model import describe, edit
@@ -42,6 +42,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         p: float | None = None,
         effort: str = AUTO,
         time: Col | None = None,
+        text: Col | Sequence[Col] | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -52,6 +53,7 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         self.p = p
         self.effort = effort
         self.time = time
+        self.text = text
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -60,13 +62,15 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Learn from labelled rows, choosing each setting that is "auto".
 
-        X is a 2-D array, a sparse matrix, a data frame, a stack of pictures, or what `nearkin.read`
-        returns, which brings its own labels, groups and ids. A sample weight of w counts as w
-        copies of the row. Rows of one group are never used to judge each other. `ids` name the rows
-        in `explain` and `remove`; without them, the rows are numbered from 1.
+        X is a 2-D array, a sparse matrix, a data frame, a list of texts, a stack of pictures, or
+        what `nearkin.read` returns, which brings its own labels, groups and ids. A sample weight of
+        w counts as w copies of the row. Rows of one group are never used to judge each other. `ids`
+        name the rows in `explain` and `remove`; without them, the rows are numbered from 1.
         """
-        data = self._labelled(features(X, None, type(self).__name__), y, sample_weight, groups, ids)
-        self.model_ = Model.fit(in_order(data, X, self.time), self._options(), self.n_jobs)
+        options = self._options()
+        rows = training_features(X, type(self).__name__, self.text, options.scale)
+        data = self._labelled(rows, y, sample_weight, groups, ids)
+        self.model_ = Model.fit(in_order(data, X, self.time), options, self.n_jobs)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -135,8 +139,10 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         """Each column's share of the distance between two typical rows."""
         if self._model.schema.sparse_columns:
             raise AttributeError("No weights are learned for the columns of sparse rows.")
-        shares = describe.column_weights(self._model)
-        return np.array([shares.get(name, 0.0) for name in input_names(self._model.schema)])
+        shares, names = describe.column_weights(self._model), input_names(self._model.schema)
+        if shares and shares.keys().isdisjoint(names):  # Together, the columns are one vector.
+            return np.full(len(names), 1 / len(names))
+        return np.array([shares.get(name, 0.0) for name in names])
 
     @property
     def ids_(self) -> Array:

@@ -10,7 +10,7 @@ from nearkin._util.display import Block, as_html, as_plain
 from nearkin._util.text import format_list, quote
 from nearkin.data import Dataset, Task
 from nearkin.errors import NearkinError, Option
-from nearkin.estimators.inputs import features, in_order, labelled
+from nearkin.estimators.inputs import features, in_order, labelled, training_features
 from nearkin.evaluation import evaluate as evaluating
 from nearkin.evaluation.layout import score_blocks
 from nearkin.io.options import ReadOptions, several
@@ -82,7 +82,8 @@ def evaluate(
             f"shuffle and threads, it takes: {format_list(known, len(known), str)}."
         )
     chosen = Options.given(**settings)
-    data = _training_rows(X, y, reading, weights=sample_weight, groups=groups)
+    scale = chosen.with_preset(False).scale
+    data = _training_rows(X, y, reading, scale, weights=sample_weight, groups=groups)
     if test is not None:
         test = _test_rows(test, data, reading)
     split: dict[str, Any] = {"test": test, "holdout": holdout, "folds": folds, "shuffle": shuffle}
@@ -94,10 +95,12 @@ def _pop_fields(options: dict[str, Any], record: Any) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _training_rows(X: Any, y: Any, reading: dict[str, Any], **per_row: Any) -> Dataset:
+def _training_rows(
+    X: Any, y: Any, reading: dict[str, Any], scale: str | None, **per_row: Any
+) -> Dataset:
     if isinstance(X, str | os.PathLike):
         X, reading = read(X, **reading), {}
-    task, usable, whole, ids = ReadOptions(**reading).task, ["task", "time"], X, []
+    task, usable, whole, ids = ReadOptions(**reading).task, ["task", "time", "text"], X, []
     if hasattr(X, "columns"):
         usable += ["label", "id", "group", "ignore"]
         roles = {
@@ -114,7 +117,7 @@ def _training_rows(X: Any, y: Any, reading: dict[str, Any], **per_row: Any) -> D
         raise NearkinError(
             Option(name), " is for reading a file.\nLeave it out, or pass the file's path."
         )
-    data = features(X, None, NAME)
+    data = training_features(X, NAME, reading.get("text"), scale)
     if y is None and data.y is None:
         raise NearkinError(
             "These rows have no labels.\nPass y, or a frame and ", Option("label"), "."

@@ -1,6 +1,6 @@
 """Turns what callers pass to an estimator into a data set, under scikit-learn's conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,44 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from nearkin.data import Array, Dataset, Schema, Task
-from nearkin.errors import NearkinError
-from nearkin.io.options import Col
+from nearkin.errors import NearkinError, Option
+from nearkin.io.options import Col, positions, several
 from nearkin.pictures.pixels import as_pictures
-from nearkin.tables.frames import frame_order, frame_times, from_frame, plain_rows
+from nearkin.tables.frames import (
+    frame_order,
+    frame_times,
+    from_column,
+    from_frame,
+    holds_texts,
+    plain_rows,
+)
+from nearkin.tables.kinds import TEXT, VECTOR
+from nearkin.tables.kinds.vector import holds_embeddings
 from nearkin.tables.order import with_order
 from nearkin.tables.sparse import from_sparse
+
+
+def training_features(
+    X: Any, estimator: str, text: Col | Iterable[Col] | None, scale: str | None
+) -> Dataset:
+    """As `features`, for rows to fit. Only where no `scale` is given may a row be one vector."""
+    if holds_texts(X):
+        return from_column(X, TEXT)
+    if text := several(text):
+        if not isinstance(X, Dataset):
+            return from_frame(X, text=text)
+        raise NearkinError("X is read already.\nPass ", Option("text"), " to nearkin.read.")
+    if (rows := _matrix(X)) is not None and not scale and holds_embeddings(rows):
+        return from_column(rows, VECTOR)
+    return features(X, None, estimator)
+
+
+def _matrix(X: Any) -> Array | None:
+    """X as a 2-D array, if it is one or a sequence of equally long arrays."""
+    if isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1:
+        shapes = {row.shape if type(row) is np.ndarray else None for row in X}
+        X = np.stack(list(X)) if len(shapes) == 1 and None not in shapes else None
+    return X if type(X) is np.ndarray and X.ndim == 2 and X.size else None
 
 
 def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = False) -> Dataset:
@@ -42,7 +74,7 @@ def features(X: Any, schema: Schema | None, estimator: str, *, learning: bool = 
     if sparse and schema:
         _check_width(X, [len(schema.columns), len(input_names(schema))], estimator)
         X = X.toarray()
-    if not hasattr(X, "columns"):
+    if not hasattr(X, "columns") and not (schema and len(schema.columns) == 1 and schema.contents):
         X = _as_table(plain_rows(X))
         if schema and isinstance(X, np.ndarray):
             _check_width(X, [len(schema.columns), len(input_names(schema))], estimator)
@@ -69,6 +101,8 @@ def _check_width(X: Any, widths: list[int], estimator: str) -> None:
 
 def input_names(schema: Schema) -> list[str]:
     """The columns of the X that was fitted: those of a frame, also where some were set aside."""
+    if not schema.named and schema.features == [VECTOR.name]:
+        return positions(schema.contents[0].width)
     from_frame = len(schema.layout) == len(schema.columns) + len(schema.ignored)
     return list(schema.layout) if from_frame else schema.features
 
@@ -96,7 +130,7 @@ def _holds_pictures(X: Any) -> bool:
         return X.ndim > 2
     if not isinstance(X, list | tuple | np.ndarray) or len(X) == 0:
         return False
-    return hasattr(X[0], "getbands") or np.ndim(X[0]) > 1
+    return hasattr(X[0], "getbands") or (not isinstance(X[0], dict) and np.ndim(X[0]) > 1)
 
 
 def _as_table(X: Any) -> Any:

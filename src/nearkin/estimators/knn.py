@@ -1,7 +1,7 @@
 """The classifier and the regressor."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,8 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         adds their scores to the distance if that helps. "quick" does not, and takes about a second.
     time : None, False, or a column's name or position from 1
         The column that orders the rows in time. None finds it, and False says that none does.
+    text : None, or one or several columns' names or positions from 1
+        Columns to compare as free text. None finds those of sentences, and uses any that help.
     n_jobs : int or None
         Threads; None means every core. It never changes an answer.
     random_state : int, default 0
@@ -60,6 +62,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
         costs: Mapping[tuple[Any, Any], float] | None = None,
         effort: str = AUTO,
         time: Col | None = None,
+        text: Col | Sequence[Col] | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -71,6 +74,7 @@ class KNNClassifier(ClassifierMixin, KNNBase):  # type: ignore[misc]
             p=p,
             effort=effort,
             time=time,
+            text=text,
             n_jobs=n_jobs,
             random_state=random_state,
         )

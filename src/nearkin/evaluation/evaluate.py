@@ -23,6 +23,7 @@ from nearkin.model.class_options import checked, cost_table, without_lost_classe
 from nearkin.model.describe import settings
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
+from nearkin.model.texts import text_notes
 from nearkin.model.training import Training, as_text
 
 Predictor = Callable[[Model, Dataset], Predictions]
@@ -54,12 +55,15 @@ class Evaluation:
     ) -> "Evaluation":
         """One model's answers for a separate test set. For `prior`, see `prior_of`."""
         notes = predictions.novel_cells.notes() if predictions.novel_cells else []
+        notes += text_notes(model.schema)
         scores = score(test, predictions, prior, cost_table(model.training, model.options))
         copies = predictions.nearest == 0
         if test.schema.table:
             # Where most rows match exactly, the files may be the same, even if chance could do it.
             copies &= copies.mean() > 0.5
-            copies |= copied_from(model.training, test, model.options.seed)
+            copies |= copied_from(
+                model.training, test.only(model.schema.features), model.options.seed
+            )
         scores |= _without(copies, test, predictions)
         positions, rounds = np.arange(len(test)), np.zeros(len(test), dtype=np.int64)
         return cls(test, positions, predictions, [model], rounds, SEPARATE, scores, notes)
@@ -127,7 +131,8 @@ def evaluate(
         if len(test) == 0:
             raise NearkinError("There are no rows to test on.")
         model = Model.of(training, options, threads)
-        return Evaluation.of_one(test, predict(model, test), model, prior_of(training))
+        answers = predict(model, test.only(model.schema.features))
+        return Evaluation.of_one(test, answers, model, prior_of(training))
 
     split = plan(training, holdout, folds, shuffle, options)
     _check_varied(training)
@@ -187,7 +192,11 @@ def _run(
             part = training.take(learn)
             models.append(Model.of(part, without_lost_classes(options, training, part), threads))
     parts = [training.numbers[held] - 1 for _, held in rounds]
-    answers = [predict(model, data.take(at)) for model, at in zip(models, parts, strict=True)]
+    answers = [
+        predict(model, data.take(at).only(model.schema.features))
+        for model, at in zip(models, parts, strict=True)
+    ]
+    notes = [*notes, *text_notes(*(model.schema for model in models))]
     order = np.argsort(np.concatenate(parts))
     positions = np.concatenate(parts)[order]
     round_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]

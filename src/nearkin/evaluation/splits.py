@@ -133,7 +133,9 @@ def copied_from(training: Training, test: Dataset, seed: int) -> Bools:
         names = np.append(as_text(training.classes), as_text(test.labels))
         _, first, name = np.unique(names, return_index=True, return_inverse=True)
         targets = np.minimum(first[name], len(training.classes))[len(training.classes) :]
-    both = Dataset(training.schema, np.vstack([training.rows, test.rows]))
+    both = Dataset(
+        training.schema.with_contents_of([test.schema]), np.vstack([training.rows, test.rows])
+    )
     tested = np.arange(len(both)) >= len(training)
     samples, sample = unique_samples(both, np.append(training.targets, targets), seed, 1.0, tested)
     cv_groups = samples.cv_groups[sample]

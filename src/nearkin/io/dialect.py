@@ -7,11 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from nearkin.io.options import SPACES
+from nearkin.io.options import SPACES, match_names
 
 # In the order that breaks a tie.
 SEPARATORS = ("\t", ";", ",", "|", "，", SPACES)
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", SPACES: "spaces"}
+# ASCII's unit separator, which cuts no line of ordinary text.
+NO_SEPARATOR = "\x1f"
+# Lines of texts are a table only if this share of them have equally many cells.
+_EVEN_SHARE = 0.9
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 100_000
 _SINGLY_QUOTED = re.compile(r"(?:^|[,;\t|] *|(?<=[\d']) +)'[^']*'(?:$|[,;\t|]| +[\d'])")
@@ -71,6 +75,15 @@ def find_quote(lines: list[str]) -> str:
     single = sum(bool(_SINGLY_QUOTED.search(line)) for line in lines)
     double = any(re.search(r'(?:^|[,;\t|]) *"', line) for line in lines)
     return "'" if single and 2 * single >= len(lines) and not double else '"'
+
+
+def separator_of_texts(lines: list[str], quote: str, name: str) -> str:
+    """The separator of a file that has the column of texts `name`, and maybe no other."""
+    separator = find_separator(lines, quote, [one for one in SEPARATORS if one not in " ，"])
+    rows = _rows(lines, separator, quote)
+    if rows and match_names([name], rows[0]):
+        return separator if len(rows[0]) > 1 else NO_SEPARATOR
+    return separator if len(rows) > 2 and _agreement(rows)[0] >= _EVEN_SHARE else NO_SEPARATOR
 
 
 def find_separator(lines: list[str], quote: str, candidates: Sequence[str]) -> str:

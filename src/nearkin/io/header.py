@@ -43,6 +43,8 @@ class Expected:
     # The words that their cells may be, in the form of `key`, and a test for a row of such cells.
     cell_words: Collection[str] = ()
     is_row: Callable[[Row], bool] = lambda _: False
+    # Whether all that they need is one text, so that a line may be one cell, whatever it holds.
+    one_text: bool = False
 
 
 @dataclass(frozen=True)

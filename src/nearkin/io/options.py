@@ -57,9 +57,11 @@ class ReadOptions:
     pictures: bool | None = None
     # The column that orders the rows in time, or False if their order does not matter.
     time: Col | None = None
+    # Columns to compare as free text, whatever they hold and whether or not that helps.
+    text: Sequence[Col] = ()
 
     def __post_init__(self) -> None:
-        for field in ("ignore", "categorical", "numeric"):
+        for field in ("ignore", "categorical", "numeric", "text"):
             object.__setattr__(self, field, several(getattr(self, field)))
         names = _COMMA.split(self.names) if isinstance(self.names, str) else several(self.names)
         object.__setattr__(self, "names", tuple(str(name).strip() for name in names))

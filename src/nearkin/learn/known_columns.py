@@ -1,12 +1,12 @@
 """The distance over the known columns of a row, for any transformer of a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from nearkin._util.threads import one_blas_thread
-from nearkin.data import Bools, Dataset, Floats, Ints
+from nearkin.data import Bools, Dataset, Floats, Ints, Schema
 from nearkin.learn.settings import Distance
 from nearkin.metrics import METRICS
 from nearkin.search.masked import MaskedIndex, Projection
@@ -52,6 +52,10 @@ class KnownColumns:
             features = cls(source, extra, columns, projection, distance).features(sample.rows)
             projection = Projection(direct, *_regression(features, mixed, sample.weights))
         return cls(source, extra, columns, projection, distance)
+
+    def reading(self, schema: Schema) -> Self:
+        """See `Transformer.reading`."""
+        return replace(self, source=self.source.reading(schema))
 
     def features(self, rows: Floats, unknown: Bools | None = None) -> Floats:
         """The features of some rows, with NaN for those of their `unknown` cells."""

@@ -93,7 +93,7 @@ def unique_samples(
         # One sample for each distinct row, in the seeded order.
         leaders = np.sort(np.unique(row, return_index=True)[1])
         row = np.argsort(row[leaders])[row]
-        content = content[rows[leaders]]
+        content = _sketched(data, rows[leaders]) if data.schema.contents else content[rows[leaders]]
         screened = np.arange(len(first)) if suspects is None else np.unique(row[sample[suspects]])
         near = near_copy_groups(content, targets[rows[leaders]], regression, screened)
         together = np.bincount(near)[near[row]] > 1
@@ -102,6 +102,15 @@ def unique_samples(
     if groups is not None:
         cv_groups = np.where(groups[rows] >= 0, len(first) + groups[rows], cv_groups)
     return UniqueSamples(rows, targets[rows], mass, cv_groups), sample
+
+
+def _sketched(data: Dataset, at: Ints) -> Floats:
+    """Some rows in name order, with a sketch in place of each hash, which shows no likeness."""
+    contents, cells = data.schema.contents, data.rows[at].T
+    order = data.schema.name_order
+    return np.column_stack(
+        [contents[j].sketches(cells[j]) if j in contents else cells[j] for j in order]
+    )
 
 
 def _group_numbers(names: Array | None) -> Ints | None:

@@ -94,7 +94,7 @@ class Columns:
         self.name_order = np.array(model.schema.name_order)
         count = TYPICAL_ROWS // 2 if len(self.names) > WIDE_COLUMNS else TYPICAL_ROWS
         self.typical = model.training.typical_rows[:count]
-        self.written = [_Written(column) for column in data.schema.columns]
+        self.own, self.held = (list(map(_Written, s.columns)) for s in (data.schema, model.schema))
         self.training_values: dict[int, dict[str, Any]] = {}
 
     def compare(self, rows: Floats, votes: list[Voters]) -> Iterator[Comparison]:
@@ -112,7 +112,7 @@ class Columns:
         noted = np.asarray((unknown | (rows < novelty.lows) | (rows > novelty.highs)).any(axis=1))
         for q, cells in enumerate(rows.tolist()):
             fields = {
-                "values": self._values(cells),
+                "values": self._values(self.own, cells),
                 "near_in": [self.names[j] for j in near_in[q]],
                 "far_in": [self.names[j] for j in far_in[q]],
                 "notes": novelty.notes(self.schema, rows[q], unknown[q]) if noted[q] else [],
@@ -137,12 +137,14 @@ class Columns:
             if route is self.model.complete:
                 complete.append(q)
             else:
-                gaps[q] = route.column_distances(rows[q, None], others[q])
+                gaps[q] = route.column_distances(Dataset(self.schema, rows[q, None]), others[q])
                 unknown[q] = route.unknown(rows[q, None])[0]
         if complete:
             sizes = [len(others[q]) for q in complete]
-            pairs = rows[complete].repeat(sizes, 0), np.concatenate([others[q] for q in complete])
-            joint = self.model.complete.column_distances(*pairs)
+            repeated = Dataset(self.schema, rows[complete].repeat(sizes, 0))
+            joint = self.model.complete.column_distances(
+                repeated, np.concatenate([others[q] for q in complete])
+            )
             gaps |= zip(complete, np.split(joint, np.cumsum(sizes)[:-1]), strict=True)
         own = np.concatenate([gaps[q][: len(at)] for q, at in enumerate(listed)])
         usual = np.stack([gaps[q][len(at) :] for q, at in enumerate(listed)]).mean(axis=1)
@@ -176,8 +178,9 @@ class Columns:
 
     def _training_values(self, row: int) -> dict[str, Any]:
         if row not in self.training_values:
-            self.training_values[row] = self._values(self.model.training.rows[row].tolist())
+            cells = self.model.training.rows[row].tolist()
+            self.training_values[row] = self._values(self.held, cells)
         return self.training_values[row].copy()
 
-    def _values(self, cells: list[float]) -> dict[str, Any]:
-        return dict(zip(self.names, map(getitem, self.written, cells), strict=True))
+    def _values(self, written: list[_Written], cells: list[float]) -> dict[str, Any]:
+        return dict(zip(self.names, map(getitem, written, cells), strict=True))

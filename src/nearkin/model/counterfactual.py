@@ -39,11 +39,11 @@ class Examples:
             points, distance = indexed.points[indexed.point_of_row[self.pool]], model.distance
             self.index = NeighborIndex(points, distance.metric, p=distance.p, n_jobs=1)
 
-    def near(self, row: Floats) -> Ints:
+    def near(self, one: Dataset) -> Ints:
         """The positions of the training rows to try for a row, the nearest first."""
         if self.index is None:
             return self.pool
-        point = self.model.transformer.transform(row[None])
+        point = self.model.complete.queries(one)
         nearest = self.index.query(point, min(NEAR_EXAMPLES, len(self.pool)))[1][0]
         others = np.setdiff1d(np.arange(min(EXAMPLES, len(self.pool))), nearest)
         return self.pool.take(np.concatenate([nearest, others])[:EXAMPLES])
@@ -74,12 +74,12 @@ class _Trials(NamedTuple):
         return _Trials(self.examples[places], self.taken[places])
 
 
-def fewest_changes(examples: Examples, row: Floats, free: Ints) -> Found | None:
-    """The fewest of the `free` columns found to give the row an example's class, or None."""
-    near = examples.near(row)
+def fewest_changes(examples: Examples, one: Dataset, free: Ints) -> Found | None:
+    """The fewest of the `free` columns found to give one row an example's class, or None."""
+    near = examples.near(one)
     if not len(near) or not len(free):
         return None
-    search = _Search(examples.model, row, free, near)
+    search = _Search(examples.model, one, free, near)
     search.grow()
     if search.best is None:
         search.take_in_order()
@@ -93,13 +93,14 @@ def fewest_changes(examples: Examples, row: Floats, free: Ints) -> Found | None:
 class _Search:
     """Tries changes to one row, and keeps the `best` that gave their example's class."""
 
-    def __init__(self, model: Model, row: Floats, free: Ints, near: Ints) -> None:
-        self.model, self.row, self.free = model, row, free
+    def __init__(self, model: Model, one: Dataset, free: Ints, near: Ints) -> None:
+        row = one.rows[0]
+        self.model, self.schema, self.row, self.free = model, one.schema, row, free
         rows = model.training.rows[near]
         self.cells, self.classes = rows[:, free], model.training.targets[near].astype(np.int64)
         # A value can be filled in, but never taken away.
         self.differs = (self.cells != row[free]) & ~np.isnan(self.cells)
-        moves = model.complete.column_distances(row[None], rows)[:, free] * self.differs
+        moves = model.complete.column_distances(one, rows)[:, free] * self.differs
         self.moves = np.round(moves / (moves.sum(axis=1).max() or 1.0), 12)
         self.most = max(1, min(TRIALS, TRIAL_CELLS // len(row)))
         self.best: _Trials | None = None
@@ -162,7 +163,7 @@ class _Search:
         trials, places = trials.at(places < PREDICTED_ROWS), places[places < PREDICTED_ROWS]
         rows = np.tile(self.row, (places.max() + 1, 1))
         rows[:, self.free] = cells[first[:PREDICTED_ROWS]]
-        answers = self.model.predict(Dataset(self.model.schema, rows), flag=False)
+        answers = self.model.predict(Dataset(self.schema, rows), flag=False)
         classes = self.classes[trials.examples]
         chances = answers.probabilities[places, classes]
         moves = (self.moves[trials.examples] * trials.taken).sum(axis=1)

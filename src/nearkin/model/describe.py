@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.metrics import METRICS
 from nearkin.model.model import Model
+from nearkin.model.texts import text_notes
 from nearkin.tables.distribution import nonuniform, quantiles, value_counts
 
 # The usual range of a column leaves out this share at each end.
@@ -30,6 +31,8 @@ class ColumnSummary(NamedTuple):
     low: Any
     typical: Any
     high: Any
+    # For texts or vectors, what they are like. Any one of them is then `typical`.
+    about: str = ""
 
 
 def column_summaries(model: Model) -> list[ColumnSummary]:
@@ -41,10 +44,14 @@ def column_summaries(model: Model) -> list[ColumnSummary]:
         if len(values) and column.kind.categorical:
             choices = [str(column.value(code)) for code in values[np.argsort(-mass, kind="stable")]]
             typical = choices[0]
+        elif len(values) and column.contents is not None:
+            typical = column.kind.exact(column, values[0])
         elif len(values):
             cells = quantiles(values, mass, [UNUSUAL_SHARE, 0.5, 1 - UNUSUAL_SHARE])
             low, typical, high = map(column.value, cells)  # type: ignore[assignment]
-        summaries.append(ColumnSummary(column.name, column.kind.name, choices, low, typical, high))
+        about = "" if column.contents is None else column.contents.describe()
+        usual = low, typical, high
+        summaries.append(ColumnSummary(column.name, column.kind.name, choices, *usual, about))
     return summaries
 
 
@@ -110,11 +117,12 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
         lines.append(f"Distance{mark('metric')}: {metric}.")
         lines.append(f"Scaling{mark('scale')}: {transformer.describe()}.")
     if shares := list(column_weights(model).items()):
-        lead = "" if model.schema.named else "column "
+        lead = "column " * (not model.schema.named and shares[0][0].isdecimal())
         shown = [f"{lead}{name} ({share:.0%})" for name, share in shares[:columns]]
         if rest := shares[columns:]:
             shown.append(f"{len(rest)} more ({sum(share for _, share in rest):.0%})")
         lines.append(f"How much each column counts: {', '.join(shown)}.")
+    lines += text_notes(model.schema)
     if model.options.class_weight is not None:
         weights = zip(model.classes, model.voter.classes.vote_weights, strict=True)
         lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")

@@ -24,7 +24,7 @@ def add(model: Model, data: Dataset) -> Model:
     old = model.training
     new = Training.of(replace(data, rows=model.whole_queries(data), numbers=None))
     both = Dataset(
-        replace(old.schema, columns=data.schema.columns),
+        replace(old.schema, columns=new.schema.columns).with_contents_of([old.schema]),
         stack_rows([old.rows, new.rows]),
         _joined_labels(old, new),
         groups=_joined_groups(old, new),
@@ -46,7 +46,7 @@ def add(model: Model, data: Dataset) -> Model:
 def remove(
     model: Model, ids: Iterable[object], tell: Callable[[str], object] = warnings.warn
 ) -> Model:
-    """A model without the rows that have these ids, or any value or category that only they had.
+    """A model without the rows of these ids, or any value, category or word that only they had.
 
     An unknown id removes nothing. Rows that were added under one of the ids while it was taken
     stay, under new ids; `tell` gets a line that names them.
@@ -62,6 +62,7 @@ def remove(
     if len(left) == 0:
         raise NearkinError("That would remove every row of the model, so nothing was removed.")
     training, codes = _without_unused_categories(model.training.take(left))
+    training = replace(training, schema=training.schema.limited_to(training.rows))
     training, renamed = _without_marked_ids(training, wanted)
     transformer = model.transformer.forget(training.dataset(), codes, model.indexed.threads)
     options = without_lost_classes(model.options, model.training, training)

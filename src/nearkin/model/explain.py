@@ -12,6 +12,7 @@ from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
 from nearkin.model.reasons import Reasons, reason_of_parts
+from nearkin.model.shared_words import SharedWords
 
 # Rows are compared in blocks of about this many coordinates, which stay in the processor's cache.
 BLOCK_CELLS = 1 << 15
@@ -27,7 +28,7 @@ def predict_and_explain(
 ) -> tuple[Predictions, list[Explanation]]:
     """What `Model.predict` and `explain` give, from one search."""
     rows, glyphs = model.queries(data)
-    routes, places = model.routes(rows)
+    routes, places = model.routes(rows, data.schema)
     parts, found = [], []
     with model.refusing_huge(data):
         for route, some in routes:
@@ -39,11 +40,11 @@ def predict_and_explain(
                 (route, votes, near.points[span], near.distances[span])
                 for votes, (near, span) in zip(result.shares, spans, strict=True)
             ]
-    answers = model.joined(rows, parts, places, flag=True)
+    answers = model.joined(rows, data.schema, parts, places, flag=True)
     assert answers.unfamiliar is not None
     classes, predictions = model.classes.tolist(), answers.values.tolist()
     targets = np.searchsorted(model.classes, answers.values).tolist() if classes else predictions
-    reasons = Reasons(model)
+    reasons, shared = Reasons(model), SharedWords(model, data.schema)
     columns = Columns(model, data) if model.schema.table else None
     explanations = []
     for block in _blocks(model, rows.shape[0]):
@@ -55,7 +56,9 @@ def predict_and_explain(
             values, gaps, fields, apart, unknown = compared
             ids, labels = model.training.ids_of(listed), model.training.labels(listed)
             leading = [array.tolist() for array in (ids, labels, vote.distances, vote.shares)]
+            words, in_common = shared.find(rows[q : q + 1], listed, vote.shares)
             sentences = (
+                in_common,
                 reasons.values(apart, targets[q]),
                 reasons.vote(vote.rows, vote.by_class, targets[q], unknown),
             )
@@ -65,7 +68,7 @@ def predict_and_explain(
                     bool(answers.unfamiliar[q]),
                     dict(zip(classes, answers.probabilities[q].tolist(), strict=True)),
                     dict(zip(classes, vote.by_class.tolist(), strict=False)),
-                    neighbours=list(map(Neighbour, *leading, values, gaps, listed.tolist())),
+                    neighbours=list(map(Neighbour, *leading, values, gaps, listed.tolist(), words)),
                     unlisted=len(vote.rows) - len(listed),
                     unlisted_share=float(vote.shares[LISTED_NEIGHBOURS:].sum()),
                     reason=" ".join(filter(None, sentences)),

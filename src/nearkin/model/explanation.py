@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nearkin._util.html import html_table, html_text
-from nearkin._util.text import format_table, printable
+from nearkin._util.text import EXCERPT, clipped, format_table, printable
 from nearkin.pictures.layout import Box
 
 PRINTED_NEIGHBOURS, NOTEBOOK_NEIGHBOURS = 10, 5
@@ -23,6 +23,8 @@ class Neighbour:
     # Each column's share of this row's distance.
     gaps: dict[str, float]
     row: int
+    # The rarest of the words that its texts share with those of the row that was asked about.
+    words: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,10 @@ class Explanation:
                 f"{one.share:.1%}",
             ]
             cells.append([*lead, *(cell_text(one.values[name]) for name in names)])
-        return cells
+        if any(one.words for one in self.neighbours[:most]):
+            shared = ["shared words", "", *(", ".join(one.words) for one in self.neighbours)]
+            cells = [[*row, words] for row, words in zip(cells, shared, strict=False)]
+        return [[clipped(cell, EXCERPT) for cell in row] for row in cells]
 
     def beyond(self, most: int) -> tuple[int, float]:
         """How many rows voted beyond the nearest `most`, and their share of the vote."""

@@ -46,13 +46,13 @@ def fit_model(
     training: Training, options: Options, threads: int | None, scores: Scores | None = None
 ) -> Fitted:
     """Choose the open settings from the training rows alone. For `scores`, see `stack`."""
-    unit, classes = _unit_weight(training.weights, options.k), training.unweighted_classes
+    unit, classes = unit_weight(training.weights, options.k), training.unweighted_classes
     problem = Problem(training.dataset(), None, options, threads)
     samples, used = None, np.zeros(len(training), dtype=bool)
     with progress("Fitting") as show:
         if options.open:
             samples, sample_of_row = training.unique_samples(options.seed, unit)
-            samples = _winsorized(samples, training)
+            samples = winsorized(samples, training)
             used = np.isin(samples.cv_groups, samples.cv_groups[:TUNING_SAMPLES])[sample_of_row]
             if not (options.metric and options.scale):
                 problem = replace(problem, samples=samples.take(slice(TUNING_SAMPLES)))
@@ -90,7 +90,7 @@ def timeline_if_harder(
     samples, sample_of_row = training.unique_samples(options.seed, unit)
     if (timeline := Timeline.of(training.times, samples, sample_of_row, TUNING_SAMPLES)) is None:
         return None
-    tuning = _winsorized(samples, training).take(slice(TUNING_SAMPLES))
+    tuning = winsorized(samples, training).take(slice(TUNING_SAMPLES))
     problem = Problem(training.dataset(), tuning, options, 1)
     harder = harder_forward(problem, candidate, timeline, training.unweighted_classes)
     return timeline if harder else None
@@ -107,10 +107,12 @@ def make_tuner(
     k, vote = transformer.default_vote
     k = options.k or (k and min(k, len(samples.rows)))
     options = replace(options, k=k, vote=options.vote or vote)
+    if training.schema.only_contents:  # Hundreds of neighbours were slow, and no more accurate.
+        options = replace(options, effort="quick")
     return Tuner(samples, validation, options, training.unweighted_classes)
 
 
-def _unit_weight(weights: Floats, k: int | None) -> float:
+def unit_weight(weights: Floats, k: int | None) -> float:
     """The weight that counts as one row: 1, unless the weights are too small to be counts.
 
     Weights that sum to 1 would otherwise make every row vote, even at k = 1.
@@ -123,7 +125,7 @@ def _unit_weight(weights: Floats, k: int | None) -> float:
     return 1.0 if total > k * (1 + TIE_TOLERANCE) else min(1.0, total / len(weights))
 
 
-def _winsorized(samples: UniqueSamples, training: Training) -> UniqueSamples:
+def winsorized(samples: UniqueSamples, training: Training) -> UniqueSamples:
     """With a quantity at about unit size, and outliers pulled in so that they decide no setting."""
     if not training.regression:
         return samples

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nearkin.data import Array, Dataset, Floats, Ints
+from nearkin.data import Dataset, Floats, Ints
 from nearkin.errors import NearkinError
 from nearkin.model.model import Model
 from nearkin.model.routes import Route
@@ -17,7 +17,7 @@ def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, In
         raise NearkinError(f"n_neighbors must be a whole number from 1 to {most:,}, not {k!r}.")
     if data is None:
         return model.row_index.query(None, k)
-    routes, places = model.routes(model.whole_queries(data))
+    routes, places = model.routes(model.whole_queries(data), data.schema)
     parts = [_nearest(model, route, rows, k) for route, rows in routes]
     if places is None:
         return parts[0]
@@ -25,7 +25,7 @@ def nearest_rows(model: Model, data: Dataset | None, k: int) -> tuple[Floats, In
     return distances[places], found[places]
 
 
-def _nearest(model: Model, route: Route, rows: Array, k: int) -> tuple[Floats, Ints]:
+def _nearest(model: Model, route: Route, rows: Dataset, k: int) -> tuple[Floats, Ints]:
     if route is model.complete:
         return model.row_index.query(route.queries(rows), k)
     distances, found = np.empty((len(rows), k)), np.empty((len(rows), k), np.int64)

@@ -22,6 +22,7 @@ from nearkin.model.novelty import NoveltyDetector
 from nearkin.model.pictures import Glyphs
 from nearkin.model.predictions import Predictions
 from nearkin.model.routes import CompleteRows, IncompleteRows, Route
+from nearkin.model.texts import with_helpful_texts
 from nearkin.model.training import Training
 from nearkin.search import TIE_TOLERANCE, NeighborIndex
 
@@ -56,6 +57,7 @@ class Model(Fitted):
     @classmethod
     def of(cls, training: Training, options: Options, threads: int | None) -> Model:
         options = checked(training, options.with_preset(training.schema.pictures))
+        training = with_helpful_texts(training, options, threads)
         return cls(**vars(fit_model(training, options, threads)))
 
     def on_threads(self, threads: int | None) -> Model:
@@ -142,21 +144,27 @@ class Model(Fitted):
         rows, glyphs = self.queries(data)
         return glyphs.one_each() if glyphs else rows
 
-    def routes(self, rows: Array) -> tuple[list[tuple[Route, Array]], Ints | None]:
-        """Some of the rows for each route, and each row's place among them, unless unchanged."""
+    def routes(
+        self, rows: Array, schema: Schema
+    ) -> tuple[list[tuple[Route, Dataset]], Ints | None]:
+        """Some of the rows for each route, and each row's place among them, unless unchanged.
+
+        `schema` is the rows' own.
+        """
         if not self.schema.table or not np.isnan(rows).any():
-            return [(self.complete, rows)], None
-        return self.incomplete.split(rows)
+            return [(self.complete, Dataset(schema, rows))], None
+        parts, places = self.incomplete.split(rows)
+        return [(route, Dataset(schema, some)) for route, some in parts], places
 
     def predict(
         self, data: Dataset, coverage: float | None = None, flag: bool = True
     ) -> Predictions:
         """An answer for each row. `flag` adds the unfamiliar flag and the counts of novel cells."""
         rows, glyphs = self.queries(data)
-        routes, places = self.routes(rows)
+        routes, places = self.routes(rows, data.schema)
         with self.refusing_huge(data):
             parts = [route.answer(route.search(some), coverage) for route, some in routes]
-        answers = self.joined(rows, [part for part, _ in parts], places, flag)
+        answers = self.joined(rows, data.schema, [part for part, _ in parts], places, flag)
         return glyphs.join_answers(answers) if glyphs else answers
 
     def predict_field(
@@ -170,7 +178,7 @@ class Model(Fitted):
         return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
     def joined(
-        self, rows: Array, parts: list[Predictions], places: Ints | None, flag: bool
+        self, rows: Array, schema: Schema, parts: list[Predictions], places: Ints | None, flag: bool
     ) -> Predictions:
         """The answers of the routes as one, in the order of the rows."""
         answers = (
@@ -178,11 +186,11 @@ class Model(Fitted):
         )
         if not flag:
             return answers
-        nearest = self._nearest_if_backdated(rows, answers.nearest)
+        nearest = self._nearest_if_backdated(rows, schema, answers.nearest)
         unfamiliar, novel_cells = self.novelty.check(self.schema, rows, nearest)
         return replace(answers, unfamiliar=unfamiliar, novel_cells=novel_cells)
 
-    def _nearest_if_backdated(self, rows: Array, nearest: Floats) -> Floats:
+    def _nearest_if_backdated(self, rows: Array, schema: Schema, nearest: Floats) -> Floats:
         """Rows that may be far only for being late are measured again, at the last known time."""
         if self.schema.time_feature is None:
             return nearest
@@ -190,7 +198,7 @@ class Model(Fitted):
         again = np.asarray((earlier < rows).any(axis=1)) & (nearest > self.novelty.reach[0])
         if again.any():
             nearest = nearest.copy()
-            nearest[again] = self.predict(Dataset(self.schema, earlier[again]), flag=False).nearest
+            nearest[again] = self.predict(Dataset(schema, earlier[again]), flag=False).nearest
         return nearest
 
     @contextmanager

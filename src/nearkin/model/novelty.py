@@ -87,7 +87,9 @@ class NoveltyDetector(NamedTuple):
                 seen.append(
                     bincount(cells[present], training.weights[present], len(column.categories))
                 )
-        return cls.within(np.fmin.reduce(training.rows), np.fmax.reduce(training.rows), seen, reach)
+        ends = np.array([np.fmin.reduce(training.rows), np.fmax.reduce(training.rows)])
+        ends[:, list(training.schema.contents)] = np.nan  # No hash is out of range.
+        return cls.within(ends[0], ends[1], seen, reach)
 
     @classmethod
     def within(

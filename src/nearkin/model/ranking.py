@@ -13,7 +13,7 @@ def closeness(model: Model, data: Dataset, place: int) -> Floats:
     b / (a + b), or a half where both are 0. It sets apart rows that the vote leaves tied.
     """
     rows, glyphs = model.queries(data)
-    routes, places = model.routes(rows)
+    routes, places = model.routes(rows, data.schema)
     own, other = np.hstack([route.class_distances(some, place) for route, some in routes])
     near: Floats = np.divide(other, own + other, out=np.full(len(own), 0.5), where=own + other > 0)
     if glyphs is None:

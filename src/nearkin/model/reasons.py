@@ -112,6 +112,7 @@ class Reasons:
         the row's cell, and the share of that nearness. `answer` is a position among the classes,
         or the quantity.
         """
+        apart = [one for one in apart if self.model.schema.columns[one[0]].contents is None]
         telling = {(j, cell): share * self._support(j, cell, answer) for j, cell, share in apart}
         ranked = sorted(telling, key=lambda one: -telling[one])[:NAMED_VALUES]
         least = TELLING_SHARE * max([0.0, *telling.values()])

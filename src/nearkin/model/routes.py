@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin.data import Array, Bools, Floats, Ints
+from nearkin.data import Bools, Dataset, Floats, Ints
 from nearkin.learn.conformal import Calibration
 from nearkin.learn.costs import Costs, cheapest
 from nearkin.learn.known_columns import KnownColumns
@@ -40,7 +40,7 @@ class Route(ABC):
     power = 1.0  # See `learn.vote.probabilities`.
 
     @abstractmethod
-    def queries(self, rows: Array) -> Floats:
+    def queries(self, data: Dataset) -> Floats:
         """The rows as `query` takes them."""
 
     @abstractmethod
@@ -52,7 +52,7 @@ class Route(ABC):
         """A search of these points alone."""
 
     @abstractmethod
-    def column_distances(self, rows: Floats, others: Floats) -> Floats:
+    def column_distances(self, data: Dataset, others: Floats) -> Floats:
         """See `Transformer.column_distances`."""
 
     @cached_property
@@ -64,25 +64,24 @@ class Route(ABC):
         return np.zeros(rows.shape, dtype=bool)
 
     def search(
-        self, rows: Array, depth: int | None = None, query: Query | None = None
+        self, data: Dataset, depth: int | None = None, query: Query | None = None
     ) -> Iterator[Neighbourhoods]:
         """The points that could vote on each row, or else `depth` of them, block by block."""
-        width = 1 if is_sparse(rows) else self.fitted.transformer.width
+        width = 1 if is_sparse(data.rows) else self.fitted.transformer.width
         block = max(1, BLOCK_CELLS // width)
-        for start in range(0, rows.shape[0], block):
-            yield from (query or self.query)(
-                self.queries(rows[start : start + block]), depth or self.voter.depth
-            )
+        for start in range(0, len(data), block):
+            queries = self.queries(Dataset(data.schema, data.rows[start : start + block]))
+            yield from (query or self.query)(queries, depth or self.voter.depth)
 
-    def class_distances(self, rows: Array, place: int) -> Floats:
+    def class_distances(self, data: Dataset, place: int) -> Floats:
         """The distances to the nearest row of one class and of any other, shape (2, rows)."""
         if place not in self._class_queries:
             own = self.fitted.training.targets == place
             sides = (np.unique(self.fitted.indexed.point_of_row[side]) for side in (own, ~own))
             self._class_queries[place] = [self.query_among(side) for side in sides if len(side)]
-        distances = np.zeros((2, len(rows)))
+        distances = np.zeros((2, len(data)))
         for found, query in zip(distances, self._class_queries[place], strict=False):
-            blocks = (near.distances[near.starts[:-1]] for near in self.search(rows, 1, query))
+            blocks = (near.distances[near.starts[:-1]] for near in self.search(data, 1, query))
             found[:] = np.concatenate([np.empty(0), *blocks])
         return distances
 
@@ -142,8 +141,9 @@ class CompleteRows(Route):
             fitted.indexed, *rows, fitted.vote_params, classes, training.regression
         )
 
-    def queries(self, rows: Array) -> Floats:
-        return self.fitted.transformer.transform(rows, self.fitted.indexed.threads)
+    def queries(self, data: Dataset) -> Floats:
+        transformer = self.fitted.transformer.reading(data.schema)
+        return transformer.transform(data.rows, self.fitted.indexed.threads)
 
     def query(self, queries: Floats, depth: int) -> Iterator[Neighbourhoods]:
         return self.fitted.indexed.search(queries, depth)
@@ -152,10 +152,12 @@ class CompleteRows(Route):
         indexed = self.fitted.indexed
         return IndexedPoints.of(indexed.points[points], indexed.distance, indexed.threads).search
 
-    def column_distances(self, rows: Floats, others: Floats) -> Floats:
-        distance = self.fitted.indexed.distance
+    def column_distances(self, data: Dataset, others: Floats) -> Floats:
+        distance, transformer = self.fitted.indexed.distance, self.fitted.transformer
         metric = METRICS[distance.metric]
-        return self.fitted.transformer.column_distances(rows, others, metric, distance.p)
+        return transformer.reading(data.schema).column_distances(
+            data.rows, others, metric, distance.p
+        )
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -219,9 +221,9 @@ class Level(Route):
     def unknown(self, rows: Floats) -> Bools:
         return self.known.unknown(rows)
 
-    def queries(self, rows: Floats) -> Floats:
-        unknown = self.unknown(rows) | (self.level == NOTHING_KNOWN)
-        queries = self.known.columns.features(rows, unknown)
+    def queries(self, data: Dataset) -> Floats:
+        unknown = self.unknown(data.rows) | (self.level == NOTHING_KNOWN)
+        queries = self.known.columns.reading(data.schema).features(data.rows, unknown)
         check_rows(np.where(np.isnan(queries), 0.0, queries))
         return queries
 
@@ -231,8 +233,9 @@ class Level(Route):
     def query_among(self, points: Ints) -> Query:
         return self.known.index_of(points).query_tied
 
-    def column_distances(self, rows: Floats, others: Floats) -> Floats:
-        return self.known.columns.column_distances(rows[0], self.unknown(rows)[0], others)
+    def column_distances(self, data: Dataset, others: Floats) -> Floats:
+        columns = self.known.columns.reading(data.schema)
+        return columns.column_distances(data.rows[0], self.unknown(data.rows)[0], others)
 
     @cached_property
     def calibration(self) -> Calibration:

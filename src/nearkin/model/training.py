@@ -67,9 +67,10 @@ class Training:
         classes, targets = _numbered(y[at], data.schema)
         j = data.schema.time_feature
         times = data.times if j is None else data.rows[:, j]
+        rows = data.rows.copy() if len(at) == count else data.rows[at]
         return cls(
-            data.schema,
-            data.rows.copy() if len(at) == count else data.rows[at],
+            data.schema.limited_to(rows),
+            rows,
             classes,
             targets,
             weights[at],
@@ -107,6 +108,19 @@ class Training:
 
     def with_rows(self, rows: Array) -> "Training":
         return self if rows is self.rows else replace(self, rows=rows)
+
+    def require_usable(self) -> None:
+        """Refuse rows of which none could tell one answer from another."""
+        if self.schema.pictures and not any(np.ptp(picture) for picture in self.rows):
+            raise NearkinError(
+                "Every training picture is blank, so the model was not saved.\n"
+                "Check that these are pictures, and that each shows something."
+            )
+        if self.schema.table and np.isnan(self.rows[0]).all() and np.isnan(self.rows).all():
+            raise NearkinError(
+                "Every cell of the training rows is empty, so the model was not saved.\n"
+                "Fill in their features."
+            )
 
     def blank_notes(self) -> list[str]:
         """A note that names the pictures in which nothing was found, if there are any."""

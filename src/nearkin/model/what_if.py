@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._util.text import column_title, format_list, printable, quote
-from nearkin.data import Dataset, Ints
+from nearkin._util.text import EXCERPT, clipped, column_title, format_list, printable, quote
+from nearkin.data import Dataset, Ints, Schema
 from nearkin.errors import NearkinError
 from nearkin.io.options import Col, find_columns, several
 from nearkin.model.counterfactual import Examples, fewest_changes
 from nearkin.model.explanation import cell_text, percent, plain
 from nearkin.model.model import Model
+from nearkin.tables.kinds.vector import brief
 
 CAVEAT = "This describes the model, not causes."
 
@@ -67,8 +68,10 @@ def _title(name: str) -> str:
 
 
 def _exact(value: object) -> str:
-    """A cell with all its digits, as a rounded one might not give the same answer."""
-    return "unknown" if value is None else printable(str(value))
+    """A number with all its digits, as a rounded one might not give the same answer."""
+    if isinstance(value, list):
+        return brief(value)
+    return "unknown" if value is None else printable(clipped(str(value), EXCERPT))
 
 
 def what_if(
@@ -123,16 +126,19 @@ def check_what_if(
 
 
 def _search(examples: Examples, one: Dataset, free: Ints, unchanged: WhatIf) -> WhatIf:
-    found = fewest_changes(examples, one.rows[0], free)
+    found = fewest_changes(examples, one, free)
     if found is None:
         return replace(unchanged)
     training = examples.model.training
-    columns = [(j, one.schema.columns[j]) for j in sorted(found.columns.tolist())]
-    old, new = one.rows[0].tolist(), training.rows[found.example].tolist()
+
+    def values(schema: Schema, row: list[float]) -> dict[str, Any]:
+        cells = ((schema.columns[j], row[j]) for j in sorted(found.columns.tolist()))
+        return {c.name: c.kind.exact(c, cell) if cell == cell else None for c, cell in cells}
+
     return replace(
         unchanged,
-        changes={column.name: column.value(new[j]) for j, column in columns},
-        before={column.name: column.value(old[j]) for j, column in columns},
+        changes=values(training.schema, training.rows[found.example].tolist()),
+        before=values(one.schema, one.rows[0].tolist()),
         prediction=training.labels(np.array([found.example])).tolist()[0],
         probability=found.probability,
         example=examples.id_of(found.example),

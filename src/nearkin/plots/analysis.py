@@ -16,6 +16,7 @@ from nearkin.model.explain import explain
 from nearkin.model.explanation import Explanation, Neighbour
 from nearkin.model.model import Model
 from nearkin.model.training import as_text
+from nearkin.plots.projection import with_principal_axes
 
 # A mean of equal values can miss them by this share of their size.
 ROUNDING = 1e-12
@@ -96,6 +97,10 @@ class Analysis:
         return self.data.schema.task == "regression"
 
     @cached_property
+    def plotted(self) -> Dataset:
+        return with_principal_axes(self.data)
+
+    @cached_property
     def model(self) -> Model:
         """The model of all the rows."""
         if "evaluation" in vars(self) and self.split.get("test") is not None:
@@ -130,6 +135,7 @@ class Analysis:
         found = []
         for at in self.wrong[:most].tolist():
             row, model = result.tested.take([at]), result.models[result.rounds[at]]
+            row = row.only(model.schema.features)
             name = int(result.row_numbers[at]) if row.ids is None else as_text(row.ids).item()
             found.append(Mistake(name, row.labels.tolist()[0], explain(model, row)[0], model, row))
         return found

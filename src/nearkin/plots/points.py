@@ -20,6 +20,7 @@ from nearkin.model.training import as_text
 from nearkin.plots.analysis import Analysis, FitKeywords, Source
 from nearkin.plots.hue import Hue
 from nearkin.plots.labels import truncate
+from nearkin.plots.projection import axis_name, with_principal_axes
 from nearkin.plots.style import ACCENT, INK, titled_figure
 from nearkin.plots.variables import Variable, find_variable, rank_features, xy_variables
 
@@ -36,7 +37,7 @@ def scatter(source: Source, x: Col | None = None, y: Col | None = None) -> Figur
     """The rows by two columns, marked by label. A column left out is chosen by `rank_features`."""
     analysis = _table(source, "scatter")
     hue = Hue.of(analysis)
-    across, up = xy_variables(analysis.data, hue, x, y)
+    across, up = xy_variables(analysis.plotted, hue, x, y)
     title = f"{up.title()} against {across.title()}"
     note = f"{pluralize(len(analysis.data), 'row')}."
     with _panel(hue, across, up, title, note) as (figure, axes):
@@ -52,7 +53,7 @@ def pairs(source: Source, columns: Sequence[Col] | None = None) -> Figure:
     Of a wide table, it shows the columns that tell most about the label, unless some are named.
     """
     analysis = _table(source, "pairs")
-    data, hue = analysis.data, Hue.of(analysis)
+    data, hue = analysis.plotted, Hue.of(analysis)
     total = len(data.schema.columns)
     notes = [f"{pluralize(len(data), 'row')}."]
     if named := several(columns):
@@ -97,7 +98,7 @@ def regions(
 ) -> Figure:
     """The answer at every spot of a plane, from a model fitted on those two columns alone."""
     analysis = _table(source, "regions", **keywords)
-    data, hue = analysis.data, Hue.of(analysis)
+    data, hue = analysis.plotted, Hue.of(analysis)
     across, up = xy_variables(data, hue, x, y)
     if across.feature is None or up.feature is None or across.feature == up.feature:
         raise NearkinError(
@@ -134,7 +135,7 @@ def ringed_mistakes(analysis: Analysis, x: Col | None, y: Col | None) -> Figure:
     """The tested rows by two columns, with a ring round those that the model got wrong."""
     result = analysis.evaluation
     hue = Hue.of(analysis, result.tested.labels)
-    across, up = xy_variables(result.tested, hue, x, y)
+    across, up = xy_variables(with_principal_axes(result.tested), hue, x, y)
     wrong, tested = analysis.wrong, len(result.tested)
     if analysis.regression:
         ringed = wrong[: min(RINGED, max(1, tested // 20))]
@@ -182,6 +183,10 @@ def _caveats(hue: Hue, variables: list[Variable], inches: float) -> list[str]:
     notes = []
     if hue.is_crowded(inches):
         notes.append("Rows that would cover each other are drawn once.")
+    if any(
+        variable.column.name.endswith(axis_name("", n)) for variable in variables for n in (1, 2)
+    ):
+        notes.append("Axes 1 and 2 are the directions in which the texts or vectors differ most.")
     if any(variable.discrete for variable in variables):
         notes.append("Equal values are spread out a little.")
     if absent := int(np.isnan(sum(variable.cells for variable in variables)).sum()):

@@ -14,6 +14,7 @@ from nearkin.errors import NearkinError, Option
 from nearkin.io.options import Col, find_column
 from nearkin.plots.hue import Hue
 from nearkin.plots.labels import abbreviate, tick_rotation
+from nearkin.plots.projection import axis_name
 from nearkin.tables.kinds import CATEGORY, NUMBER
 
 # Rows of one category are jittered this far to each side, so that they do not hide each other.
@@ -138,6 +139,9 @@ def find_variable(data: Dataset, hue: Hue, col: Col, option: Option) -> Variable
     label = schema.label or "label"
     names = list(dict.fromkeys([*schema.layout, *schema.features, label]))
     name = find_column(col, names, "The data", option)
+    if name not in schema.features and name != label:  # It may be one of texts or vectors.
+        axis = axis_name(name, 1 + (option == Option("y")))
+        name = axis if axis in schema.features else name
     if name in schema.features:
         return Variable.of(data, schema.features.index(name))
     if name == label:

@@ -62,13 +62,16 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
     """The variables of templates/report.html, in the order of its sections."""
     result = analysis.evaluation
     data, model = analysis.data, analysis.model
-    schema, sizes = data.schema, model.training.unweighted_classes.sizes
-    ranked = [] if schema.pictures else rank_features(data, Hue.of(analysis))
+    schema, sizes = model.schema, model.training.unweighted_classes.sizes
     if schema.pictures:
-        overview = galleries.gallery(analysis)
+        overview, ranked = galleries.gallery(analysis), []
     else:
-        overview = points.pairs(analysis, [schema.features[j] for j in ranked[:PAIRED_COLUMNS]])
-    suspects, shown = diagnose.suspects(model), ranked[:SUSPECT_COLUMNS]
+        names = analysis.plotted.schema.features
+        ranked = [names[j] for j in rank_features(analysis.plotted, Hue.of(analysis))]
+        overview = points.pairs(analysis, ranked[:PAIRED_COLUMNS])
+    places = {name: j for j, name in enumerate(schema.features)}
+    shown = [*schema.contents, *(places[name] for name in ranked if name in places)]
+    suspects, shown = diagnose.suspects(model), shown[:SUSPECT_COLUMNS]
     largest = np.sort(np.argsort(-sizes, kind="stable")[:CLASSES])
     by_class = result.scores.get("by_class", [])
     if len(by_class) > CLASSES:
@@ -153,16 +156,22 @@ def _mistake_view(mistake: Mistake, decimals: int) -> MistakeView:
     voters = mistake.neighbours
     if model.training.regression:
         decimals = max(decimals, decimals_for(explanation.prediction - mistake.truth, digits=2))
+    own = [explanation.values[name] for name in names]
+    neighbours = [
+        _training_row(model, one.row, columns)._replace(share=one.share)
+        for one in voters[:NEIGHBOURS]
+    ]
+    if any(one.words for one in voters[:NEIGHBOURS]):
+        names, own = ["Shared words", *names], ["", *own]
+        for row, one in zip(neighbours, voters, strict=False):
+            row.cells.insert(0, ", ".join(one.words))
     return MistakeView(
-        Row(mistake.id, mistake.truth, [explanation.values[name] for name in names], picture),
+        Row(mistake.id, mistake.truth, own, picture),
         explanation.prediction,
         explanation.probabilities.get(explanation.prediction),
         explanation.unfamiliar,
         names,
-        [
-            _training_row(model, one.row, columns)._replace(share=one.share)
-            for one in voters[:NEIGHBOURS]
-        ],
+        neighbours,
         len(voters) + explanation.unlisted,
         None if None in explanation.values.values() else model.vote_params.k,
         decimals,

@@ -1,13 +1,14 @@
 """The template set-up that the report and the server's pages share."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nearkin import __version__
-from nearkin._util.text import pluralize
+from nearkin._util.text import EXCERPT, clipped, pluralize
 from nearkin.data import Floats
 from nearkin.model.explanation import cell_text, percent
 
@@ -27,6 +28,7 @@ def environment(*folders: Path) -> Environment:
         cell=cell,
         chance=percent,
         counted=pluralize,
+        excerpt=partial(clipped, most=EXCERPT),
         quantity=quantity,
         share=share,
         whole="{:,.0f}".format,

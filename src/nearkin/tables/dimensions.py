@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.data import Floats, Ints
+from nearkin.tables.contents.base import Contents
 from nearkin.tables.distribution import Distribution, clip_bounds, quantiles
 
 # The roles of a `Dimension`. A role of 0 or more is the indicator of the category with that code.
-VALUE, MISSING, BINARY, DIGIT, SINE, COSINE = -1, -2, -3, -4, -5, -6
+VALUE, MISSING, BINARY, DIGIT, SINE, COSINE, CONTENT = -1, -2, -3, -4, -5, -6, -7
 WAVES = (SINE, COSINE)
 # With more categories than this, a code is written as one-hot digits, to keep points narrow.
 MAX_CATEGORIES = 256
@@ -36,6 +37,7 @@ class Dimension(NamedTuple):
     | BINARY | 0 for the category `offset`, 1 for the category `span`, and 0.5 for any other |
     | DIGIT | 1 where `codebook[cell] // span % fill` is `offset` |
     | SINE, COSINE | Harmonic `offset` of the `Cycle(fill, span)`, and 0 for a missing cell |
+    | CONTENT | The next coordinate of the cell's text or vector, and 0 for a missing cell |
 
     VALUE takes a missing cell for `fill`. An unseen category is equally far from all the others.
     The digits of a column share one codebook, so that a category keeps them when its code changes.
@@ -86,6 +88,19 @@ def cycle_dimensions(j: int, cycles: list[Cycle], scale: str) -> list[Dimension]
         Dimension(j, role, harmonic, cycle.period, cycle.rate, height / harmonic)
         for cycle, harmonic, role in product(cycles, range(1, count + 1), WAVES)
     ]
+
+
+def content_dimensions(
+    j: int, contents: Contents, found: Distribution, scale: str, power: float
+) -> list[Dimension]:
+    """Two usual contents are about as far apart as two categories, and a gap is as far from any."""
+    spread = contents.spread(contents.positions(found.values))
+    extent = spread if scale == "none" else _range(scale)
+    height = (
+        1.0 if scale == "none" else contents.width ** (0.5 - 1 / min(power, 2)) * extent / spread
+    )
+    missing = [Dimension(j, MISSING, height=extent * 0.5**0.5)] * found.has_missing
+    return [Dimension(j, CONTENT, height=height)] * contents.width + missing
 
 
 def one_hot_dimensions(j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:

@@ -10,7 +10,17 @@ from nearkin._util.checks import require, require_indices, require_shape
 from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Column, Dataset, Floats, Ints, Schema
-from nearkin.tables.dimensions import BINARY, COSINE, DIGIT, MISSING, SINE, VALUE, WAVES, Dimension
+from nearkin.tables.dimensions import (
+    BINARY,
+    COSINE,
+    DIGIT,
+    MISSING,
+    SINE,
+    VALUE,
+    WAVES,
+    Dimension,
+    content_dimensions,
+)
 from nearkin.tables.distribution import (
     Distribution,
     nonuniform,
@@ -82,7 +92,7 @@ class Encoding(NamedTuple):
         return encoding
 
     def apply(self, rows: Floats) -> Floats:
-        """The encoded rows, shape (rows, dimensions)."""
+        """The encoded rows, shape (rows, dimensions), with 0 in each CONTENT dimension."""
         encoded = np.empty((len(rows), len(self.columns)))
         encode(read_only(np.ascontiguousarray(rows)), *self, encoded)
         return encoded
@@ -113,10 +123,12 @@ class Scaling(NamedTuple):
         if len(values) + found.has_missing >= 2:
             if self.power == 0:  # Only equality counts, so a missing cell needs a value of its own.
                 return [Dimension(j, VALUE, fill=values[0] - 1 - abs(values[0]))]
+            if column.contents is not None:
+                return content_dimensions(j, column.contents, found, self.scale, self.power)
             dimensions = column.kind.dimensions(j, found, self.scale, self.power)
             dimensions = [d for d in dimensions if column.cycles or d.role not in WAVES]
         origin_counts = self.scale == "none" and not self.shift_invariant
-        if origin_counts and len(values) == 1 and not column.kind.categorical:
+        if origin_counts and len(values) == 1 and column.ordered:
             return [Dimension(j, VALUE, fill=values[0]), *dimensions]
         return dimensions
 
@@ -128,7 +140,7 @@ def fit_encoding(data: Dataset, scaling: Scaling, threads: int | None = 1) -> En
 
     def dimensions(j: int, cells: Floats) -> list[Dimension]:
         missing = bool(np.isnan(cells.min()))
-        plain = uneven is None and not missing and not columns[j].kind.categorical
+        plain = uneven is None and not missing and columns[j].ordered
         if plain and scaling.scale in ("none", "minmax"):
             # These scales need only the ends and the median, which take no sort.
             middle = (len(cells) - 1) // 2

@@ -10,20 +10,21 @@ import numpy as np
 
 from nearkin._util.text import format_list
 from nearkin.data import Array, Column, Dataset, Floats, Schema
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, Option
 from nearkin.io.cells import as_text
-from nearkin.io.options import Col, positions
+from nearkin.io.options import Col, find_columns, positions
 from nearkin.tables.infer import (
     all_numbers,
+    find_texts,
     fit_column,
     infer_column,
     kind_notes,
     ordered_column,
     parse_columns,
     set_aside,
-    with_categories,
+    with_parsed,
 )
-from nearkin.tables.kinds import NUMBER
+from nearkin.tables.kinds import NUMBER, TEXT, ColumnKind
 from nearkin.tables.matching import feature_positions
 from nearkin.tables.order import with_order
 from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
@@ -47,31 +48,77 @@ class _Frame(NamedTuple):
     block: Callable[[list[int]], Array | None] = lambda _: None
 
 
-def from_frame(X: Any, schema: Schema | None = None, *, learning: bool = False) -> Dataset:
+def from_frame(
+    X: Any, schema: Schema | None = None, *, learning: bool = False, text: Sequence[Col] = ()
+) -> Dataset:
     """The rows of a data frame, a 2-D array, or a list of rows or of dicts, without labels.
 
-    Without `schema`, a column's dtype decides its kind, and text is inferred as in a file. Where
-    the columns have names, ids and free text are set aside, and `layout` still lists them.
+    Without `schema`, a column's dtype decides its kind, and strings are inferred as in a file,
+    unless `text` names their column. Ids and names are set aside, and `layout` still lists them.
     With `schema`, columns are matched by name if both sides have names, and otherwise by position.
     `learning` is for rows that will be added to the model. A C-ordered float64 array is not copied.
     """
+    if schema is not None and (lone := _lone_column(X, schema)):
+        columns, values = parse_columns(schema.columns, [lone], Context(_place))
+        return Dataset(with_parsed(schema, columns), _stacked(values))
     frame = _open(X)
     if schema is None:
-        return _training_rows(frame)
+        return _training_rows(frame, text)
     order = feature_positions(frame.names, frame.width, schema)
     if all_numbers(schema) and (rows := _finite_block(frame, order)) is not None:
         return Dataset(schema, rows)
     raws = map(frame.column, order, schema.features)
     columns, values = parse_columns(schema.columns, raws, Context(_place, learning=learning))
-    return Dataset(with_categories(schema, columns), _stacked(values))
+    return Dataset(with_parsed(schema, columns), _stacked(values))
 
 
-def _training_rows(frame: _Frame) -> Dataset:
+def holds_texts(X: Any) -> bool:
+    """Whether X is a list, a series or a 1-D array of strings, which may have gaps."""
+    flat = isinstance(X, list | tuple) or (getattr(X, "ndim", len(getattr(X, "shape", ()))) == 1)
+    if not flat or isinstance(X, str):
+        return False
+    return isinstance(next((cell for cell in X if as_text(python_value(cell))), None), str)
+
+
+def from_column(X: Any, kind: ColumnKind) -> Dataset:
+    """Training rows of one column: some texts, or a matrix whose rows are vectors."""
+    name = getattr(X, "name", None)
+    named = isinstance(name, str) and bool(name)
+    raw, context = _whole_column(str(name) if named else kind.name, X), Context(_place)
+    column, cells = fit_column(ColumnStats(raw, kind=kind), context)
+    return Dataset(Schema((column,), layout=(column.name,), named=named), _stacked([cells]))
+
+
+def _lone_column(X: Any, schema: Schema) -> RawColumn | None:
+    """X as the cells of a model's only column, if that holds texts or vectors and X is no table."""
+    if len(schema.columns) != 1 or (contents := schema.columns[0].contents) is None:
+        return None
+    name = schema.columns[0].name
+    if schema.columns[0].kind == TEXT:
+        return _whole_column(name, X) if holds_texts(X) else None
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return None
+    if hasattr(X, "columns") and (len(X.columns) != contents.width or name in X.columns):
+        return None
+    array = np.asarray(X) if hasattr(X, "shape") else X
+    flat = isinstance(array, np.ndarray) and array.dtype.kind in _NUMERIC
+    return _whole_column(name, _as_array(array) if flat else array)
+
+
+def _whole_column(name: str, X: Any) -> RawColumn:
+    if isinstance(X, np.ndarray) and X.dtype.kind in _NUMERIC:
+        return array_column(name, X)
+    with Context(_place).located():
+        return object_column(name, X.to_list() if hasattr(X, "to_list") else list(X))
+
+
+def _training_rows(frame: _Frame, text: Sequence[Col]) -> Dataset:
     if frame.width == 0:
         raise NearkinError("X has no columns, and a model needs at least one.")
     plain = _number_schema(frame.width, frame.names)
     layout, named = plain.layout, plain.named
-    rows = _finite_block(frame, list(range(frame.width)))
+    texts = find_columns(text, layout, "X", Option("text"))
+    rows = None if texts else _finite_block(frame, list(range(frame.width)))
     if rows is not None and not (named and _may_hold_ids(rows, layout)):
         return Dataset(plain, rows)
     context = Context(_place)
@@ -80,7 +127,10 @@ def _training_rows(frame: _Frame) -> Dataset:
     context.columns = stats
     # An id may come as text or as integers. Any other dtype says that the column is meant.
     wanted = {s.name for s in stats if not named or s.raw.dtype not in ("text", "integer")}
-    aside = set_aside(stats, wanted, "X", context)
+    for one in stats:
+        one.kind = TEXT if one.name in texts else one.kind
+    find_texts(s for s in stats if not named)
+    aside = set_aside(stats, {*wanted, *texts}, "X", context)
     features, values = zip(
         *(fit_column(s, context) for s in stats if s.name not in aside), strict=True
     )
@@ -240,7 +290,12 @@ def _series_column(name: str, series: Any) -> RawColumn:
 
     dtype = series.dtype
     categorical = dtype in (nw.Categorical, nw.Enum)
-    if series.implementation.is_polars() and not dtype.is_nested() and dtype != nw.Object:
+    vectors = isinstance(dtype, nw.List | nw.Array) and dtype.inner.is_numeric()
+    if (
+        series.implementation.is_polars()
+        and (vectors or not dtype.is_nested())
+        and dtype != nw.Object
+    ):
         from nearkin.tables.series import SeriesColumn
 
         raw = SeriesColumn(series.to_native().alias(name))

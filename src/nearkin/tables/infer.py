@@ -12,7 +12,8 @@ from nearkin.data import Column, Floats, Schema
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import BLANKS, MARKERS
 from nearkin.tables.coding import respelled
-from nearkin.tables.kinds import CATEGORY, KINDS, NUMBER, ColumnKind
+from nearkin.tables.kinds import CATEGORY, KINDS, NUMBER, TEXT, VECTOR, ColumnKind
+from nearkin.tables.kinds.category import FREE_TEXT
 from nearkin.tables.raw import RawColumn, Values
 from nearkin.tables.stats import FEW_VALUES, ColumnStats, Context, has_id_name
 
@@ -35,7 +36,8 @@ def _kind(stats: ColumnStats) -> ColumnKind | None:
     others = stats.raw.plain(stats.mark).others
     if (sample := others.sample_of_many()) and stats.n_numbers < len(others):
         # A sample spares looking at each cell of a long column of names or ids.
-        known = sum(any(kind.recognizes(text) for kind in KINDS.values()) for text in sample)
+        kinds = [kind for kind in KINDS.values() if kind != TEXT]
+        known = sum(any(kind.recognizes(text) for kind in kinds) for text in sample)
         if 4 * known < len(sample):
             return CATEGORY
     stats.count_words()
@@ -50,6 +52,8 @@ def set_aside(
     """The columns that are no features, each with what it is. None of them is `wanted`."""
     asked = [stats for stats in columns if stats.name not in wanted]
     aside = {s.name: what for s in asked if s.kind and (what := s.kind.set_aside(s))}
+    for name in find_texts(asked, alone=len(aside) == len(columns)):
+        aside.pop(name, None)
     if len(columns) == 1 and columns[0].kind == NUMBER and not has_id_name(columns[0].name):
         return {}  # With nothing else to learn from, 1, 2, 3 is the measurement.
     notes = []
@@ -57,8 +61,16 @@ def set_aside(
         name = stats.name
         if name in aside:
             start = f"Set aside {quote(name)} as {aside[name]}. To use it, "
-            notes.append(Message(start, _declare(name, context, stats.kind == NUMBER), "."))
-        elif context.from_file and has_id_name(name) and stats.n_distinct > FEW_VALUES:
+            how = _declare(name, context, stats.kind == NUMBER)
+            if aside[name] == FREE_TEXT:
+                how = Message("pass ", Option("text", name), ", or ", how)
+            notes.append(Message(start, how, "."))
+        elif (
+            context.from_file
+            and has_id_name(name)
+            and stats.kind != VECTOR
+            and stats.n_distinct > FEW_VALUES
+        ):
             start = f"{quote(name)} is a feature, but has the name of an id. If it is one, pass "
             notes.append(Message(start, Option("group", name), " or ", Option("ignore", name), "."))
     if len(aside) == len(columns):
@@ -66,6 +78,14 @@ def set_aside(
         raise NearkinError(f"{where} has no column to learn from.", *lines)
     context.notes += notes
     return aside
+
+
+def find_texts(columns: Iterable[ColumnStats], alone: bool = False) -> list[str]:
+    """Give the columns of sentences their kind, and name them. For `alone`, see `Text.detect`."""
+    texts = [stats for stats in columns if stats.kind == CATEGORY and TEXT.detect(stats, alone)]
+    for stats in texts:
+        stats.kind, stats.optional = TEXT, True
+    return [stats.name for stats in texts]
 
 
 def _declare(name: str, context: Context, numeric: bool = False) -> str:
@@ -88,7 +108,7 @@ def fit_column(
 
 def ordered_column(stats: ColumnStats, context: Context) -> tuple[Column, Floats]:
     """A column that is no feature, with its values. It adds no notes, and reads no categories."""
-    if stats.kind in (None, CATEGORY):
+    if stats.kind in (None, CATEGORY, TEXT, VECTOR):
         return Column(stats.name, CATEGORY), np.full(len(stats.raw), np.nan)
     column, values = fit_column(stats, replace(context, columns=[stats], notes=[], _results={}))
     return column, np.asarray(values, np.float64)
@@ -97,7 +117,7 @@ def ordered_column(stats: ColumnStats, context: Context) -> tuple[Column, Floats
 def parse_columns(
     columns: Sequence[Column], raws: Iterable[RawColumn], context: Context
 ) -> tuple[list[Column], list[Values]]:
-    """The values of new rows, and the columns with any unseen categories added."""
+    """The values of new rows, and the columns with their contents and any unseen categories."""
     extended, values = [], []
     with context.located("Correct the cell, or leave it empty if the value is not known."):
         for column, raw in zip(columns, raws, strict=True):
@@ -115,10 +135,12 @@ def all_numbers(schema: Schema) -> bool:
     return all([column.kind.name == NUMBER.name for column in schema.columns])  # noqa: C419 (quicker)
 
 
-def with_categories(schema: Schema, parsed: Iterable[Column]) -> Schema:
-    """The schema, with the categories that its columns have after parsing new rows."""
+def with_parsed(schema: Schema, parsed: Iterable[Column]) -> Schema:
+    """The schema, with the categories and contents that its columns have after parsing new rows."""
     columns = tuple(
-        old if new.categories is old.categories else replace(old, categories=new.categories)
+        old
+        if new.categories is old.categories and new.contents is None
+        else replace(old, categories=new.categories, contents=new.contents)
         for old, new in zip(schema.columns, parsed, strict=False)
     )
     return schema if columns == schema.columns else replace(schema, columns=columns)

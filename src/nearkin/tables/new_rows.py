@@ -18,8 +18,8 @@ from nearkin.io.options import Col, ReadOptions, find_column, find_columns, matc
 from nearkin.io.table import Chunk, Table
 from nearkin.io.totals import without_totals
 from nearkin.tables.coding import find_categories
-from nearkin.tables.infer import infer_column, notation_notes, parse_columns, with_categories
-from nearkin.tables.kinds import DURATION, NUMBER
+from nearkin.tables.infer import infer_column, notation_notes, parse_columns, with_parsed
+from nearkin.tables.kinds import DURATION, NUMBER, TEXT
 from nearkin.tables.labels import read_classes
 from nearkin.tables.matching import match_by_position, require_features
 from nearkin.tables.roles import named_label
@@ -133,6 +133,9 @@ class NewRows:
         return DURATION.fit(head, context) if head.kind == DURATION else Column(label, NUMBER)
 
     def _is_category(self, word: str) -> bool:
+        """Or a text, which may be anything."""
+        if any(c.kind == TEXT and c.name == self.table.names[0] for c in self.columns):
+            return True
         return any(find_categories(c.categories, [word]) != [None] for c in self.columns)
 
     def datasets(self, batch_rows: int | None) -> Iterator[tuple[Dataset, float | None]]:
@@ -174,7 +177,7 @@ class NewRows:
         context.learning = self.labelled
         columns, values = parse_columns(self.columns, raws, context)
         data = Dataset(
-            with_categories(schema, columns),
+            with_parsed(schema, columns),
             column_stack(values[: len(schema.columns)]),
             ids=None if self.id is None else written(frame[self.id]),
             groups=None if self.group is None else written(frame[self.group]),

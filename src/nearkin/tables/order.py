@@ -100,7 +100,7 @@ def _named(data: Dataset, time: Col, where: str, read: ReadColumn) -> tuple[Colu
         column, times = schema.time, data.times
     else:
         column, times = read(name)
-    if column.kind.categorical or np.isnan(times).all():
+    if not column.ordered or np.isnan(times).all():
         raise NearkinError(
             f"{where}: column {quote(name)} holds neither dates nor numbers, so it cannot order "
             "the rows.\nWrite its dates as year-month-day, or give ",

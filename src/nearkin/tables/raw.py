@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import time, timedelta
 from decimal import Decimal
 from functools import cached_property
+from itertools import count
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -20,12 +21,12 @@ import numpy as np
 from nearkin._util.text import quote
 from nearkin.data import Array, Bools, Floats, Ints
 from nearkin.errors import Option
-from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY, as_text
+from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY, as_text, is_missing
 from nearkin.io.times import seconds_of
 
 # What the source declares a column to hold. "text" declares nothing.
 DType: TypeAlias = Literal[
-    "text", "integer", "float", "boolean", "date", "clock", "duration", "category"
+    "text", "integer", "float", "boolean", "date", "clock", "duration", "category", "vector"
 ]
 # One number for each row: a NumPy array, or a Polars series that would be slow to copy into one.
 Values: TypeAlias = Any
@@ -84,6 +85,35 @@ class Plain(NamedTuple):
     others: RawColumn
 
 
+class Lists(NamedTuple):
+    """A column as lists of numbers: the length of each cell's, and all their numbers in turn.
+
+    A length is 0 for a missing cell, and -1 for one that is no list of numbers.
+    """
+
+    lengths: Ints
+    numbers: Array
+
+    @classmethod
+    def of(cls, cells: Sequence[Array | None]) -> Lists:
+        lengths = np.array([-1 if cell is None else len(cell) for cell in cells], np.int64)
+        filled = [cell for cell in cells if cell is not None and len(cell)]
+        return cls(lengths, np.concatenate([np.empty(0, np.float32), *filled]))
+
+
+def read_list(cell: Any) -> Array | None:
+    """The numbers of a list, or of text such as "[1.5, 2]", "1.5,2" or "[1.5 2]"."""
+    if not isinstance(cell, list | tuple | np.ndarray):
+        text = as_text(python_value(cell)).strip()
+        text = "" if is_missing(text) else text.removeprefix("[").removesuffix("]")
+        cell = text.replace('"', "").replace("null", "nan").replace(",", " ").split()
+    try:
+        numbers = np.asarray(cell, np.float32 if getattr(cell, "dtype", "") == "f4" else np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if numbers.ndim == 1 else None
+
+
 class RawColumn:
     """`values` has the cells stored as numbers, dates (days since 1970) or times (seconds).
 
@@ -96,6 +126,10 @@ class RawColumn:
         self.name, self.dtype, self._factorize, self.values = name, dtype, factorize, values
         self._plain: dict[str, Plain | None] = {}
 
+    @classmethod
+    def of_text(cls, name: str, text: str) -> RawColumn:
+        return RawColumn(name, "text", lambda: Texts.of([text]))
+
     def __len__(self) -> int:
         return len(self.texts.codes if self.values is None else self.values)
 
@@ -103,6 +137,11 @@ class RawColumn:
     def texts(self) -> Texts:
         """Every cell as a file would hold it."""
         return self._factorize()
+
+    @cached_property
+    def lists(self) -> Lists:
+        distinct = list(map(read_list, self.texts.distinct))
+        return Lists.of([distinct[code] for code in self.texts.codes.tolist()])
 
     def cell(self, row: int) -> str:
         return self.texts.distinct[int(self.texts.codes[row])]
@@ -159,8 +198,28 @@ class RawColumn:
         return Plain(values, rows, RawColumn(self.name, "text", lambda: Texts.of(others)))
 
 
+def list_column(name: str, lists: Lists, written: Callable[[int], object]) -> RawColumn:
+    """A column of vectors, which no other kind takes. `written` gives a row's cell as it came."""
+
+    def refuse() -> Texts:
+        row = next(at for at in count() if isinstance(written(at), list | tuple | np.ndarray))
+        raise _not_one_value(name, row, written(row))
+
+    raw = RawColumn(name, "vector", refuse, np.full(len(lists.lengths), np.nan))
+    vars(raw).update(lists=lists, cell=lambda row: str(written(row)))
+    return raw
+
+
+def _not_one_value(name: str, row: int, cell: object) -> BadCell:
+    problem = f"holds a {type(cell).__name__}, but takes one value, a number or text"
+    return BadCell(row, f"column {quote(name)} {problem}")
+
+
 def array_column(name: str, array: Array) -> RawColumn:
-    """A column of a NumPy array of any dtype."""
+    """A column of a NumPy array of any dtype. A matrix is a column of vectors."""
+    if array.ndim == 2:
+        lists = Lists(np.full(len(array), array.shape[1]), array.ravel())
+        return list_column(name, lists, array.__getitem__)
     if dtype := _NUMPY_DTYPES.get(array.dtype.kind):
         return RawColumn(name, dtype, lambda: Texts.of_array(array), array)
     if array.dtype.kind == "m":
@@ -177,9 +236,11 @@ def object_column(name: str, objects: Sequence[Any]) -> RawColumn:
     types = set(map(type, objects)) - {type(None)}
     if not types <= {str, float, int, bool}:
         for row, cell in enumerate(objects):
+            if isinstance(cell, list | tuple | np.ndarray) and read_list(cell) is not None:
+                lists = Lists.of(list(map(read_list, objects)))
+                return list_column(name, lists, objects.__getitem__)
             if isinstance(cell, dict | list | tuple | set | np.ndarray | complex):
-                problem = f"holds a {type(cell).__name__}, but takes one value, a number or text"
-                raise BadCell(row, f"column {quote(name)} {problem}")
+                raise _not_one_value(name, row, cell)
         objects = list(map(python_value, objects))
         types = set(map(type, objects)) - {type(None)}
 

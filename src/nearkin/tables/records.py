@@ -12,7 +12,7 @@ from nearkin._util.text import format_list, quote
 from nearkin.data import Column, Dataset, Schema
 from nearkin.errors import NearkinError
 from nearkin.io.options import match_names
-from nearkin.tables.infer import all_numbers, parse_columns, with_categories
+from nearkin.tables.infer import all_numbers, parse_columns, with_parsed
 from nearkin.tables.raw import BadCell, RawColumn, object_column
 from nearkin.tables.stats import Context
 
@@ -27,14 +27,14 @@ def from_records(records: Sequence[Mapping[str, object]], schema: Schema) -> Dat
     context = Context(lambda row: f"Row {row + 1}", typed=True)
     columns, values = parse_columns(schema.columns, raws, context)
     rows = np.array(values, dtype=np.float64).reshape(len(columns), len(table))
-    return Dataset(with_categories(schema, columns), np.ascontiguousarray(rows.T))
+    return Dataset(with_parsed(schema, columns), np.ascontiguousarray(rows.T))
 
 
 def parse_cell(column: Column, text: str) -> float:
     """The value of one typed cell, NaN if it is left empty. A category must be a known one."""
     raws = (_checked(column.name, [cell]) for cell in [text])
     (extended,), (values,) = parse_columns([column], raws, Context(lambda _: "", typed=True))
-    if extended is not column:
+    if extended.categories != column.categories:
         raise NearkinError(
             f"Column {quote(column.name)} has no category {quote(text)}.\n"
             f"Choose one of {format_list(column.categories, 20)}."

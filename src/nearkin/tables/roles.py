@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -15,12 +16,19 @@ from nearkin.io import cells
 from nearkin.io.cells import key
 from nearkin.io.options import ReadOptions, find_column, find_columns
 from nearkin.io.table import Table
-from nearkin.tables.kinds import CATEGORY, CLOCK, DURATION, NUMBER
+from nearkin.tables.kinds import CATEGORY, CLOCK, DURATION, NUMBER, VECTOR
 from nearkin.tables.stats import FEW_VALUES, ColumnStats, has_measure_name
 
 LABEL_NAMES = ("label", "class", "target")
 _CODED = re.compile(r"\+\d+|0\d+")
-_CONFLICTS = (("label", "id"), ("label", "group"), ("label", "ignore"), ("categorical", "numeric"))
+_CONFLICTS = (
+    ("label", "id"),
+    ("label", "group"),
+    ("label", "ignore"),
+    ("label", "text"),
+    ("ignore", "text"),
+    *combinations(("categorical", "numeric", "text"), 2),
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Roles:
     ignore: list[str]
     categorical: list[str]
     numeric: list[str]
+    text: list[str]
     # Columns that the file declares to be ids, and so no features.
     declared_ids: Sequence[str] = ()
 
@@ -50,7 +59,7 @@ class Roles:
         }
         many = {
             role: find_columns(getattr(options, role), table.names, table.where, Option(role))
-            for role in ("ignore", "categorical", "numeric")
+            for role in ("ignore", "categorical", "numeric", "text")
         }
         given = {role: [] if name is None else [name] for role, name in one.items()} | many
         for first, second in _CONFLICTS:
@@ -66,6 +75,7 @@ class Roles:
             many["ignore"],
             many["categorical"],
             many["numeric"],
+            many["text"],
         )
         return roles._with_declared(table, {name for names in given.values() for name in names})
 
@@ -108,11 +118,14 @@ def choose_label(table: Table, roles: Roles, columns: dict[str, ColumnStats]) ->
         return roles.label, ""
     if name := named_label(list(columns)):
         return name, ", going by its name"
-    stored = [name for name in columns if name not in table.declared.having("partition")]
+    never = {*table.declared.having("partition"), *roles.text}
+    stored = [name for name in columns if name not in never and columns[name].kind != VECTOR]
     last = columns[(stored or list(columns))[-1]]
     others = [stats for stats in columns.values() if stats is not last]
     _check_last_column(last, others, table.where)
-    return last.name, ", the last column"
+    behind = list(columns)[list(columns).index(last.name) + 1 :]
+    but = "" if {*behind} <= {*table.declared.having("partition")} else " that can be one"
+    return last.name, f", the last column{but}"
 
 
 def _n_missing(stats: ColumnStats) -> int:

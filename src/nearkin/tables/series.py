@@ -11,7 +11,7 @@ import polars as pl
 from nearkin.data import Array, Bools, Floats
 from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY
 from nearkin.io.table import as_strings
-from nearkin.tables.raw import SAMPLE_SIZE, DType, Plain, RawColumn, Texts, Values
+from nearkin.tables.raw import SAMPLE_SIZE, DType, Lists, Plain, RawColumn, Texts, Values
 
 # Up to this many cells, Python finds the distinct ones sooner than Polars starts to.
 _FEW_CELLS = 2_000
@@ -24,7 +24,7 @@ class SeriesColumn(RawColumn):
 
     def __init__(self, series: pl.Series) -> None:
         dtype: DType = "text"
-        values = None
+        values: Values = None
         if series.dtype.is_numeric():
             dtype = "integer" if series.dtype.is_integer() else "float"
             values = series.cast(pl.Float64)
@@ -37,6 +37,8 @@ class SeriesColumn(RawColumn):
             dtype = "clock" if series.dtype == pl.Time else "duration"
             microseconds = series.cast(pl.Duration("us")).to_physical().cast(pl.Float64)
             values = (microseconds.to_numpy() / 1000).round() / 1000
+        elif isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
+            dtype, values = "vector", np.full(len(series), np.nan)
         super().__init__(series.name, dtype, lambda: _factorize(series), values)
         self.series = series
 
@@ -55,6 +57,16 @@ class SeriesColumn(RawColumn):
     def _repetitive(self) -> bool:
         """Whether it is quicker to look at each distinct cell than at each cell."""
         return len(self) > _FEW_CELLS and 5 * self._sample.n_unique() < len(self._sample)
+
+    @cached_property
+    def lists(self) -> Lists:
+        if self.dtype != "vector":
+            return super().lists
+        cells = self.series.arr.to_list() if self.series.dtype == pl.Array else self.series
+        lengths = cells.list.len().fill_null(0).to_numpy().astype(np.int64)
+        numbers = cells.filter(lengths > 0).explode()
+        numbers = numbers if numbers.dtype == pl.Float32 else numbers.cast(pl.Float64)
+        return Lists(lengths, numbers.to_numpy()[: lengths.sum()])
 
     def cell(self, row: int) -> str:
         return self._strings[row] or ""

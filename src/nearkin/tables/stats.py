@@ -74,6 +74,8 @@ class ColumnStats:
     odd_word: str = ""
     # A first column that the header leaves blank, as pandas and R do above their row names.
     nameless: bool = False
+    # Text that was found, and not asked for.
+    optional: bool = False
 
     def count_words(self) -> ColumnStats:
         """Fill in `words` and `missing`, which only a column of text has."""

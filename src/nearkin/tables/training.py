@@ -18,7 +18,7 @@ from nearkin.io.table import HEAD_ROWS, Chunk, Table
 from nearkin.io.totals import without_totals
 from nearkin.tables.decimal_mark import marks_shown
 from nearkin.tables.infer import fit_column, infer_column, kind_notes, ordered_column, set_aside
-from nearkin.tables.kinds import NUMBER
+from nearkin.tables.kinds import NUMBER, TEXT
 from nearkin.tables.kinds.category import FREE_TEXT
 from nearkin.tables.labels import training_labels
 from nearkin.tables.order import with_order
@@ -69,7 +69,11 @@ def training_rows(table: Table, options: ReadOptions, *, partial: bool = False) 
 
     listed = (name for name, declared in table.declared.types.items() if declared == "category")
     categorical = {*roles.categorical, *listed} - {*roles.numeric}
-    aside = set_aside(list(stats.values()), {*categorical, *roles.numeric}, table.where, context)
+    categorical -= {*roles.text}
+    for name in stats.keys() & roles.text:
+        stats[name].kind = TEXT
+    wanted = {*categorical, *roles.numeric, *roles.text}
+    aside = set_aside(list(stats.values()), wanted, table.where, context)
     fitted = [
         fit_column(column, context, categorical=name in categorical)
         for name, column in stats.items()
@@ -167,12 +171,16 @@ def _infer_columns(
         raw, position = SeriesColumn(frame[name]), frame.get_column_index(name)
         own = None if name in roles.categorical else declared.types.get(name)
         numeric = name in roles.numeric or own == "number"
-        if own and not numeric:
+        if own and not numeric and (own != "text" or not _holds_sentences(raw)):
             raw.dtype = "category"
         return infer_column(raw, position, mark, numeric=numeric)
 
     threads = pl.thread_pool_size() if frame.height > _MANY_ROWS else 1
     return dict(zip(names, map_chunks(infer, len(names), 1, threads), strict=True))
+
+
+def _holds_sentences(raw: SeriesColumn) -> bool:
+    return TEXT.detect(ColumnStats(raw))
 
 
 def _layout(
@@ -222,6 +230,7 @@ def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None)
         proof,
         *labels,
         *roles.categorical,
+        *roles.text,
         *table.declared.types,
         *filter(has_id_name, free),
     }

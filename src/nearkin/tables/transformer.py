@@ -1,7 +1,7 @@
 """The transformer of a table: its encoded row, followed by a linear map if one was learned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,7 +12,8 @@ from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Dataset, Floats, Ints, Schema
 from nearkin.metrics import Metric
-from nearkin.tables.dimensions import DIGIT, VALUE, WAVES
+from nearkin.tables.contents.embeddings import Embeddings
+from nearkin.tables.dimensions import CONTENT, DIGIT, VALUE, WAVES
 from nearkin.tables.distribution import Distribution
 from nearkin.tables.encoding import Encoding, Scaling, encode, encoding_of, fit_encoding
 from nearkin.tables.revision import extended, recoded, surviving
@@ -55,14 +56,15 @@ class TableTransformer(Transformer):
     components: Floats
     learned: str = "none"
     shift_invariant: bool = True
+    embeddings: Embeddings = field(default_factory=Embeddings)
 
     @classmethod
-    def plain(cls, scaling: Scaling, encoding: Encoding) -> Self:
+    def plain(cls, scaling: Scaling, encoding: Encoding, embeddings: Embeddings) -> Self:
         """The transformer whose points are the encoded rows."""
         scale, power, shift_invariant = scaling
         width = len(encoding.columns)
         identity = np.ones(width), np.arange(width), np.empty((width, 0))
-        return cls(scale, power, encoding, *identity, "none", shift_invariant)
+        return cls(scale, power, encoding, *identity, "none", shift_invariant, embeddings)
 
     @classmethod
     def fit(
@@ -72,10 +74,12 @@ class TableTransformer(Transformer):
         power: float,
         threads: int | None = 1,
         shift_invariant: bool = True,
+        embeddings: Embeddings | None = None,
     ) -> Self:
-        """The plain transformer that is scaled to these rows."""
+        """The plain transformer that is scaled to these rows, whose `embeddings` may be known."""
         scaling = Scaling(scale, power, shift_invariant)
-        return cls.plain(scaling, fit_encoding(data, scaling, threads))
+        embeddings = embeddings or Embeddings.fit(data)
+        return cls.plain(scaling, fit_encoding(data, scaling, threads), embeddings)
 
     def without_trend(self, schema: Schema) -> Self:
         """This plain transformer with only the cycles of the date that orders the rows.
@@ -86,7 +90,7 @@ class TableTransformer(Transformer):
         kept = [d for d in dimensions if (d.column, d.role) != (j, VALUE)]
         if len(kept) == len(dimensions) or not any(d.column == j and d.role in WAVES for d in kept):
             return self
-        return self.plain(self.refit_scaling, Encoding.of(kept, schema))
+        return self.plain(self.refit_scaling, Encoding.of(kept, schema), self.embeddings)
 
     @cached_property
     def width(self) -> int:
@@ -94,14 +98,24 @@ class TableTransformer(Transformer):
 
     def encode(self, rows: Floats) -> Floats:
         """The rows before the linear map, shape (rows, dimensions)."""
-        return self.encoding.apply(rows)
+        encoded, encoding = self.encoding.apply(rows), self.encoding
+        for j in self.embeddings.vectorizers:
+            if len(own := np.flatnonzero((encoding.columns == j) & (encoding.roles == CONTENT))):
+                coordinates = self.embeddings.coordinates(j, rows[:, j])
+                encoded[:, own[0] : own[-1] + 1] = coordinates * encoding.heights[own]
+        return encoded
+
+    def reading(self, schema: Schema) -> Self:
+        return (
+            replace(self, embeddings=self.embeddings.reading(schema)) if self.embeddings else self
+        )
 
     def transform(self, rows: Floats, threads: int | None = 1) -> Floats:
         rows, points = np.ascontiguousarray(rows), np.empty((len(rows), self.width))
 
         def work(start: int, stop: int) -> None:
             out = points[start:stop]
-            if self.learned == "none":
+            if self.learned == "none" and not self.embeddings:
                 encode(read_only(rows[start:stop]), *self.encoding, out)
             else:
                 encoded = self.encode(rows[start:stop])
@@ -111,7 +125,10 @@ class TableTransformer(Transformer):
         return points
 
     def describe(self) -> str:
-        return _SCALES[self.scale] + _LEARNED[self.learned]
+        others = ~np.isin(self.encoding.columns, list(self.embeddings.vectorizers))
+        parts = [_SCALES[self.scale]] * bool(others.any())
+        parts += dict.fromkeys(one.about for one in self.embeddings.vectorizers.values())
+        return ", ".join(parts) + _LEARNED[self.learned]
 
     def worth_storing(self, schema: Schema) -> bool:
         return self.learned != "none" and self.width <= STORED_WIDTH * len(schema.columns)
@@ -123,7 +140,10 @@ class TableTransformer(Transformer):
         return Scaling(scale, self.power, self.shift_invariant)
 
     def refit(self, data: Dataset, threads: int | None) -> Self:
-        return self._with_encoding(fit_encoding(data, self.refit_scaling, threads), data.schema)
+        fresh = fit_encoding(data, self.refit_scaling, threads)
+        plain = self.learned == "none"
+        embeddings = Embeddings.fit(data) if plain else self.embeddings.refit(data.schema)
+        return replace(self._with_encoding(fresh, data.schema), embeddings=embeddings)
 
     def refit_to(self, distributions: Sequence[Distribution], schema: Schema) -> Self:
         """As `refit`, for rows that are known only by each column's distribution."""
@@ -134,7 +154,7 @@ class TableTransformer(Transformer):
         coordinate of the median weight for each category or missing value that is new to it.
         """
         if self.learned == "none":
-            return self.plain(self.refit_scaling, fresh)
+            return self.plain(self.refit_scaling, fresh, self.embeddings)
         dimensions = extended(self.encoding.dimensions(), fresh.dimensions(), schema)
         added = len(dimensions) - len(self.outputs)
         norms = np.linalg.norm(self.components, axis=1)
@@ -161,6 +181,7 @@ class TableTransformer(Transformer):
             feature_weights=self.feature_weights[kept],
             outputs=np.where(outputs >= 0, renumbered, -1),
             components=self.components[kept],
+            embeddings=self.embeddings.forget(data.schema),
         )
 
     def _refit_keeping_digits(
@@ -172,7 +193,8 @@ class TableTransformer(Transformer):
         old = [d for d in self.encoding.dimensions() if d.role == DIGIT and d.column in wide]
         digits = [kept for d in old if (kept := recoded(d, codes[d.column]))]
         dimensions = [d for d in fresh if d.role != DIGIT] + digits
-        return self.plain(self.refit_scaling, Encoding.of(dimensions, data.schema))
+        encoding = Encoding.of(dimensions, data.schema)
+        return self.plain(self.refit_scaling, encoding, Embeddings.fit(data))
 
     def column_distances(self, rows: Floats, others: Floats, metric: Metric, p: float) -> Floats:
         """The map is linear, so each column's dimensions can be taken through it on their own."""
@@ -184,17 +206,23 @@ class TableTransformer(Transformer):
         differences /= np.abs(differences).max() or 1  # So that no square overflows.
         distances = np.zeros(others.shape)
         for column, (own, block) in self._column_maps.items():
-            distances[:, column] = power_sums(differences[:, own] @ block, metric, p)
+            moves = differences[:, own] @ block
+            if column in self.embeddings.vectorizers:
+                moves = np.hstack([differences[:, own] * self.feature_weights[own], moves])
+            distances[:, column] = power_sums(moves, metric, p)
         return distances
 
     @cached_property
     def _column_maps(self) -> dict[int, tuple[Ints, Floats]]:
-        """Each column's dimensions, and the matrix by which they move a point."""
+        """Each column's dimensions, and the matrix by which they move a point. That of a text or
+        a vector leaves out its own coordinates, which would take a huge diagonal.
+        """
         maps = {}
         for column in np.unique(self.encoding.columns).tolist():
             own = np.flatnonzero(self.encoding.columns == column)
             outputs = self.outputs[own]
-            direct = outputs[:, None] == np.unique(outputs[outputs >= 0])
+            listed = (outputs >= 0) & (column not in self.embeddings.vectorizers)
+            direct = outputs[:, None] == np.unique(outputs[listed])
             weighted = direct * self.feature_weights[own, None]
             maps[column] = own, np.hstack([weighted, self.components[own]])
         return maps
@@ -203,7 +231,7 @@ class TableTransformer(Transformer):
         settings = {"scale": self.scale, "power": self.power, "learned": self.learned}
         settings["shift_invariant"] = self.shift_invariant
         linear = {name: getattr(self, name) for name in _LINEAR_MAP}
-        return settings, self.encoding._asdict() | linear
+        return settings, self.encoding._asdict() | linear | self.embeddings.arrays()
 
     @classmethod
     def from_state(cls, state: State, schema: Schema) -> Self:
@@ -219,7 +247,8 @@ class TableTransformer(Transformer):
         require(scale in _SCALES and learned in _LEARNED)
         require(learned != "none" or ((outputs == np.arange(count)).all() and not components.size))
         invariant = bool(settings["shift_invariant"])
-        return cls(scale, power, encoding, weights, outputs, components, learned, invariant)
+        linear, embeddings = (weights, outputs, components), Embeddings.from_arrays(arrays, schema)
+        return cls(scale, power, encoding, *linear, learned, invariant, embeddings)
 
 
 _LINEAR_MAP = "feature_weights", "outputs", "components"

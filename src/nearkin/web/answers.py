@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.text import clipped
 from nearkin.data import Dataset
 from nearkin.model import describe
 from nearkin.model.explain import predict_and_explain
@@ -14,8 +15,9 @@ from nearkin.model.model import Model
 from nearkin.model.predictions import Predictions
 from nearkin.model.what_if import what_if
 from nearkin.pictures.thumbnails import thumbnail_uri
+from nearkin.tables.kinds import TEXT
 from nearkin.web.middleware import to_json
-from nearkin.web.schemas import LISTED_NEIGHBOURS, PARTS_WITH_NEIGHBOURS, WhatIfQuery
+from nearkin.web.schemas import LISTED_NEIGHBOURS, LISTED_TEXT, PARTS_WITH_NEIGHBOURS, WhatIfQuery
 
 # Where training rows are withheld, a category is named only if this many of them share it.
 COMMON_CATEGORY_ROWS = 5
@@ -117,13 +119,15 @@ def _explanation_fields(
     model: Model, explanation: Explanation, listed: int = LISTED_NEIGHBOURS
 ) -> dict[str, Any]:
     pictures = model.schema.pictures
+    texts = any(column.kind == TEXT for column in model.schema.columns)
     neighbours = [
         {"id": one.id, "label": one.label, "distance": one.distance, "share": one.share}
         | (
             {"picture": thumbnail_uri(model.training.rows[one.row])}
             if pictures
-            else {"values": one.values}
+            else {"values": _excerpts(one.values)}
         )
+        | ({"words": one.words} if texts else {})
         for one in explanation.neighbours[:listed]
     ]
     fields: dict[str, Any] = {
@@ -135,6 +139,10 @@ def _explanation_fields(
         names = "values", "near_in", "far_in", "notes"
         fields |= {name: getattr(explanation, name) for name in names}
     return fields
+
+
+def _excerpts(values: dict[str, Any]) -> dict[str, Any]:
+    return {n: clipped(v, LISTED_TEXT) if isinstance(v, str) else v for n, v in values.items()}
 
 
 def model_info(model: Model, name: str, neighbours: bool) -> dict[str, Any]:

@@ -54,7 +54,8 @@ class Batcher:
         """A reply or an error for each. A note or an error must reach only the one it is about."""
         if len(queries) > 1:
             rows = np.concatenate([data.rows for data in queries])
-            joint = self._alone(Dataset(self.model.schema, rows))
+            schema = queries[0].schema.with_contents_of([data.schema for data in queries[1:]])
+            joint = self._alone(Dataset(schema, rows))
             if not isinstance(joint, Exception) and not joint["notes"]:
                 each = iter(joint["predictions"])
                 return [joint | {"predictions": list(islice(each, len(q)))} for q in queries]

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Response
 
 from nearkin._util.text import column_title
 from nearkin.data import Dataset
-from nearkin.errors import NearkinError
+from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.archive import natural_order
 from nearkin.model.describe import settings_in_words
 from nearkin.model.model import Model
@@ -36,7 +36,7 @@ def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
         "label": column_title(schema.label or "label"),
         "digits": all(str(label).isdecimal() for label in facts["classes"]),
         "fields": [_field(model, j, column) for j, column in enumerate(facts["columns"])],
-        "settings": settings_in_words(model),
+        "settings": [Message(line).spelled(_at_fitting) for line in settings_in_words(model)],
         "decimals": label_decimals(model.training.targets) if model.training.regression else None,
         "example": shlex.quote(json.dumps({"rows": [example]}, ensure_ascii=False)),
         "reply": json.dumps(reply, ensure_ascii=False, indent=2, default=str),
@@ -50,6 +50,10 @@ def add_pages(app: FastAPI, model: Model, facts: dict[str, Any]) -> None:
     for file in (TEMPLATES / "theme.css", *(HERE / "static").iterdir()):
         if file.suffix in MEDIA_TYPES:
             _add(app, f"/static/{file.name}", file.read_bytes(), MEDIA_TYPES[file.suffix])
+
+
+def _at_fitting(option: Option) -> str:
+    return f"it as {option.name} when fitting"
 
 
 def _example(model: Model, facts: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -94,6 +98,7 @@ def _field(model: Model, j: int, summary: dict[str, Any]) -> dict[str, Any]:
         "name": column.name,
         "title": column_title(column.name),
         "kind": column.kind,
+        "about": summary["about"],
         "mark": mark,
         # A phone's decimal keypad has no minus sign.
         "keypad": isinstance(summary["low"], int | float) and summary["low"] >= 0,

@@ -8,11 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nearkin._util.text import printable
 from nearkin.data import Column, Schema
 from nearkin.errors import Message, NearkinError
+from nearkin.tables.kinds import TEXT, VECTOR
 
 MOST_ROWS = 100_000
 # An explanation holds every cell of every neighbour, so it is far larger than an answer.
 MOST_EXPLAINED_ROWS = 100
-LISTED_NEIGHBOURS = 100
+# The neighbours of an answer, and the characters of each one's text.
+LISTED_NEIGHBOURS, LISTED_TEXT = 100, 2000
 # Each neighbour of a digit comes with its picture, so a page lists them for its least sure digits.
 PARTS_WITH_NEIGHBOURS = 20
 # What-if predicts some thousands of changed rows for each.
@@ -85,13 +87,18 @@ class Neighbour(BaseModel):
     distance: float
     share: float = Field(description="Its share of the vote.")
     values: dict[str, Label | None] | None = Field(None, description="Its cells, for a table.")
+    words: list[str] | None = Field(None, description="Words that its text shares with the row's.")
     picture: str | None = Field(None, description="A PNG data URI, for pictures.")
 
 
 class WhatIf(BaseModel):
     text: str = Field(description="All this in words. It describes the model, not causes.")
-    changes: dict[str, Label] = Field(description="New values; empty if none is needed or found.")
-    before: dict[str, Label | None] = Field(description="The row's own values in those columns.")
+    changes: dict[str, Label | list[float]] = Field(
+        description="New values; empty if none is needed or found."
+    )
+    before: dict[str, Label | list[float] | None] = Field(
+        description="The row's own values in those columns."
+    )
     prediction: Label | None = Field(description="The answer with them; null if none were found.")
     probability: float | None
     example: str | int | None = Field(description="The training row that has the new values.")
@@ -191,7 +198,9 @@ def read_options_in(*texts: str) -> list[dict[str, Any]]:
 def _json_types(column: Column) -> list[str]:
     if column.kind.categorical:
         return ["string", "number", "boolean", "null"]
-    written = column.kind.temporal or column.kind.in_seconds
+    if column.kind == VECTOR:
+        return ["array", "string", "null"]
+    written = column.kind.temporal or column.kind.in_seconds or column.kind == TEXT
     return ["string", "null"] if written else ["number", "string", "null"]
 
 

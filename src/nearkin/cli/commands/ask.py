@@ -22,7 +22,8 @@ from nearkin.model.file import storage
 from nearkin.model.model import Model
 from nearkin.model.what_if import check_what_if, what_if
 from nearkin.pictures.read.sources import read_pictures
-from nearkin.tables.records import parse_cell
+from nearkin.tables.kinds import TEXT
+from nearkin.tables.records import from_records, parse_cell
 
 T = TypeVar("T")
 QUIT_WORDS = ("quit", "exit", "q")
@@ -67,21 +68,28 @@ def show_answers(model: Model, data: Dataset) -> None:
 
 def _row(model: Model, summaries: list[ColumnSummary]) -> Dataset:
     columns = zip(model.schema.columns, summaries, strict=True)
-    cells = np.array([[_cell(column, summary, model.schema.named) for column, summary in columns]])
-    if np.isnan(cells).all():
+    typed = {column.name: _cell(column, summary, model.schema.named) for column, summary in columns}
+    data = from_records([typed], model.schema)
+    if np.isnan(data.rows).all():
         note("No value was given, so there is nothing to answer.")
         raise EOFError
-    return Dataset(model.schema, cells)
+    return data
 
 
-def _cell(column: Column, summary: ColumnSummary, named: bool) -> float:
-    hint = "always empty in training"
+def _cell(column: Column, summary: ColumnSummary, named: bool) -> str:
+    def checked(text: str) -> str:
+        if column.kind == TEXT and text.lower() in QUIT_WORDS:
+            raise EOFError
+        parse_cell(column, text)
+        return text
+
+    hint = f"a {summary.kind}; {summary.about}" if summary.about else "always empty in training"
     if summary.choices:
         hint = format_list(summary.choices, LISTED_CHOICES, show=str)
     elif summary.low is not None:
         hint = f"usually {cell_text(summary.low)} to {cell_text(summary.high)}"
-    name = column.name if named else f"Column {column.name}"
-    return _until_good(f"{name} ({hint}): ", lambda text: parse_cell(column, text))
+    name = column.name if named or column.contents else f"Column {column.name}"
+    return _until_good(f"{name} ({hint}): ", checked)
 
 
 def _pictures() -> Dataset:

@@ -22,11 +22,13 @@ from nearkin._util.text import pluralize, quote
 from nearkin.errors import Message, NearkinError, Option
 from nearkin.io.cells import is_missing
 from nearkin.io.dialect import (
+    NO_SEPARATOR,
     SEPARATOR_NAMES,
     SEPARATORS,
     find_quote,
     find_separator,
     first_lines,
+    separator_of_texts,
     spaces_to_tabs,
     tokenize,
 )
@@ -64,6 +66,8 @@ def _open(file: Input, candidates: Sequence[str]) -> tuple[_Splitter, str, Itera
     end = first.find(b"\n", _HEAD_BYTES) + 1 or len(first)
     sample = first_lines(first[:end].decode())
     mark = find_quote(sample)
+    if not separator and file.expected.one_text:
+        separator = separator_of_texts(sample, mark, file.expected.columns[0])
     separator = separator or find_separator(sample, mark, candidates)
     name = SEPARATOR_NAMES.get(separator, quote(separator))
     blocks = chain([first], blocks)
@@ -93,7 +97,10 @@ def read(file: Input) -> Table:
     starts, rows = [start for start, _, _ in head], [row for _, _, row in head]
     header = find_header(list(rows), starts, where, options, file.expected)
     notes = header.notes
-    if options.delimiter is None and separator not in ",\t":
+    if separator == NO_SEPARATOR:
+        said = "Each line is one text. If it has several cells, pass "
+        notes.append(Message(said, Option("delimiter"), "."))
+    elif options.delimiter is None and separator not in ",\t":
         said = f"The cells are separated by {splitter.separator_name}. If not, pass "
         notes.append(Message(said, Option("delimiter"), "."))
     body_line = head[header.start - 1][1] + 1 if header.start else line

@@ -75,6 +75,9 @@ def _rows_of(value: Any, file: Input) -> list[Any] | None:
     nested = [cells for cells in value.values() if isinstance(cells, dict | list)]
     if not nested or (len(nested) < len(value) and file.expected.columns):
         return None
+    lone = len(value) == 1 and not file.expected.one_text
+    if lone and file.expected.is_row([_json_text(nested[0])]):
+        return None  # One vector.
     # pandas writes each column as an object whose keys are the row numbers.
     columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in nested]
     if len(columns) < len(value) or not all(

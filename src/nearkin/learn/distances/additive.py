@@ -30,10 +30,11 @@ def candidates(problem: Problem) -> list[Builder]:
         return []
     narrow = problem.ordered_columns <= MOST_CURVED_COLUMNS
     # Manhattan was the more accurate on tables, and Euclidean is much quicker on wide rows.
-    metric = problem.options.metric or ("manhattan" if narrow else "euclidean")
+    manhattan = narrow and not problem.data.schema.contents
+    metric = problem.options.metric or ("manhattan" if manhattan else "euclidean")
     distance = Distance(metric, "rank", learned="weights")
     curve = "fine curve" if narrow else "rough curve"
-    binned = TableTransformer.fit(problem.sample, curve, distance.power)
+    binned = problem.scaled(curve, distance.power)
     encodings = dict.fromkeys([binned.without_trend(problem.data.schema), binned])
     return [partial(_fit, problem, problem.learnable, distance, one) for one in encodings]
 
@@ -54,19 +55,28 @@ def _fit(
     parts = np.cumsum(starts_column | starts_cycle)
     # LDA is fitted once for each pair of penalties: on the lines, and on the bins.
     pairs = [(LINE_PENALTY, np.inf), (LINE_PENALTY, CURVE_PENALTY)]
+    # All the dimensions of a text or a vector share one weight.
+    tied = np.isin(encoding.columns, list(binned.embeddings.vectorizers))
     penalties = [
-        np.select([is_bin, ordered, waves], [on_bins, on_lines, CURVE_PENALTY], CATEGORY_PENALTY)
+        np.select(
+            [is_bin, ordered, waves, tied],
+            [on_bins, on_lines, CURVE_PENALTY, LINE_PENALTY],
+            CATEGORY_PENALTY,
+        )
         for on_lines, on_bins in (pairs if narrow else [(np.inf, LINE_PENALTY)])
     ][: 1 + int(ordered.any())]
     with one_blas_thread():
         components, shifts = _discriminants(encoded, penalties, samples, problem.regression)
-        features = Features(encoded, outputs, parts, encoded @ components, shifts)
+        features = Features(
+            encoded, outputs, parts, encoded @ components, shifts, np.flatnonzero(tied)
+        )
     weights, sizes = fit_feature_weights(
         features, samples, distance.metric == "euclidean", problem.regression, problem.options.seed
     )
     components = np.ascontiguousarray(components * sizes)
+    linear = weights, outputs, components
     transformer = TableTransformer(
-        "rank", distance.power, encoding, weights, outputs, components, "weights"
+        "rank", distance.power, encoding, *linear, "weights", embeddings=binned.embeddings
     )
     return Candidate(distance, transformer, shifts * sizes)
 

@@ -12,6 +12,8 @@ from nearkin.learn.forward import Timeline
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.settings import Distance, Options
 from nearkin.learn.voter import NO_SHIFTS
+from nearkin.tables.contents.embeddings import Embeddings
+from nearkin.tables.transformer import TableTransformer
 from nearkin.transformer import Transformer
 
 # With fewer samples than this, nothing that is learned from the labels can be trusted.
@@ -46,8 +48,17 @@ class Problem:
 
     @cached_property
     def ordered_columns(self) -> int:
-        """How many columns hold numbers or the like, and not categories."""
-        return sum(not column.kind.categorical for column in self.data.schema.columns)
+        """How many columns hold numbers or the like, and not categories, texts or vectors."""
+        return sum(column.ordered for column in self.data.schema.columns)
+
+    @cached_property
+    def embeddings(self) -> Embeddings:
+        return Embeddings.fit(self.sample)
+
+    def scaled(self, scale: str, power: float, shift_invariant: bool = True) -> TableTransformer:
+        """The plain transformer of `sample`."""
+        fitted = self.threads, shift_invariant, self.embeddings
+        return TableTransformer.fit(self.sample, scale, power, *fitted)
 
     @cached_property
     def learnable(self) -> UniqueSamples | None:

@@ -30,6 +30,8 @@ class Features(NamedTuple):
     columns: Ints
     projections: Floats
     shifts: Floats
+    # The dimensions that have no weight of their own, beside that of their column.
+    tied: Ints = np.empty(0, np.int64)
 
 
 def fit_feature_weights(
@@ -61,6 +63,7 @@ def fit_feature_weights(
         )
         by_column = np.bincount(column, by_weight[: len(column)])
         gradient = np.concatenate([[by_weight.sum()], by_column, by_weight]) + penalties * parts
+        gradient[first_own + features.tied] = 0
         # Adam, with a floor from each kind's mean, so that a weak part moves little.
         momentum = 0.8 * momentum + 0.2 * gradient
         variance = 0.95 * variance + 0.05 * gradient**2

@@ -15,7 +15,9 @@ def candidates(problem: Problem) -> list[Builder]:
     options = problem.options
     if not problem.data.schema.table:
         return []
-    if options.scale:
+    if problem.data.schema.contents and not options.metric:
+        pairs = [("euclidean", options.scale or "standard")]
+    elif options.scale:
         metrics = [options.metric] if options.metric else ["manhattan", "euclidean"]
         pairs = [(metric, options.scale) for metric in metrics]
     elif options.metric:
@@ -31,10 +33,7 @@ def candidates(problem: Problem) -> list[Builder]:
 
 def _fit(problem: Problem, distance: Distance) -> Candidate:
     invariant = METRICS[distance.metric].shift_invariant
-    scaled = TableTransformer.fit(
-        problem.sample, distance.scale, distance.power, problem.threads, invariant
-    )
-    return Candidate(distance, scaled)
+    return Candidate(distance, problem.scaled(distance.scale, distance.power, invariant))
 
 
 LEARNER = Learner(candidates, TableTransformer)

@@ -8,6 +8,7 @@ from nearkin.learn.distances.base import Candidate, Problem
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.stacking.backpropagation import fit_networks
 from nearkin.learn.stacking.inputs import Design
+from nearkin.learn.stacking.linear import Linear, fit_linear
 from nearkin.learn.stacking.scores import PREDICTORS, Predictor, Scores, as_scores
 from nearkin.learn.stacking.training import FOLDS, Examples
 from nearkin.learn.stacking.trees import fit_trees
@@ -21,8 +22,8 @@ LEAST_ROWS, LEAST_FOLD = 2000, 100
 # The samples that the predictors learn from, and the most cells that those may have.
 MOST_SAMPLES, MOST_CELLS = 200_000, 8_000_000
 # Each class adds a coordinate, and each column about ten inputs.
-MOST_CLASSES, MOST_COLUMNS = 100, 500
-# The trees' share of the blend is one of these.
+MOST_CLASSES, MOST_LINEAR_CLASSES, MOST_COLUMNS = 100, 1000, 500
+# A predictor's share of the blend is one of these.
 SHARES = np.linspace(0, 1, 11)
 TYPICAL_ROWS = 256
 
@@ -32,44 +33,70 @@ def fit_scores(problem: Problem, samples: UniqueSamples, base: Candidate) -> Sco
     schema, seed, threads = problem.data.schema, problem.options.seed, problem.threads
     samples = samples.take(slice(min(MOST_SAMPLES, MOST_CELLS // len(schema.columns))))
     data = Dataset(schema, problem.data.rows[samples.rows])
-    if (examples := _examples(problem, data.rows, samples)) is None:
+    if (examples := make_examples(problem, data.rows, samples)) is None:
+        return None
+    if not (nonlinear := _suits_nonlinear(data, examples)) and not schema.contents:
         return None
     distance, table = base.distance, base.transformer
     assert isinstance(table, TableTransformer)
-    shares = table.column_shares(data.rows[:TYPICAL_ROWS], METRICS[distance.metric], distance.p)
     dimensions = table.encoding.dimensions()
     trend = any((d.column, d.role) == (schema.time_feature, VALUE) for d in dimensions)
-    design = Design.of(data, examples, trend, threads)
-    trained: dict[str, list[Predictor]] = {
-        "trees": [*fit_trees(design, examples, seed, threads)],
-        "network": [*fit_networks(design, examples, shares, seed, threads)],
+    design, trained = Design.of(data, examples, trend, threads), dict[str, list[Predictor]]()
+    if schema.contents:
+        design = design.with_logits(*fit_linear(data, examples, seed, threads))
+        trained["linear"] = [Linear(np.ones(len(schema.contents), np.float32))] * FOLDS
+    if nonlinear:
+        shares = table.column_shares(data.rows[:TYPICAL_ROWS], METRICS[distance.metric], distance.p)
+        trained["network"] = [*fit_networks(design, examples, shares, seed, threads)]
+        trained["trees"] = [*fit_trees(design, examples, seed, threads)]
+    outputs = {
+        name: _out_of_fold(models, design.matrix, examples, threads)
+        for name, models in trained.items()
+        if models
     }
-    trees, network = (
-        _out_of_fold(one, design.matrix, examples, threads) for one in trained.values()
-    )
-    at, share = np.flatnonzero(examples.validating), 0.0
-    if trained["trees"]:
-        share = min(SHARES, key=lambda s: examples.loss(s * trees[at] + (1 - s) * network[at], at))
+    weights, blend = _blend(outputs, examples)
     predictors = {
-        name: PREDICTORS[name].mean(trained[name], weight)  # type: ignore[arg-type]
-        for name, weight in zip(trained, (share, 1 - share), strict=True)
-        if weight
+        name: PREDICTORS[name].mean(trained[name], weights[name])  # type: ignore[arg-type]
+        for name in PREDICTORS
+        if weights.get(name)
     }
-    held = as_scores(share * trees + (1 - share) * network, examples.classes)
+    held = as_scores(blend, examples.classes)
     scores = Scores(design.inputs, predictors, examples.classes, np.array(schema.name_order))
     return scores.holding(data.rows, held, examples.validating).refit(problem.data, threads)
 
 
-def _examples(problem: Problem, rows: Floats, samples: UniqueSamples) -> Examples | None:
+def _suits_nonlinear(data: Dataset, examples: Examples) -> bool:
+    """Whether to train trees and a network. Texts and vectors alone give them too few inputs."""
+    return bool(
+        not data.schema.only_contents
+        and data.rows.shape[1] <= MOST_COLUMNS
+        and examples.classes <= MOST_CLASSES
+        and np.bincount(examples.folds).min() >= LEAST_FOLD
+        and len(distinct_rows(data.rows)[0]) >= LEAST_ROWS
+    )
+
+
+def _blend(outputs: dict[str, Floats], examples: Examples) -> tuple[dict[str, float], Floats]:
+    """The weight of each predictor, and their blend. Each in turn takes its best share."""
+    (first, blend), *others = outputs.items()
+    weights, at = {first: 1.0}, np.flatnonzero(examples.validating)
+    for name, own in others:
+        losses = [examples.loss(s * own[at] + (1 - s) * blend[at], at) for s in SHARES]
+        share = float(SHARES[np.argmin(losses)])
+        weights = {other: weight * (1 - share) for other, weight in weights.items()} | {name: share}
+        blend = share * own + (1 - share) * blend
+    return weights, blend
+
+
+def make_examples(problem: Problem, rows: Floats, samples: UniqueSamples) -> Examples | None:
+    """None if they can teach nothing. `rows` has a row for each sample."""
     targets, timeline = samples.targets, problem.timeline
     classes = 0 if problem.regression else int(targets.max()) + 1
     _, distinct = distinct_rows(rows)
     first = np.unique(distinct, return_index=True)[1]
-    if len(first) < LEAST_ROWS or classes > MOST_CLASSES or rows.shape[1] > MOST_COLUMNS:
-        return None
     folds = timeline.folds(samples, FOLDS) if timeline else samples.folds(FOLDS)
     folds = folds[first[distinct]]  # Equal rows share their scores, and so their fold.
-    if np.ptp(targets) == 0 or np.bincount(folds, minlength=FOLDS).min() < LEAST_FOLD:
+    if np.ptp(targets) == 0 or classes > MOST_LINEAR_CLASSES or len(np.unique(folds)) < FOLDS:
         return None
     weights = samples.effective_weights()
     targets = targets if classes else (targets - targets.mean()) / targets.std()

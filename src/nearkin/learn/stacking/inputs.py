@@ -1,6 +1,6 @@
 """The numbers that the trees and the network are given for a row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from nearkin._util.checks import require, require_indices, require_shape
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema, Singles
 from nearkin.learn.stacking.training import FOLDS, Examples
-from nearkin.tables.dimensions import DIGIT, MISSING, VALUE, Dimension
+from nearkin.tables.contents.embeddings import Embeddings
+from nearkin.tables.dimensions import CONTENT, DIGIT, MISSING, VALUE, Dimension
 from nearkin.tables.encoding import Encoding, Scaling, fit_encoding
 from nearkin.tables.revision import surviving
 
@@ -24,7 +25,8 @@ BLOCK_ROWS = 8192
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The dimensions of an `encoding`, then the target encoding of the `encoded` columns.
+    """The dimensions of an `encoding`, then the target encoding of the `encoded` columns, then
+    the logits that a `linear` model gives each column of texts or vectors.
 
     Column `encoded[i]` has the rows of `tables` from `starts[i]`: one for a missing cell, then one
     for each category. A row holds the category's effect on each response, and the log of its size.
@@ -34,11 +36,14 @@ class Inputs:
     encoded: Ints
     starts: Ints
     tables: Singles
+    linear: Embeddings = field(default_factory=Embeddings)
 
     @property
     def columns(self) -> Ints:
         """The column that each input comes from."""
-        return np.append(self.encoding.columns, self.encoded.repeat(self.tables.shape[1]))
+        logits = [np.full(len(one.bias), j) for j, one in self.linear.vectorizers.items()]
+        encoded = self.encoded.repeat(self.tables.shape[1])
+        return np.concatenate([self.encoding.columns, encoded, *logits])
 
     def __call__(self, rows: Floats) -> Singles:
         """The inputs of some rows. A category that training did not see has no effect."""
@@ -46,7 +51,8 @@ class Inputs:
         known = places < np.diff(self.starts)
         effects = self.tables[np.where(known, self.starts[:-1] + places, 0)] * known[:, :, None]
         parts = self.encoding.apply(rows), effects.reshape(len(rows), -1 if effects.size else 0)
-        return np.hstack(parts, dtype=np.float32)
+        logits = (self.linear.outputs(j, rows[:, j]) for j in self.linear.vectorizers)
+        return np.hstack([*parts, *logits], dtype=np.float32)
 
     def forget(self, data: Dataset, codes: dict[int, Ints]) -> Self:
         """See `Transformer.forget`. An input of which nothing is left becomes 0."""
@@ -60,12 +66,12 @@ class Inputs:
             kept[start + 1 : stop] = codes[j][: stop - start - 1] >= 0
         starts = np.append(0, np.cumsum(kept))[self.starts]
         encoding = Encoding.of(dimensions, data.schema)
-        return replace(self, encoding=encoding, starts=starts, tables=self.tables[kept])
+        tables, linear = self.tables[kept], self.linear.forget(data.schema)
+        return replace(self, encoding=encoding, starts=starts, tables=tables, linear=linear)
 
     def arrays(self) -> dict[str, Array]:
-        return dict(
-            self.encoding._asdict(), encoded=self.encoded, starts=self.starts, tables=self.tables
-        )
+        own = {name: getattr(self, name) for name in ("encoded", "starts", "tables")}
+        return self.encoding._asdict() | own | self.linear.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], schema: Schema) -> Self:
@@ -74,7 +80,8 @@ class Inputs:
         require_shape(np.float32, (starts[-1], tables.shape[1]), tables)
         require(starts[0] == 0 and (np.diff(starts) > 0).all())
         require_indices(np.append(encoded, 0), len(schema.columns))
-        return cls(Encoding.from_arrays(arrays, schema), encoded, starts, tables)
+        linear = Embeddings.from_arrays(arrays, schema)
+        return cls(Encoding.from_arrays(arrays, schema), encoded, starts, tables, linear)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +125,16 @@ class Design:
         scales = np.pad(_scales(encoding, matrix[:, :first]), rest, constant_values=1)
         return cls(inputs, matrix, np.pad(for_trees or [True], rest, constant_values=True), scales)
 
+    def with_logits(self, linear: Embeddings, logits: Singles) -> Self:
+        """With what `fit_linear` gives as the last inputs."""
+        count, scale = logits.shape[1], 1 / (float(logits.std(axis=0).mean()) or 1.0)
+        return type(self)(
+            replace(self.inputs, linear=linear),
+            np.hstack([self.matrix, logits]),
+            np.append(self.for_trees, np.ones(count, dtype=bool)),
+            np.append(self.scales, np.full(count, scale)),
+        )
+
 
 def _dimensions(
     data: Dataset, trend: bool, threads: int | None
@@ -129,7 +146,7 @@ def _dimensions(
     )
     found: list[tuple[Dimension, bool]] = []
     for j in data.schema.name_order:
-        own = [d for d in curves if d.column == j and d.role != DIGIT and d.role < 0]
+        own = [d for d in curves if d.column == j and d.role not in (DIGIT, CONTENT) and d.role < 0]
         values = [(d, False) for d in own if d.role == VALUE]
         values += [(d, True) for d in ranks if values and (d.column, d.role) == (j, VALUE)]
         found += values * (trend or j != data.schema.time_feature)

@@ -12,13 +12,15 @@ from nearkin._util.jit import noalloc_kernel
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema, Singles
 from nearkin.learn.stacking.inputs import Inputs
+from nearkin.learn.stacking.linear import Linear
 from nearkin.learn.stacking.network import Networks
 from nearkin.learn.stacking.trees import Trees
 from nearkin.search import row_hashes
+from nearkin.tables.contents.embeddings import Embeddings
 from nearkin.transformer import prefixed, under
 
-Predictor: TypeAlias = Trees | Networks
-PREDICTORS: dict[str, type[Predictor]] = {"trees": Trees, "network": Networks}
+Predictor: TypeAlias = Trees | Networks | Linear
+PREDICTORS: dict[str, type[Predictor]] = {"trees": Trees, "network": Networks, "linear": Linear}
 
 CHUNK_ROWS = 512
 # Rows whose values stand in for a row's own, to find which of its columns move its scores.
@@ -88,7 +90,11 @@ class Scores:
 
     def refit(self, data: Dataset, threads: int | None) -> Self:
         """Old rows keep their scores, and those of new ones are worked out once."""
-        return self.holding(data.rows, self(data.rows, threads), self.chose(data.rows))
+        scores = self.with_linear(self.inputs.linear.refit(data.schema))
+        return scores.holding(data.rows, scores(data.rows, threads), self.chose(data.rows))
+
+    def with_linear(self, linear: Embeddings) -> Self:
+        return replace(self, inputs=replace(self.inputs, linear=linear)) if linear else self
 
     def forget(self, data: Dataset, codes: dict[int, Ints], threads: int | None) -> Self:
         """See `Transformer.forget`."""

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin._util.progress import progress
-from nearkin.data import Floats
+from nearkin.data import Dataset, Floats
 from nearkin.learn.distances.base import Candidate, Problem
-from nearkin.learn.forward import validation_split
+from nearkin.learn.forward import MeanLoss, validation_split
 from nearkin.learn.samples import UniqueSamples
-from nearkin.learn.stacking.fit import LEAST_ROWS, fit_scores
-from nearkin.learn.stacking.scores import Scores
+from nearkin.learn.stacking.fit import LEAST_ROWS, fit_scores, make_examples
+from nearkin.learn.stacking.linear import fit_linear
+from nearkin.learn.stacking.scores import Scores, as_scores
 from nearkin.learn.stacking.transformer import StackedTransformer
 from nearkin.learn.tune import Tuner
 from nearkin.learn.vote import ClassWeights
@@ -24,8 +25,13 @@ from nearkin.tables.transformer import TableTransformer
 WEIGHTS = {0.1: 1.0, 0.3: 0.98, 1.0: 0.93}
 KS = (3, 7, 16, 37, 90, 160)
 VOTING_SAMPLES, VALIDATION_SAMPLES = 50_000, 2000
+# The same for a table of only texts and vectors. Their distances vary little, so a score needs more
+# weight to tell; and their points are wide, so fewer of them are searched.
+CONTENT_TRIALS = {0.3: 1.0, 1.0: 0.99, 2.0: 0.98}, (3, 7, 16, 37, 65), 15_000
 # A distance whose loss is under this share of the targets' variance leaves nothing to gain.
 NEGLIGIBLE_LOSS = 1e-3
+# A column of text is tried at these weights, and must gain so many standard errors at one.
+TRIED_WEIGHTS, CLEAR_GAIN = (0.3, 1.0), 1.5
 
 
 def stack(
@@ -43,9 +49,11 @@ def stack(
     suits = distance.metric in ("manhattan", "euclidean") and problem.options.effort == "auto"
     if not (suits and problem.learnable and isinstance(table, TableTransformer)):
         return base
-    if scores is None and len(samples.rows) < LEAST_ROWS:
+    if scores is None and len(samples.rows) < LEAST_ROWS and not table.embeddings:
         return base
-    voting = samples.take(slice(VOTING_SAMPLES))
+    only_contents = problem.data.schema.only_contents
+    weights, ks, most = CONTENT_TRIALS if only_contents else (WEIGHTS, KS, VOTING_SAMPLES)
+    voting = samples.take(slice(most))
     rows, voting = problem.data.rows[voting.rows], voting._replace(rows=np.arange(len(voting.rows)))
     count = min(len(problem.sample), len(rows) if problem.timeline else VALIDATION_SAMPLES)
     tuner = Tuner(*validation_split(voting, count, problem.timeline), problem.options, classes)
@@ -53,7 +61,7 @@ def stack(
     def loss(points: Floats) -> float:
         indexed = IndexedPoints.of(points, distance, problem.threads)
         return float(
-            np.average(tuner.losses(indexed, base.left_out(problem), KS), weights=tuner.weights)
+            np.average(tuner.losses(indexed, base.left_out(problem), ks), weights=tuner.weights)
         )
 
     points = table.transform(rows, problem.threads)
@@ -65,13 +73,41 @@ def stack(
     own = scores(rows, problem.threads).astype(np.float64)
     unit = _spread(points, distance.power) / _spread(own, distance.power)
     with progress("Weighing the scores"):
-        for weight, factor in WEIGHTS.items():
+        for weight, factor in weights.items():
             found = factor * loss(np.hstack([own * (weight * unit), points]))
             if found < least:
                 stacked = StackedTransformer(table, scores, weight * unit)
                 best = Candidate(replace(distance, learned="stacking"), stacked, base.shifts)
                 least = found
     return best
+
+
+def scores_help(
+    problem: Problem, samples: UniqueSamples, base: Candidate, classes: ClassWeights, data: Dataset
+) -> bool:
+    """Whether a distance does clearly better with a linear score of the contents of other columns.
+
+    `data` has those columns. The score learns from `samples`, of which the problem's are the first.
+    """
+    data, count = Dataset(data.schema, data.rows[samples.rows]), len(problem.sample)
+    if (
+        examples := make_examples(problem, np.arange(len(data), dtype=float)[:, None], samples)
+    ) is None:
+        return False
+    logits = fit_linear(data, examples, problem.options.seed, problem.threads)[1][:count]
+    own = as_scores(logits.astype(np.float64), examples.classes).astype(np.float64)
+    points, power = base.transformer.transform(problem.sample.rows), base.distance.power
+    held = samples.take(slice(count))._replace(rows=np.arange(count))
+    tuner = Tuner(held, held, problem.options, classes)
+    unit = _spread(points, power) / _spread(own, power)
+
+    def losses(weight: float) -> Floats:
+        both = np.hstack([own * (weight * unit), points])
+        return tuner.losses(IndexedPoints.of(both, base.distance, problem.threads), base.shifts)
+
+    without = losses(0.0)
+    excesses = (MeanLoss.of(losses(weight) - without, tuner.weights) for weight in TRIED_WEIGHTS)
+    return any(excess.mean + CLEAR_GAIN * excess.variance**0.5 < 0 for excess in excesses)
 
 
 def _spread(points: Floats, power: float) -> float:

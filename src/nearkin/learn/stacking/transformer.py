@@ -12,7 +12,7 @@ from nearkin.metrics import Metric
 from nearkin.tables.transformer import TableTransformer
 from nearkin.transformer import State, Transformer, power_sums, prefixed, under
 
-_NAMES = {"trees": "boosted trees", "network": "a small neural network"}
+_NAMES = {"trees": "boosted trees", "network": "a small neural network", "linear": "a linear model"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,12 @@ class StackedTransformer(Transformer):
     def with_base(self, base: Transformer) -> Self:
         assert isinstance(base, TableTransformer)
         return replace(self, table=base)
+
+    def reading(self, schema: Schema) -> Self:
+        if not (linear := self.scores.inputs.linear):
+            return self
+        scores = self.scores.with_linear(linear.reading(schema))
+        return replace(self, table=self.table.reading(schema), scores=scores)
 
     def transform(self, rows: Floats, threads: int | None = 1) -> Floats:
         scores = self.scores(rows, threads).astype(np.float64) * self.weight

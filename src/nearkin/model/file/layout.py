@@ -28,6 +28,7 @@ TRAINING_ARRAYS = ("rows", "targets", "weights", "groups", "ids", "numbers", "ti
 
 def to_state(model: Model) -> State:
     training, indexed, options = model.training, model.indexed, dict(vars(model.options))
+    training.require_usable()
     if isinstance(options["class_weight"], Mapping):  # The keys of a JSON object are only text.
         options["class_weight"] = list(options["class_weight"].items())
     options["costs"] = [
@@ -52,6 +53,8 @@ def to_state(model: Model) -> State:
     if model.schema.sparse_columns:
         rows = arrays.pop("rows")
         arrays |= {f"rows.{part}": getattr(rows, part) for part in CSR_PARTS}
+    for j, contents in model.schema.contents.items():
+        arrays |= {f"contents.{j}.cells": contents.cells, f"contents.{j}.values": contents.values}
     arrays["point_of_row"] = indexed.point_of_row
     if model.transformer.worth_storing(model.schema):
         arrays["points"] = indexed.points
@@ -63,13 +66,13 @@ def to_state(model: Model) -> State:
 
 
 def from_state(header: dict[str, Any], arrays: dict[str, Array], threads: int | None) -> Model:
-    fields = _tupled(header["schema"])
-    fields["columns"] = tuple(map(_column, fields["columns"]))
-    fields["time"] = fields["time"] and _column(fields["time"])
-    schema = Schema(**fields)
     for name, texts in header["texts"].items():
-        require(set(map(type, texts)) == {str})
+        require(set(map(type, texts)) <= {str})
         arrays[name] = np.array(texts, dtype=object)
+    fields = _tupled(header["schema"])
+    fields["columns"] = tuple(_column(own, arrays, j) for j, own in enumerate(fields["columns"]))
+    fields["time"] = fields["time"] and _column(fields["time"], {})
+    schema = Schema(**fields)
     classes = arrays["classes"]
     classes = classes.astype(object) if header["object_classes"] else compact(classes)
     held: dict[str, Any] = {name: arrays.get(name) for name in TRAINING_ARRAYS}
@@ -126,11 +129,15 @@ def _plain(classes: Array) -> Array:
 
 
 def _column_fields(column: Column) -> dict[str, Any]:
-    return vars(column) | {"kind": column.kind.name}
+    fields = vars(column) | {"kind": column.kind.name}
+    del fields["contents"]
+    return fields
 
 
-def _column(fields: dict[str, Any]) -> Column:
-    return Column(kind=KINDS[fields.pop("kind")], **_tupled(fields))
+def _column(fields: dict[str, Any], arrays: dict[str, Array], j: int = -1) -> Column:
+    kind = KINDS[fields.pop("kind")]
+    contents = kind.contents(**under(f"contents.{j}.", arrays)) if kind.contents else None
+    return Column(kind=kind, contents=contents, **_tupled(fields))
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -30,6 +30,10 @@ def validate_rows(training: Training, point_of_row: Ints) -> None:
     else:
         width = training.schema.sparse_columns or len(training.schema.columns)
         require_shape(np.float64, (count, width), training.rows)
+    for j, contents in training.schema.contents.items():
+        cells = training.rows[:, j]
+        require_shape(np.float64, (len(contents.values),), contents.cells)
+        require((contents.find(cells)[0] != np.isnan(cells)).all())
 
 
 def validate(model: Model) -> None:

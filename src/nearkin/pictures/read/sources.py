@@ -1,4 +1,4 @@
-"""Reads pictures into a Dataset: one file, an IDX or NPZ array, or a folder or zip of files."""
+"""Reads pictures into a Dataset: one file, an IDX or NumPy array, or a folder or zip of files."""
 
 import os
 import posixpath
@@ -18,8 +18,14 @@ from nearkin.io.archive import (
     open_source,
     split_at_file,
 )
-from nearkin.pictures.pixels import stack_pictures
-from nearkin.pictures.read.arrays import Stack, read_idx, read_npz, starts_like_idx
+from nearkin.pictures.pixels import as_pictures, stack_pictures
+from nearkin.pictures.read.arrays import (
+    Stack,
+    is_array_file,
+    read_arrays,
+    read_idx,
+    starts_like_idx,
+)
 from nearkin.pictures.read.decode import MAGIC, SUFFIXES, decode_picture, starts_like_bitmap
 from nearkin.pictures.read.labels import LIST_NAME, LIST_SPELLINGS, find_labels, label_array
 
@@ -35,7 +41,7 @@ def is_pictures(source: str | os.PathLike[str]) -> bool:
     file, inner = split_at_file(Path(source))
     if not os.path.isfile(file) and not os.path.isdir(file):  # noqa: PTH112, PTH113
         return False  # Missing, or a pipe, which a look at its first bytes would drain.
-    if file.is_file() and file.suffix.lower() == ".npz":
+    if is_array_file(source):
         return True
     zipped = file.is_file() and file.suffix.lower() == ".zip"
     try:
@@ -59,14 +65,13 @@ def read_pictures(
 
     `encoding` is that of the names in a zip.
     """
-    file, inner = split_at_file(Path(source))
-    if file.suffix.lower() == ".npz" and not file.is_dir():
-        return _from_stack(read_npz(file, inner, labelled))
+    if is_array_file(source):
+        return stacked_pictures(read_arrays(source, labelled))
     with open_source(Path(source), encoding) as (folder, name):
         if name is None:
             names, notes = _list_pictures(folder)
         elif _IDX_NAME.fullmatch(name) or starts_like_idx(folder.read(name, HEAD_BYTES)):
-            return _from_stack(read_idx(folder, name, labelled))
+            return stacked_pictures(read_idx(folder, name, labelled))
         else:
             names, notes = [name], []
         notes += folder.notes
@@ -83,14 +88,18 @@ def read_pictures(
         return Dataset(SCHEMA, rows, y, np.array(names), notes=(note, *merged, *notes))
 
 
-def _from_stack(stack: Stack) -> Dataset:
-    ids = np.array([f"{stack.name}#{index}" for index in range(len(stack.pictures))])
+def stacked_pictures(stack: Stack) -> Dataset:
+    try:
+        pictures = as_pictures(stack.rows)
+    except NearkinError as error:
+        raise NearkinError(f"{stack.where}: {error}") from None
+    ids = np.array([f"{stack.name}#{index}" for index in range(len(pictures))])
     y, merged = stack.labels, list[str]()
     if y is not None and y.dtype.kind == "U":
         if "" in (labels := [label.strip() for label in y.tolist()]):
             raise NearkinError(f"{ids[labels.index('')]}: its label is empty.\nGive it one.")
         y, merged = label_array(labels)
-    return Dataset(SCHEMA, stack.pictures, y, ids, notes=(stack.note, *merged))
+    return Dataset(SCHEMA, pictures, y, ids, notes=(stack.note, *merged))
 
 
 def _is_text(name: str) -> bool:

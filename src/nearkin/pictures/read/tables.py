@@ -128,21 +128,34 @@ def _why_pictures(data: Dataset) -> str:
     """What makes it plain that a square number of 8-bit columns are pixels, or "" if nothing."""
     if len(named_pixels(data.schema.features)) == len(data.schema.columns):
         return "in columns that are named as pixels"
-    if len(data) < MIN_ROWS:
-        return ""
-    side = math.isqrt(len(data.schema.columns))
-    stack = data.rows.reshape(-1, side, side)
-    near, far = _correlations(stack, 1), _correlations(stack, side // 2)
-    # A spectrum or a time series correlates along the row only, and a survey at any distance.
-    if min(near) >= max(MIN_CORRELATION, max(far) + MIN_DECAY):
+    if len(data) >= MIN_ROWS and _neighbours_correlate(data.rows):
         return "that resemble their neighbours both across and down"
     return ""
+
+
+def holds_vectors(array: Array) -> bool:
+    """Whether an array is a matrix of numbers whose rows are no square pictures."""
+    if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
+        return False
+    if not is_square(array.shape[1]) or not np.isfinite(array).all():
+        return True
+    if _is_eight_bit(array):
+        return False
+    return array.min() < 0 if len(array) < MIN_ROWS else not _neighbours_correlate(array)
+
+
+def _neighbours_correlate(rows: Array) -> bool:
+    side = math.isqrt(rows.shape[1])
+    stack = rows.reshape(-1, side, side).astype(np.float64, copy=False)
+    near, far = _correlations(stack, 1), _correlations(stack, side // 2)
+    # A spectrum or a time series correlates along the row only, and a survey at any distance.
+    return min(near) >= max(MIN_CORRELATION, max(far) + MIN_DECAY)
 
 
 def _correlations(stack: Floats, step: int) -> list[float]:
     """The pooled correlations of cells that lie `step` apart, down and across.
 
-    The sums over the rows are of whole numbers, so they are exact, whatever the order of the rows.
+    Sums of whole numbers are exact, whatever the order of the rows.
     """
     count, means = len(stack), stack.sum(axis=0) / len(stack)
     variances = np.einsum("nij,nij->ij", stack, stack) / count - means**2

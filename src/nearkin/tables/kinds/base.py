@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from nearkin._util.text import quote
 from nearkin.data import Column, Floats
 from nearkin.io.cells import as_text, is_missing
+from nearkin.tables.contents.base import Contents
 from nearkin.tables.dimensions import Dimension, scaled_dimensions
 from nearkin.tables.distribution import Distribution
 from nearkin.tables.raw import BadCell, DType, RawColumn, Texts, Values
@@ -35,6 +36,8 @@ class ColumnKind(ABC):
     sides: ClassVar[tuple[str, str]] = ("below", "above")
     # The dtypes with which a frame or a format declares a column to be of this kind.
     dtypes: ClassVar[tuple[DType, ...]] = ()
+    # For a kind whose cells are hashes, the class that holds what they stand for.
+    contents: ClassVar[type[Contents] | None] = None
 
     # Detecting, in training rows.
 
@@ -104,6 +107,10 @@ class ColumnKind(ABC):
     @abstractmethod
     def value(self, column: Column, cell: float) -> float | int | str:
         """A cell that is not missing, as its owner would write it."""
+
+    def exact(self, column: Column, cell: float) -> Any:
+        """As `value`, but whole, so that it is read back as the same cell."""
+        return self.value(column, cell)
 
     def series(self, column: Column, cells: pl.Series) -> pl.Series:
         """The float64 cells as the column of a frame, which is read back as this kind."""

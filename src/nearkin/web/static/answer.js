@@ -7,6 +7,7 @@ const SHOWN_ROWS = 10;
 const SHOWN_PICTURES = 6;
 const SHOWN_DIGITS = 6;
 const SHOWN_COLUMNS = 30;
+const SHOWN_LETTERS = 240;
 // A reply that is quicker than this needs no sign of waiting, which would only flicker.
 const QUICK_MS = 250;
 const COVERAGE = 0.9;
@@ -15,6 +16,7 @@ const model = byId("model").dataset;
 export const explain = "neighbours" in model;
 // A quantity is shown with its range.
 export const coverage = "decimals" in model ? COVERAGE : null;
+const texts = [...document.querySelectorAll("textarea[data-column]")].map((one) => JSON.parse(one.dataset.column));
 
 let latest = 0;
 
@@ -159,20 +161,31 @@ function vote(neighbour, answer) {
   return element("span", neighbour.label === answer.prediction ? "tag" : "tag other", text);
 }
 
+/** The start of a text, set to the left. Its tooltip has more. */
+function prose(text) {
+  const letters = [...text];
+  const start = letters.length > SHOWN_LETTERS ? `${letters.slice(0, SHOWN_LETTERS).join("")}…` : text;
+  return Object.assign(element("span", "prose", start), { title: text, dir: "auto" });
+}
+
 function showRows(answer, columns) {
   const ranked = [...new Set([...answer.near_in, ...answer.far_in, ...columns])];
   const names = columns.length > SHOWN_COLUMNS ? ranked.slice(0, SHOWN_COLUMNS) : columns;
-  const cells = (values) => names.map((name) => cellText(values[name]));
   const shown = answer.neighbours.slice(0, SHOWN_ROWS);
+  const worded = Boolean(shown[0].words);
+  const cells = ({ values, words = [] }) => [
+    ...(worded ? [prose(words.join(", "))] : []),
+    ...names.map((name) => (texts.includes(name) ? prose(cellText(values[name])) : cellText(values[name]))),
+  ];
   const rows = shown.map((one) => [
     cellText(one.id),
     vote(one, answer),
     one.share < 0.0005 ? "<0.1%" : `${(100 * one.share).toFixed(1)}%`,
     one.distance.toPrecision(3),
-    ...cells(one.values),
+    ...cells(one),
   ]);
-  const own = ["yours", "", "", "", ...cells(answer.values)];
-  const made = table(["Row", model.label, "Vote", "Distance", ...names], [own, ...rows], 2);
+  const own = ["yours", "", "", "", ...cells(answer)];
+  const made = table(["Row", model.label, "Vote", "Distance", ...(worded ? ["Shared words"] : []), ...names], [own, ...rows], 2);
   made.tBodies[0].rows[0].className = "own";
   byId("voters").replaceChildren(made);
   byId("voters-note").textContent = [
