@@ -24,6 +24,7 @@ from nearkin.search.simd.vector import (
     convert,
     first_lanes,
     full,
+    iota,
     maximum,
     minimum,
     reduce_add,
@@ -113,24 +114,32 @@ def measure(
     width = queries.shape[1]
     own, lead = query * width, 2 + PREFETCHED // (width + LANES)
     norm = EUCLIDEAN if code == HALF_SQUARED else code
+    if count == 1 and width < NARROW and code == EUCLIDEAN:  # The same sum, with no idle lanes.
+        total = 0.0
+        for column in range(width):
+            difference = get(points, get(rows, 0) * width + column) - get(queries, own + column)
+            total += difference * difference
+        if total >= SAFE_SUM:
+            put(out, 0, sqrt(total))
+            return
     for first in range(0, count, LANES):
         present = first_lanes(count - first)
-        starts = convert(load(rows, first, LANES), np.int64) * width
+        # Spare lanes take row 0, since without AVX-512 a masked gather branches on every lane.
+        starts = convert(where(iota(first) < count, load(rows, first, LANES), 0), np.int64) * width
         sums = full(0.0, LANES)
         if width < NARROW and (norm == EUCLIDEAN) | (norm == MANHATTAN):  # A lane for each row.
             for column in range(width):
-                if count > 1:
-                    values = gather(points, column, starts, present)
-                else:
-                    values = full(get(points, get(rows, 0) * width + column), LANES)
+                values = gather(points, column, starts)
                 differences = convert(values, np.float64) - get(queries, own + column)
                 sums += differences * differences if norm == EUCLIDEAN else abs(differences)
         else:
             for place in range(first, minimum(first + LANES, count)):
                 start = get(rows, place) * width
                 ahead = get(rows, minimum(place + lead, count - 1)) * width
-                if norm == EUCLIDEAN:  # A copy of the loop for this norm has no branch in it.
+                if norm == EUCLIDEAN:  # A copy of the loop for one norm has no branch in it.
                     put(out, place, _wide_sum(points, start, ahead, queries, own, EUCLIDEAN))
+                elif norm == MANHATTAN:
+                    put(out, place, _wide_sum(points, start, ahead, queries, own, MANHATTAN))
                 else:
                     put(out, place, _wide_sum(points, start, ahead, queries, own, norm))
             sums = load(out, first, LANES)
@@ -139,7 +148,7 @@ def measure(
         if code == EUCLIDEAN:
             redo, sums = (sums < SAFE_SUM) & present, sqrt(sums)
         elif code == HALF_SQUARED:
-            zeros = convert(gather(points, width - 1, starts, present), np.float64)
+            zeros = convert(gather(points, width - 1, starts), np.float64)
             sums = where(zeros != get(queries, own + width - 1), full(1.0, LANES), sums * 0.5)
         elif code == HAMMING:
             sums = sums / width

@@ -130,6 +130,8 @@ class NeighborIndex:
 
 def less_self(distances: Floats, found: Ints, own: Ints) -> tuple[Floats, Ints]:
     """Drop the row `own[i]` from answer i; or its last row, where copies have crowded that out."""
+    if (found[:, 0] == own).all():  # As it is without copies, and several times faster.
+        return distances[:, 1:].copy(), found[:, 1:].copy()
     others = found != own[:, None]
     others[others.all(axis=1), -1] = False
     shape = len(found), found.shape[1] - 1

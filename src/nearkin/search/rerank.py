@@ -8,7 +8,7 @@ from nearkin._util.jit import inline, noalloc_kernel
 from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats, Ints
 from nearkin.search.distance import measure
-from nearkin.search.simd.memory import compress_store, get, load, masked_store, prefetch, put, store
+from nearkin.search.simd.memory import compress_store, get, load, prefetch, put, store
 from nearkin.search.simd.networks import merge_lowest
 from nearkin.search.simd.vector import (
     LANES,
@@ -157,11 +157,11 @@ def sort_by_value(values: Floats, rows: Array, count: int, row_bits: int) -> int
             places = full(np.int64(start), LANES)
             for other in range(spare + start, spare + stop):
                 places = where(full(get(values, other), LANES) < keys, places + 1, places)
-            store(rows, spare + at, convert(places, np.int32))
-        for at in range(start, stop):
-            place = source + get(rows, spare + at)
-            put(values, place, get(values, at))
-            put(rows, place, get(rows, at))
+            store(rows, spare, places)  # As int64, like the keys: that spares shuffles.
+            for lane in range(minimum(LANES, stop - at)):
+                place = source + get(rows, spare + 2 * lane)
+                put(values, place, get(values, at + lane))
+                put(rows, place, get(rows, at + lane))
         for at in range(source + start + 1, source + stop):
             place = at
             while get(values, place - 1) > get(values, place) and place > source + start:
@@ -251,10 +251,10 @@ def rerank(
         limit = get(values, start + k - 1) * (1 + tolerance)
         if limit > get(radii, query):
             continue
-        for at in range(0, k, LANES):
-            place, lanes = get(places, query) * out[0].shape[1] + at, first_lanes(k - at)
-            masked_store(out[0], place, load(values, start + at, LANES), lanes)
-            masked_store(out[1], place, convert(load(rows, start + at, LANES), np.int64), lanes)
+        place = get(places, query) * out[0].shape[1]
+        for at in range(k):  # Masked stores are several times slower on AMD's processors.
+            put(out[0], place + at, get(values, start + at))
+            put(out[1], place + at, get(rows, start + at))
         at = k
         while tolerance > 0 and at < count and get(values, start + at) <= limit:
             put(values, 3 * room + tied, get(values, start + at))

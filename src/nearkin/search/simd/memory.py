@@ -23,7 +23,6 @@ from nearkin.search.simd.vector import (
     intrinsic,
     lane_mask,
     shuffle,
-    type_name,
     types,
 )
 
@@ -80,8 +79,8 @@ def masked_load(_: Any, array: Any, place: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, array: Any, place: Any, offsets: Any, bits: Any) -> Any:
-    """The elements at `place` plus each of `offsets`. A lane whose bit is clear holds 0."""
+def gather(_: Any, array: Any, place: Any, offsets: Any) -> Any:
+    """The elements at `place` plus each of `offsets`."""
     vector = Vector(array.dtype, offsets.lanes)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -94,12 +93,12 @@ def gather(_: Any, array: Any, place: Any, offsets: Any, bits: Any) -> Any:
             ),
         )
         addresses = builder.inttoptr(addresses, ir.VectorType(address.type, vector.lanes))
-        mask, name = lane_mask(builder, arguments[3], vector.lanes), f"v{vector.lanes}p0"
+        mask, name = lane_mask(builder, I64(-1), vector.lanes), f"v{vector.lanes}p0"
         return call(
             builder, "llvm.masked.gather.{}." + name, kind, addresses, I32(1), mask, kind(None)
         )
 
-    return vector(array, place, offsets, types.int64), lower
+    return vector(array, place, offsets), lower
 
 
 def emit_store(builder: Any, value: Any, address: Any) -> None:
@@ -115,19 +114,6 @@ def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
         emit_store(builder, arguments[2], _address(context, builder, signature, arguments))
 
     return types.none(array, place, vector), lower
-
-
-@intrinsic
-def masked_store(_: Any, array: Any, place: Any, vector: Any, bits: Any) -> Any:
-    """Like `store`, but only of the lanes whose bit is set."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        name = f"llvm.masked.store.{type_name(arguments[2].type)}.p0"
-        mask = _memory_mask(builder, arguments[3], vector)
-        call(builder, name, ir.VoidType(), arguments[2], address, I32(1), mask)
-
-    return types.none(array, place, vector, types.int64), lower
 
 
 @intrinsic
