@@ -13,7 +13,7 @@ from nearkin.errors import NearkinError
 from nearkin.search.answers import Neighbourhoods
 from nearkin.search.copies import Copies, repeats_often
 from nearkin.search.radius import keep_entries
-from nearkin.search.rows import as_csr, as_rows, distinct_rows
+from nearkin.search.rows import as_csr, as_rows, check_rows, distinct_rows
 from nearkin.search.searcher import (
     RADIUS_SLACK,
     Searcher,
@@ -80,12 +80,12 @@ class NeighborIndex:
             raise NearkinError(
                 f"k is {k}, but the index has only {available} {kind}. Ask for fewer."
             )
+        rows, inverse = self._distinct_queries(rows)
         distances, found = self._searcher.nearest(rows, k + (Q is None))
         if self._copies is not None:
             self._copies.expand(distances, found, self.n_jobs)
-            if Q is None:
-                inverse = self._copies.inverse()
-                distances, found = distances[inverse], found[inverse]
+        if inverse is not None:
+            distances, found = distances.take(inverse, axis=0), found.take(inverse, axis=0)
         if Q is None:
             distances, found = less_self(distances, found, np.arange(len(found)))
         to_distance = self._searcher.metric.to_distance
@@ -118,6 +118,18 @@ class NeighborIndex:
 
     def _check(self, Q: Any) -> Any:
         return None if Q is None else check_queries(Q, self.shape[1], self._sparse)
+
+    def _distinct_queries(self, rows: Any) -> tuple[Any, Ints | None]:
+        """Where the index's rows repeat, queries often do: each once, and which one each was."""
+        if self._copies is None:
+            return rows, None
+        if rows is None:
+            return None, self._copies.inverse()
+        if rows.dtype not in (np.float32, np.float64) or not repeats_often(rows):
+            return rows, None
+        check_rows(rows, name="Q")  # Now, so that a message has the caller's row number.
+        first, inverse = distinct_rows(rows)
+        return rows.take(first, axis=0), inverse
 
     @cached_property
     def _every_row(self) -> Searcher | SparseSearcher:
