@@ -66,12 +66,18 @@ def _blas() -> Any:
 
 
 @contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread(*, wait: bool = True) -> Iterator[None]:
     """Hold BLAS to one thread, as a matrix product gives other bits on other numbers of threads.
 
     The limit is the whole process's, so callers take turns, and each restores what it found.
+    Without `wait`, one that finds it held goes on at once, under a limit that may end at any time.
+    That suits work whose bits do not matter, and which the holder may be waiting for.
     """
-    with _BLAS_LOCK.get(), _blas().limit(limits=1, user_api="blas"):
+    lock = _BLAS_LOCK.get()
+    with contextlib.ExitStack() as held:
+        if lock.acquire(blocking=wait):
+            held.callback(lock.release)
+            held.enter_context(_blas().limit(limits=1, user_api="blas"))
         yield
 
 

@@ -1,25 +1,18 @@
 """Finds the principal axes of a sample, and how many rows a bound from the first few would keep.
 
-All of it decides speed only. `contract` makes any matrix safe for that bound.
+All of it decides speed only. `contract` makes any matrix safe for that bound. BLAS is held to one
+thread, as its idle ones would spin while the search runs.
 """
-
-import contextlib
-from typing import Any
 
 import numpy as np
 
-from nearkin._util.threads import _BLAS_LOCK, one_blas_thread
+from nearkin._util.threads import one_blas_thread
 from nearkin.data import Array, Floats
 
 GLANCE_ROWS = 48
 TRIAL_QUERIES = 48
 NEAR_RANK, FAR_RANK = 3, 16  # The neighbours in a sample that show how distances grow with rank.
 TINY = 1e-30
-
-
-def serial_blas() -> contextlib.AbstractContextManager[Any]:
-    """Hold BLAS to one thread, whose idle ones would spin, unless a caller has done so already."""
-    return contextlib.nullcontext() if _BLAS_LOCK.get().locked() else one_blas_thread()
 
 
 def _directions(rows: Array) -> Array:
@@ -39,7 +32,7 @@ def principal_axes(rows: Array, count: int) -> Array:
     """About the leading axes of centred rows, shape (width, count), by one subspace iteration."""
     rows = _directions(rows)
     start = np.resize(rows, (count, rows.shape[1]))
-    with serial_blas():
+    with one_blas_thread(wait=False):
         basis = np.linalg.qr(rows.T @ (rows @ start.T))[0]
         projected = rows @ basis
         return np.asarray(basis @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1])
@@ -52,7 +45,7 @@ def contract(axes: Array) -> Array:
     by a relative 2⁻²⁴ adds at most 2⁻²⁴ √count to its norm.
     """
     axes = axes.astype(np.float64)
-    with serial_blas():
+    with one_blas_thread(wait=False):
         norm = np.sqrt(np.abs(axes.T @ axes).sum(axis=1).max())
     return np.asarray(axes / (norm * (1 + 2.0**-23 * axes.shape[1] ** 0.5)), np.float32)
 
@@ -60,7 +53,7 @@ def contract(axes: Array) -> Array:
 def _squared_distances(rows: Array) -> Array:
     """From each of the first TRIAL_QUERIES rows to each of the others."""
     sizes = np.einsum("ij,ij->i", rows, rows)
-    with serial_blas():
+    with one_blas_thread(wait=False):
         products = rows[:TRIAL_QUERIES] @ rows[TRIAL_QUERIES:].T
     return np.asarray(sizes[:TRIAL_QUERIES, None] + sizes[TRIAL_QUERIES:] - 2 * products)
 
@@ -77,6 +70,6 @@ def kept_shares(rows: Array, axes: Array, counts: list[int], share: float) -> li
     power = np.median(growth) / np.log((FAR_RANK - 0.5) / (NEAR_RANK - 0.5))
     rank = min(max(NEAR_RANK, int(wanted)), squares.shape[1])
     limits = squares[:, rank - 1 : rank] * min(1, wanted / (rank - 0.5)) ** power
-    with serial_blas():
+    with one_blas_thread(wait=False):
         projected = rows @ axes
     return [(_squared_distances(projected[:, :count]) <= limits).mean(axis=1) for count in counts]
