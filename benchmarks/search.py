@@ -19,7 +19,7 @@ from search_peers import Contender, contenders, nearkin, use_threads
 from search_targets import Result, print_targets
 
 from nearkin._util.threads import thread_count
-from nearkin.search.engines.scan.tiles import TARGET
+from nearkin.search.engines.scan.targets import TARGET
 
 PILOT = 256  # Queries in a trial run, which are also those whose answers are checked.
 TRIAL_SECONDS = 0.03

@@ -135,7 +135,7 @@ def all_cases():
     cases.append(drawn("k", gaussian, 10_000, 2_000, 1_024, k=100))
     cases.append(drawn("k", gaussian, 1_000, 5_000, 1_024, k=100))
     cases.append(drawn("k", gaussian, 10_000, 500_000, 2, k=1))
-    cases.append(drawn("shape", gaussian, 1_000_000, 100, 128))
+    cases += [drawn(group, gaussian, 1_000_000, 100, 128) for group in ("shape", "copy=False")]
     for metric in ("manhattan", "cosine"):
         for shape in [(100_000, 10_000, 3), (50_000, 3_000, 16), (20_000, 2_000, 128)]:
             cases += [drawn("metric", draw, *shape, metric=metric) for draw in (gaussian, heavy)]

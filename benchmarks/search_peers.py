@@ -45,8 +45,8 @@ def unit(rows, metric):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True) if metric == "cosine" else rows
 
 
-def nearkin(X, metric, threads):
-    index = NeighborIndex(X, metric, n_jobs=threads)
+def nearkin(X, metric, threads, copy=True):
+    index = NeighborIndex(X, metric, n_jobs=threads, copy=copy)
     return lambda Q, k: index.query(Q, k)[1]
 
 
@@ -110,7 +110,8 @@ def contenders(case, shape):
     run on float64.
     """
     rows, width = shape
-    found = [Contender("nearkin", None, nearkin_every_row if case.every_row else nearkin)]
+    ours = partial(nearkin, copy=case.group != "copy=False")
+    found = [Contender("nearkin", None, nearkin_every_row if case.every_row else ours)]
     for dtype in (np.float32, np.float64) if case.group == "hard" else (np.float32,):
         mark = " f64" if dtype is np.float64 else ""
         brute = partial(scikit_learn, algorithm="brute")

@@ -58,3 +58,5 @@ def print_targets(results, tile):
             row(f"{name} ({len(chosen)} run)", f"{aim}×", f"{chosen[0].ratio:.2f}×", verdict(short))
     wrong = [one.case.name for one in results if one.wrong]
     row("Wrong neighbours", 0, sum(one.wrong for one in results), verdict(wrong))
+    if any(one.case.group == "copy=False" for one in results):
+        print("\nThe mean counts the case with the default copy, and not its `copy=False` row.")
