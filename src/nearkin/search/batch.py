@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin._util.threads import Scratch, map_chunks
 from nearkin.data import Array, Floats, Ints
+from nearkin.search.distance import underflow
 from nearkin.search.engines.base import Engine
 from nearkin.search.rerank import Request, Shortlists
 
@@ -70,7 +71,7 @@ class Batch:
             lists = engine.shortlist(queries, request, scratch)
             if from_norm := engine.formula.from_norm:
                 radii = np.where(lists.radii < 0, -1.0, from_norm(lists.radii, engine.width))
-                lists = lists._replace(radii=radii)
+                lists = lists._replace(radii=radii - underflow(engine.formula))
             return self.answers.add(queries, places, request, lists)
 
         self.left = np.concatenate(map_chunks(run, len(left), *engine.schedule(len(left), request)))

@@ -159,6 +159,11 @@ def measure(
             redo &= redo - 1
 
 
+def underflow(formula: Formula) -> float:
+    """More than `measure` can lose to underflow: half a square is all that it cannot rescale."""
+    return SAFE_SUM if formula.code == HALF_SQUARED else 0.0
+
+
 @noalloc_kernel
 def _fill_table(
     points: Floats, rows: Array, queries: Floats, formula: tuple[int, float], table: Floats

@@ -12,7 +12,7 @@ from nearkin.errors import NearkinError
 from nearkin.metrics import ALIASES, INDEX_METRICS, METRICS, Metric
 from nearkin.search.answers import Answers, Neighbourhoods, every_point
 from nearkin.search.batch import Prepare, batches
-from nearkin.search.distance import TIE_TOLERANCE, unit_rows
+from nearkin.search.distance import TIE_TOLERANCE, underflow, unit_rows
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.base import SET_UP_NS
 from nearkin.search.pool import EnginePool
@@ -130,7 +130,8 @@ class Searcher:
         """
         rows, prepare_rows = self._queries(Q)
         to_norm, width = self.formula.to_norm, self.points.shape[1]
-        in_norm = (to_norm(radius, width) if to_norm else radius) * RADIUS_SLACK
+        reach = radius + 2 * underflow(self.formula)
+        in_norm = (to_norm(reach, width) if to_norm else reach) * RADIUS_SLACK
         request = Request(min(FIRST_ROOM, self.size), 0.0, radius=in_norm)
         answers = RadiusAnswers(self.points, self.formula, len(rows), radius, by_distance)
         if self._few_points and 0 < len(rows) * self.pool.brute_force.cost_ns < SET_UP_NS:

@@ -1,6 +1,6 @@
 """A scan of the points' leading principal components, whose distances are lower bounds.
 
-Projecting on axes of norm 1 brings no two rows further apart. So the scan lists the rows that are
+Projecting on axes of norm 1 moves no two rows further apart. So the scan lists the rows that are
 nearest in projection, a few of those are measured to find the radius, and the rest are cut to it.
 """
 
@@ -129,7 +129,7 @@ def _cut_to_radius(
             compress_store(rows, chosen, load(lists.rows, begin + at, LANES), inside)
             chosen += popcount(inside)
         measure(points, rows, chosen, queries, query, (EUCLIDEAN, 2.0), distances)
-        radius = kth_bound(distances, 0, chosen, k) * SAFETY
+        radius = kth_bound(distances, 0, chosen, k) * SAFETY + UNDERFLOW / stretch[0]
         if radius > get(lists.radii, query):
             put(lists.counts, query, 0)  # Too few were listed.
             put(lists.radii, query, -1.0)
@@ -264,7 +264,7 @@ class ProjectedScan(Engine):
         lists, lower_bounds = self.scan.shortlist_within(
             read_only(projected.astype(np.float64)),
             self._inner(request),
-            request.first_radius * factor * SAFETY + margins,
+            (request.first_radius * factor + margins) * SAFETY,
             scratch,
         )
         lists.radii[:] = np.where(lists.radii > margins, (lists.radii - margins) / factor, -1.0)
