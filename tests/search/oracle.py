@@ -71,6 +71,13 @@ def _few_axes(rng, shape):
     return hidden + rng.normal(size=shape) / 4
 
 
+def _one_hot(rng, shape):
+    """A few columns of numbers, then rare levels of unequal weight, some of them negative."""
+    X = (rng.random(shape) < 4 / (4 + shape[1])) * rng.uniform(-0.1, 1, shape[1])
+    X[:, :2] = rng.normal(size=X[:, :2].shape) * 3
+    return X
+
+
 KINDS = {
     "few axes": _few_axes,
     "gaussian": lambda rng, shape: rng.normal(size=shape),
@@ -81,6 +88,7 @@ KINDS = {
     "offset": lambda rng, shape: rng.normal(size=shape) + 1e9,
     "sorted": lambda rng, shape: np.sort(rng.normal(size=shape), axis=0),
     "bits": lambda rng, shape: (rng.random(shape) < 0.2).astype(float),
+    "one-hot": _one_hot,
     "tenths": lambda rng, shape: rng.integers(4, size=shape) / 10,
     "identical": lambda rng, shape: np.tile(rng.normal(size=shape[1]), (shape[0], 1)),
     "mixed units": lambda rng, shape: rng.normal(size=shape) * 10 ** rng.uniform(-6, 6, shape[1]),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from search.engines import ALL, agreed_answer
+from search.engines import ALL, agreed_answer, assert_same
 from search.oracle import KINDS, assert_nearest, distances, draw
 
 from nearkin._util.jit import read_only
@@ -108,6 +108,22 @@ def test_no_sum_of_minima_overflows_at_the_highest_level(width):
     assert_nearest(X, Q, agreed_answer(X, Q, 7, "manhattan"), "manhattan")
 
 
+@pytest.mark.parametrize("engine", [name for name in ALL if name in ("int16", "float32")])
+@pytest.mark.parametrize("width", [1, 31, 33, 300])
+@pytest.mark.parametrize("queries", [1, 6, 20])
+def test_manhattan_bounds_stay_tight_when_columns_of_zeros_are_skipped(engine, width, queries):
+    rng = np.random.default_rng(0)
+    X, Q = ((rng.random((rows, width)) < 0.05) * 1.0 for rows in (200, queries))
+    X[150, width // 2], X[151, width // 3] = -1, -1  # No query has these, yet they count.
+    Q[0] = 0
+    scan = ENGINES[engine](read_only(X), METRICS["manhattan"].formula, 1)
+    lists, bounds = scan.shortlist_within(read_only(Q), Request(200, 0.0), np.inf, Scratch())
+    for query, begin, own in zip(Q, lists.begins, bounds, strict=True):
+        true = distances(X[lists.rows[begin : begin + 200]], query, "manhattan")
+        gaps = true - own[:200] / scan.rescaling.scale
+        assert 0 <= gaps.min() <= gaps.max() < 0.2
+
+
 @pytest.mark.skipif("int8" not in ALL, reason="this processor has no 8-bit tile")
 @pytest.mark.parametrize("width", [12, 48, 64, 200])
 def test_rows_with_a_few_large_values_are_rotated_and_keep_their_bounds(width):
@@ -123,6 +139,16 @@ def test_cosine_is_exact_with_rows_of_zeros_and_for_a_query_of_zeros(zeros):
     X, Q = draw("gaussian", 900, 64)
     X[100 : 100 + zeros], Q[5] = 0, 0
     assert_nearest(X, Q, agreed_answer(X, Q, 5, "cosine"), "cosine")
+
+
+@pytest.mark.parametrize("size", [1e-158, 1e-162, 1e-170])
+def test_every_engine_finds_the_rows_whose_cosine_distances_underflow(size):
+    X, Q = (rows * size for rows in draw("gaussian", 400, 20))
+    X[:, 0] = Q[:, 0] = 1
+    agreed_answer(X, Q, 3, "cosine")
+    direct = NeighborIndex(X, "cosine", engine="direct").query_radius_csr(Q, 0)
+    for engine in ALL:
+        assert_same(NeighborIndex(X, "cosine", engine=engine).query_radius_csr(Q, 0), direct)
 
 
 def test_contracted_axes_lengthen_no_vector_and_orthonormal_ones_lose_little():
@@ -149,6 +175,13 @@ def test_a_projection_loses_no_point_at_the_radius_when_rows_differ_only_along_i
             listed = set(lists.rows[: lists.counts[0]].tolist())
             assert set(np.flatnonzero(true <= lists.radii[0]).tolist()) <= listed
             assert lists.radii[0] >= radius or (apart > 1 and request.radius is None)
+
+
+def test_a_projection_answers_a_radius_of_0_by_itself():
+    X = read_only(draw("few axes", 500, 80)[0])
+    lists = ProjectedScan(X, L2, 1).shortlist(X[:9], Request(32, 0.0, radius=0.0), Scratch())
+    assert (lists.radii >= 0).all()
+    np.testing.assert_array_equal(lists.rows[lists.begins], np.arange(9))
 
 
 def test_queries_that_the_axes_cannot_rank_still_get_their_answers():

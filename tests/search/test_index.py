@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from search.engines import agreed_answer, engines_for
+from search.engines import agreed_answer, assert_same, engines_for
 from search.oracle import assert_nearest, draw
 from sklearn.metrics import pairwise_distances
 
@@ -67,6 +67,32 @@ def test_repeated_rows_come_back_in_row_order_among_all_that_are_as_far(k):
     distances, found = index.query(rows[:20] + 0.5, k)
     np.testing.assert_array_equal(found, np.argsort(true, kind="stable")[:, :k])
     np.testing.assert_array_equal(distances, np.sort(true)[:, :k])
+
+
+def test_repeated_queries_are_searched_once_and_keep_their_own_row_numbers(monkeypatch):
+    rows = np.random.default_rng(0).integers(12, size=(3000, 2)).astype(float)
+    index, queries = NeighborIndex(rows), rows[:1000] + 0.25
+    alone = zip(*(index.query(query[None], 5) for query in queries), strict=True)
+    nearest, counts = index._searcher.nearest, []
+    monkeypatch.setattr(
+        index._searcher, "nearest", lambda Q, k: counts.append(len(Q)) or nearest(Q, k)
+    )
+    assert_same(index.query(queries, 5), map(np.concatenate, alone))
+    assert counts == [len(np.unique(queries, axis=0))]
+    queries[900, 1] = np.nan
+    with pytest.raises(NearkinError, match=r"Q\[900, 1\]"):
+        index.query(queries, 5)
+
+
+@pytest.mark.parametrize("k", [96, 97, 255, 257, 600, 3000])
+@pytest.mark.parametrize("levels", [1, 3, 40, 10**6])
+@pytest.mark.parametrize("unit", [1.0, 2.0**-40, 2.0**-1074])
+def test_a_long_answer_is_in_order_however_its_distances_crowd(k, levels, unit):
+    """The values tie, differ in their last bits alone, or are subnormal."""
+    rows = np.random.default_rng(0).integers(levels, size=3000) * unit + (unit > 1e-300)
+    found = DistinctIndex(rows[:, None], "manhattan", engine="direct").query_tied([[0.0]], k)
+    np.testing.assert_array_equal(found.points[:k], np.argsort(rows, kind="stable")[:k])
+    np.testing.assert_array_equal(found.distances, np.sort(rows)[: len(found.points)])
 
 
 def test_changing_the_callers_rows_changes_no_answer():

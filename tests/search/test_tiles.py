@@ -99,7 +99,7 @@ def test_every_8_bit_tile_adds_up_the_right_codes(target, kind, monkeypatch):
     machine = binding.Target.from_default_triple().create_target_machine(opt=0)
     code = binding.create_mcjit_compiler(binding.parse_assembly(str(function.module)), machine)
     code.finalize_object()
-    form = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 3)
+    form = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6, *[ctypes.c_int64] * 4)
 
     rng, blocks = np.random.default_rng(0), 1 + 2 * target.has_short_sums
     X, Q = (rng.integers(-50, 51, (rows, blocks, 5, 2, 2)) for rows in (128, 6))
@@ -120,7 +120,8 @@ def test_every_8_bit_tile_adds_up_the_right_codes(target, kind, monkeypatch):
         np.ones((6, 3), np.float32),
         np.zeros((6, STRIP), np.float32),
     ]
-    form(code.get_function_address(function.name))(*(a.ctypes.data for a in arrays), 2, blocks, 5)
+    run = form(code.get_function_address(function.name))
+    run(*(a.ctypes.data for a in arrays), None, 2, blocks * 5, blocks, 5)
     terms = Q[:, None] * X if kind == DOT_I8 else np.minimum(Q[:, None], X)
     np.testing.assert_array_equal(arrays[-1][:, :128], 1 + terms.sum(axis=(2, 3, 4, 5)))
 

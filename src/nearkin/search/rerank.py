@@ -27,6 +27,7 @@ from nearkin.search.simd.vector import (
 )
 
 RUN = 256  # Counting ranks takes quadratic time; merging is faster beyond this many.
+BUCKETED = 96  # Longer lists are first put in buckets: no gain at 60, and twice as fast at 400.
 PADDING = 2 * LANES  # Room after the last element of a buffer, for whole vectors.
 UNANSWERED = -1
 CACHED_VALUES = 1 << 16  # So few points stay in cache by themselves.
@@ -138,24 +139,64 @@ def bit_length(size: int) -> int:
 
 
 @inline
+def _sort_into_buckets(values: Floats, rows: Array, count: int, row_bits: int) -> int:
+    """Order layer 0 by `count` equal ranges of value. Returns the most entries in one range.
+
+    The last bits of a value are ignored, so the order agrees with the keys of `sort_by_value`.
+    """
+    target: int = values.shape[1]
+    spare, low, high = 2 * target, np.inf, 0.0
+    for at in range(count):
+        low, high = minimum(low, get(values, at)), maximum(high, get(values, at))
+        put(rows, spare + at, 0)
+    factor = count / maximum(high - low, 1e-290)
+    for at in range(count):
+        value = np.int64(np.float64(get(values, at)).view(np.int64) & -1 << row_bits)
+        bucket = minimum(maximum(value.view(np.float64) - low, 0) * factor, count - 1)
+        put(values, spare + at, bucket)
+        put(rows, spare + int(bucket), get(rows, spare + int(bucket)) + 1)
+    place = most = 0
+    for at in range(spare, spare + count):
+        size = get(rows, at)
+        put(rows, at, place)
+        place, most = place + size, maximum(most, size)
+    for at in range(count):
+        own = spare + int(get(values, spare + at))
+        place = get(rows, own)
+        put(rows, own, place + 1)
+        put(values, target + place, get(values, at))
+        put(rows, target + place, get(rows, at))
+    for at in range(0, count, LANES):
+        store(values, at, load(values, target + at, LANES))
+        store(rows, at, load(rows, target + at, LANES))
+    return most
+
+
+@inline
 def sort_by_value(values: Floats, rows: Array, count: int, row_bits: int) -> int:
     """Sort layer 0 of `values` and `rows` by value and then row. Returns where the result starts.
 
     In a run, an entry's place is the number of smaller keys, where a key is the value with its last
     bits replaced by the row. Insertion mends what those bits decided. Then runs are merged.
+
+    If buckets bring each entry within `reach` of its place, only the keys that near are counted,
+    and the whole list is one run.
     """
     source: int = values.shape[1]
     spare = 2 * source
-    for start in range(0, count, RUN):
-        stop = minimum(start + RUN, count)
+    reach = _sort_into_buckets(values, rows, count, row_bits) if count > BUCKETED else RUN
+    run = count if reach < RUN else RUN
+    for start in range(0, count, run):
+        stop = minimum(start + run, count)
         for at in range(start, stop, LANES):
             bits = reinterpret(load(values, at, LANES), np.int64) + (1 << 52)  # Never subnormal.
             numbers = convert(load(rows, at, LANES), np.int64)
             store(values, spare + at, bits & -1 << row_bits | numbers)
         for at in range(start, stop, LANES):
             keys = load(values, spare + at, LANES)
-            places = full(np.int64(start), LANES)
-            for other in range(spare + start, spare + stop):
+            first = maximum(at - reach, start)
+            places = full(first, LANES)
+            for other in range(spare + first, spare + minimum(at + LANES + reach, stop)):
                 places = where(full(get(values, other), LANES) < keys, places + 1, places)
             store(rows, spare, places)  # As int64, like the keys: that spares shuffles.
             for lane in range(minimum(LANES, stop - at)):
@@ -171,7 +212,6 @@ def sort_by_value(values: Floats, rows: Array, count: int, row_bits: int) -> int
                 place -= 1
                 put(values, place, value)
                 put(rows, place, row)
-    run = RUN
     while run < count:
         end, target = source + count, values.shape[1] - source
         for start in range(source, end, 2 * run):

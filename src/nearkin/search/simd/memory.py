@@ -205,12 +205,17 @@ def transpose(_: Any, array: Any, place: Any, target: Any) -> Any:
     return types.none(array, types.int64, types.int64), lower
 
 
+def emit_prefetch(builder: Any, address: Any) -> None:
+    """Emit a `prefetch` of any address."""
+    address = builder.bitcast(address, I8.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     """Start to fetch an element into the cache. The place need not exist."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), I8.as_pointer())
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+        emit_prefetch(builder, _address(context, builder, signature, arguments))
 
     return types.none(array, place), lower

@@ -9,7 +9,7 @@ from nearkin._util.jit import read_only
 from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats
 from nearkin.metrics import HAMMING, Formula
-from nearkin.search.clusters import TRIAL_QUERIES, Clusters
+from nearkin.search.clusters import TRIAL_QUERIES, Partition
 from nearkin.search.engines.base import SET_UP_NS, Choice, Engine, Job
 from nearkin.search.engines.kdtree.build import LEAF_SIZE, build_tree
 from nearkin.search.engines.kdtree.kernel import fill_sort_keys, traverse
@@ -37,7 +37,11 @@ class KDTree(Engine):
     dtype: ClassVar[type] = np.float32
 
     def __init__(
-        self, points: Array, formula: Formula, threads: int | None, clusters: Clusters | None = None
+        self,
+        points: Array,
+        formula: Formula,
+        threads: int | None,
+        clusters: Partition | None = None,
     ) -> None:
         super().__init__(points, formula, threads)
         self.visits = 0

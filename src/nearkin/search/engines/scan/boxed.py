@@ -20,7 +20,8 @@ from nearkin.search.sampling import spread_indices
 
 # These were set on public tables, on learned distances, and on Gaussian points of 8 to 100 columns
 # with even and uneven variance. They decide speed only.
-MAX_WIDTH = 128
+MAX_WIDTH = 512
+MAX_EUCLIDEAN_WIDTH = 128  # On wider rows, principal axes serve such data better.
 MIN_CONTRAST = 0.05  # Below this, the points fill two or three dimensions, and a tree is faster.
 MAX_CONTRAST = 0.38  # Beyond this, a query visits most of the cells.
 CELL_SIZE = STRIP
@@ -75,7 +76,8 @@ class CellScan(Engine):
     @classmethod
     def query_ns(cls, job: Job, clustered: bool) -> float | None:
         found = job.estimate
-        if not found or not MIN_CONTRAST <= found.contrast <= MAX_CONTRAST or job.width > MAX_WIDTH:
+        widest = MAX_EUCLIDEAN_WIDTH if job.formula.norm == EUCLIDEAN else MAX_WIDTH
+        if not found or not MIN_CONTRAST <= found.contrast <= MAX_CONTRAST or job.width > widest:
             return math.inf
         large = job.size * found.share >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
         return None if large and job.batch >= MIN_BATCH else math.inf

@@ -30,6 +30,7 @@ from nearkin.search.engines.scan.tiles import (
     NOT_EQUAL,
     PANEL,
     SIXTEEN_BIT,
+    SKIPS_WORDS,
     STRIP,
     TILE_QUERIES,
     has_tile,
@@ -118,7 +119,11 @@ class Scan(Engine):
         np.maximum.at(max_norms, origins, panel_norms)
         placed = np.empty_like(rows)
         placed[targets] = rows
-        return Panels(codes, terms, placed.ravel(), starts, sizes, max_norms)
+        signs = np.zeros(self.quantizer.words, np.int32)
+        if self.quantizer.kind in SKIPS_WORDS:
+            bits = np.bitwise_or.reduce(np.bitwise_or.reduce(codes, axis=0), axis=(0, 2))
+            signs = bits & np.int32(-(1 << 31) | (self.quantizer.kind == MIN_I16) << 15)
+        return Panels(codes, terms, placed.ravel(), starts, sizes, max_norms, signs)
 
     @classmethod
     def supports(cls, formula: Formula, width: int) -> bool:
@@ -233,6 +238,8 @@ class Scan(Engine):
             shrink_at=np.empty(count, np.int64),
             queries=np.empty(slots, np.int32),
             words=np.zeros((slots // TILE_QUERIES, len(workspace[1]), TILE_QUERIES), np.int32),
+            listed=np.empty((slots // TILE_QUERIES, self.quantizer.words), np.int32),
+            blocks=np.empty((slots // TILE_QUERIES, 2), np.int64),
             terms=np.zeros((slots, 3), np.float32),
             stats=np.empty((slots, 3)),
             scores=aligned((TILE_QUERIES + 1, STRIP), np.float32),

@@ -19,6 +19,7 @@ from nearkin.search.engines.scan.shortlist import (
     bound_hits,
     collect_hits,
     initial_radius,
+    list_words,
     load_query,
     set_threshold,
     shrink_radius,
@@ -52,6 +53,7 @@ class Panels(NamedTuple):
     starts: Ints
     sizes: Ints
     max_norms: Floats
+    signs: Array  # int32 (words,): not 0 where some point has a negative value. For SKIPS_WORDS.
 
 
 class ScanParams(NamedTuple):
@@ -85,7 +87,6 @@ def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[An
     """
     panels, quantizer, rescaling = Panels(*fields[0]), Quantizer(*fields[1]), Rescaling(*fields[2])
     params, buffers, lists = ScanParams(*fields[3]), Buffers(*fields[4]), Shortlists(*out)
-    form = quantizer.kind, quantizer.blocks, quantizer.block_words
     clusters, padded = bounds.shape
     squared = quantizer.kind <= DOT_F32
     offset = quantizer.offset if quantizer.kind == MIN_I8 else 0
@@ -118,6 +119,8 @@ def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[An
             set_threshold(buffers, slot, get(lists.radii, get(buffers.queries, slot)), squared)
         for slot in range(slots, slots + TILE_QUERIES):
             put(buffers.terms, 3 * slot + LIMIT, np.nan)
+        for tile in range(0, slots, TILE_QUERIES):
+            list_words(buffers, tile // TILE_QUERIES, quantizer, panels.signs)
 
         start = get(panels.starts, cluster)
         length = get(panels.starts, cluster + 1) - start
@@ -135,8 +138,11 @@ def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[An
             count = minimum(span * PANEL, get(panels.sizes, cluster))
             first_strip = in_nearest and done == span and rank <= count
             for tile in range(0, slots, TILE_QUERIES):
-                words, terms = buffers.words[tile // TILE_QUERIES], buffers.terms[tile:]
-                score_strip(form, (strip[0], strip[1], words, terms, buffers.scores))
+                own = tile // TILE_QUERIES
+                words, terms, listed = buffers.words[own], buffers.terms[tile:], buffers.listed[own]
+                blocks, block_words = get(buffers.blocks, 2 * own), get(buffers.blocks, 2 * own + 1)
+                arrays = strip[0], strip[1], words, terms, buffers.scores, listed
+                score_strip((quantizer.kind, blocks, block_words), arrays)
                 last = minimum(tile + TILE_QUERIES, slots)
                 for slot in range(tile, last if first_strip else tile):
                     radius = initial_radius(

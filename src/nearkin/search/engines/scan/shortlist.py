@@ -22,6 +22,7 @@ from nearkin.search.engines.scan.tiles import (
     LIMIT,
     MIN_F32,
     PANEL,
+    SKIPS_WORDS,
     STRIP,
     TILE_QUERIES,
     WEIGHT,
@@ -66,6 +67,8 @@ class Buffers(NamedTuple):
     shrink_at: Ints  # (queries,): the shortlist length at which to shrink the radius next
     queries: Array  # int32 (slots,): the query in each slot
     words: Array  # int32 (tiles, words + blocks, TILE_QUERIES): the quantized queries
+    listed: Array  # int32 (tiles, words): see `list_words`
+    blocks: Ints  # (tiles, 2): how many blocks a tile takes, and the words in each
     terms: Array  # float32 (slots, 3): FACTOR, WEIGHT and LIMIT
     stats: Array  # (slots, 3): a query's size, its error, and the slack in its squared distances
     scores: Array  # float32 (TILE_QUERIES + 1, STRIP); the last row is spare
@@ -102,6 +105,29 @@ def load_query(
     put(buffers.stats, 3 * slot, size)
     put(buffers.stats, 3 * slot + 1, error)
     put(buffers.stats, 3 * slot + 2, slack)
+
+
+@inline
+def list_words(buffers: Buffers, tile: int, quantizer: Quantizer, signs: Array) -> None:
+    """List first the words that can add to a tile's sums, and cut those into blocks.
+
+    The minimum of 0 and a value that is not negative is 0. So a word adds nothing if it is 0 in all
+    the tile's queries and in `signs`, as most one-hot columns are. Such words fill the last block.
+    """
+    blocks, block_words = quantizer.blocks, quantizer.block_words
+    if quantizer.kind in SKIPS_WORDS:
+        words, listed, count = buffers.words[tile], buffers.listed[tile], 0
+        for word in range(len(listed)):
+            bits = get(signs, word)
+            for own in range(TILE_QUERIES):
+                bits |= get(words, word * TILE_QUERIES + own)
+            put(listed, count, word)  # At both ends of the gap, which spares a branch.
+            put(listed, len(listed) - 1 - word + count, word)
+            count += bits != 0
+        blocks = maximum(count - 1, 0) // block_words + 1
+        block_words = maximum(count - 1, 0) // blocks + 1
+    put(buffers.blocks, 2 * tile, blocks)
+    put(buffers.blocks, 2 * tile + 1, block_words)
 
 
 @inline

@@ -8,6 +8,8 @@ that one call scores.
 
 Where a tile adds in 16 bits, a row is cut into *blocks* of words, and the sums are widened after
 each. They may wrap on the way: `quantize` sees to it that a block's final sums fit.
+
+A tile of minima takes only the words on a list: see `shortlist.list_words`.
 """
 
 import contextlib
@@ -18,7 +20,7 @@ from llvmlite import ir
 
 from nearkin._util.numba_internals import cgutils, require_features
 from nearkin.search.engines.scan.targets import TARGET, Target
-from nearkin.search.simd.memory import emit_store
+from nearkin.search.simd.memory import emit_prefetch, emit_store
 from nearkin.search.simd.vector import (
     I8,
     I32,
@@ -41,6 +43,7 @@ STRIP = 512  # The most points in one call.
 DOT_I8, DOT_I16, DOT_F32, MIN_I8, MIN_I16, MIN_F32, MAX_ABS_DIFF, NOT_EQUAL = KINDS = range(8)
 EIGHT_BIT = DOT_I8, MIN_I8
 SIXTEEN_BIT = DOT_I16, MIN_I16
+SKIPS_WORDS = MIN_I16, MIN_F32
 FLOATS = DOT_F32, MIN_F32, MAX_ABS_DIFF
 # The float32 terms of a point, and of a query. A score is `BIAS + FACTOR * STEP * sum`, with STEP
 # for products of codes only. It is a hit when `score + WEIGHT * ERROR <= LIMIT`.
@@ -121,7 +124,9 @@ class Strip(NamedTuple):
     queries: Any  # int32 (words + blocks, TILE_QUERIES); the last rows are where the sums start
     query_terms: Any  # float32 (TILE_QUERIES, 3)
     scores: Any  # float32 (TILE_QUERIES, STRIP), written
+    listed: Any  # int32: the words to take, for the kinds in SKIPS_WORDS
     panel_count: Any
+    words: Any  # In a row. The blocks may hold fewer, if they are of listed words.
     blocks: Any
     block_words: Any
 
@@ -133,7 +138,6 @@ class _Emitter:
         self.builder, self.target, self.kind, self.strip = builder, target, kind, strip
         self.vector = ir.VectorType(F32 if kind in FLOATS else I32, target.lanes)
         self.starts = range(0, target.lanes * target.registers, target.lanes)
-        self.words = builder.mul(strip.blocks, strip.block_words)
 
     def at(self, base: Any, *offsets: Any) -> Any:
         for offset in offsets:
@@ -169,17 +173,23 @@ class _Emitter:
         builder, strip, element = self.builder, self.strip, self.vector.element
         lane = builder.urem(first, I64(LANES))
         skipped = builder.mul(block, strip.block_words)
-        codes = self.at(strip.panels, builder.mul(builder.sub(first, lane), self.words), lane)
+        codes = self.at(strip.panels, builder.mul(builder.sub(first, lane), strip.words), lane)
         lines = [
-            self.at(codes, builder.mul(self.words, I64(start - start % LANES)), start % LANES)
+            self.at(codes, builder.mul(strip.words, I64(start - start % LANES)), start % LANES)
             for start in self.starts
         ]
-        origin = builder.mul(builder.add(self.words, block), I64(TILE_QUERIES))
+        origin = builder.mul(builder.add(strip.words, block), I64(TILE_QUERIES))
         origins = (self.spread(element, strip.queries, origin, q) for q in range(TILE_QUERIES))
         sums = [value for value in origins for _ in lines]
         with self.loop(strip.block_words, sums) as index:
             word = builder.add(skipped, index)
+            if self.kind in SKIPS_WORDS:
+                word = builder.zext(self.read(I32, strip.listed, word), I64)
             points = [self.read(self.vector, line, builder.mul(word, I64(LANES))) for line in lines]
+            if self.kind in SKIPS_WORDS:  # The processor cannot foresee which lines come next.
+                ahead = builder.mul(strip.words, I64(max(LANES, self.starts.stop)))
+                for line in lines[:: LANES // self.target.lanes]:
+                    emit_prefetch(builder, self.at(line, builder.mul(word, I64(LANES)), ahead))
             own = self.at(strip.queries, builder.mul(word, I64(TILE_QUERIES)))
             for query in range(TILE_QUERIES):
                 value = self.spread(element, own, query)
@@ -225,8 +235,8 @@ def emit_strip(module: Any, target: Target, kind: int) -> Any:
 
     The function is never inlined, so all the registers are its own.
     """
-    pointers = (element.as_pointer() for element in (I32, F32, I32, F32, F32))
-    form = ir.FunctionType(ir.VoidType(), [*pointers, I64, I64, I64])
+    pointers = (element.as_pointer() for element in (I32, F32, I32, F32, F32, I32))
+    form = ir.FunctionType(ir.VoidType(), [*pointers, I64, I64, I64, I64])
     function = ir.Function(module, form, f"nearkin_strip_{kind}")
     function.attributes.add("noinline")
     if target.name == "arm-dotprod":
@@ -253,8 +263,8 @@ def score_strip(_: Any, form: Any, arrays: Any) -> Any:
         values = zip(signature.args[1], cgutils.unpack_tuple(builder, arguments[1]), strict=True)
         arrays = [context.make_array(kind)(context, builder, value) for kind, value in values]
         kind, *blocks = cgutils.unpack_tuple(builder, arguments[0])
-        count = builder.extract_value(arrays[0].shape, 0)
-        strip = [*(array.data for array in arrays), count, *blocks]
+        count, _, words, _ = cgutils.unpack_tuple(builder, arrays[0].shape)
+        strip = [*(array.data for array in arrays), count, words, *blocks]
         for option in (option for option in KINDS if has_tile(TARGET, option)):
             function = emit_strip(builder.module, TARGET, option)
             function.linkage = "internal"
