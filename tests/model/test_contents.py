@@ -56,6 +56,9 @@ def test_a_list_of_sentences_is_learned(make, form):
 def test_a_handful_of_sentences_is_learned():
     fitted = KNNClassifier().fit(["good food", "bad food", "so good", "too bad"], [1, 0, 1, 0])
     assert fitted.predict(["good", "very bad"]).tolist() == [1, 0]
+    np.testing.assert_allclose(fitted.predict_proba(["", None]), 0.5, atol=1e-6)
+    with pytest.raises(NearkinError, match=r"Pass \[text\]"):
+        fitted.predict("good")
 
 
 def test_a_quantity_is_learned_from_text():

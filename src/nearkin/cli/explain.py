@@ -154,11 +154,11 @@ def _has_text(model: Model) -> bool:
 def _lists(model: Model, explanations: list[Explanation]) -> pl.DataFrame:
     pictures = model.schema.pictures
     names = _NEIGHBOUR_COLUMNS + (_PICTURE_COLUMNS if pictures else _TABLE_COLUMNS)
-    names += ["shared_words"] * _has_text(model)
+    names += ["shared_words"] * (texts := _has_text(model))
     rows = []
     for whole in explanations:
-        parts = [_cells(part, pictures)[: len(names)] for part in whole.parts or [whole]]
-        rows.append([BETWEEN_DIGITS.join(texts) or None for texts in zip(*parts, strict=True)])
+        parts = [_cells(part, pictures, texts) for part in whole.parts or [whole]]
+        rows.append([BETWEEN_DIGITS.join(cells) or None for cells in zip(*parts, strict=True)])
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
 
 
@@ -167,7 +167,7 @@ def _listed(value: object) -> str:
     return clipped(cell_text(value), EXCERPT // 2).replace(BETWEEN_NEIGHBOURS, "¦")
 
 
-def _cells(explanation: Explanation, pictures: bool) -> list[str]:
+def _cells(explanation: Explanation, pictures: bool, texts: bool) -> list[str]:
     listed = explanation.neighbours[:LISTED_NEIGHBOURS]
     count, share = explanation.beyond(LISTED_NEIGHBOURS)
     ids, shares = [str(one.id) for one in listed], [one.share for one in listed]
@@ -188,8 +188,8 @@ def _cells(explanation: Explanation, pictures: bool) -> list[str]:
             [] if box is None else [" ".join(map(str, box))],
         ]
     else:
-        shown = explanation.shown_columns()
-        values = ["; ".join(f"{n}={_listed(one.values[n])}" for n in shown) for one in listed]
-        words = [", ".join(one.words) for one in listed]
-        columns += [explanation.near_in, explanation.far_in, values, words]
-    return [BETWEEN_NEIGHBOURS.join(texts) for texts in columns]
+        shown, show = explanation.shown_columns(), _listed if texts else cell_text
+        values = ["; ".join(f"{n}={show(one.values[n])}" for n in shown) for one in listed]
+        columns += [explanation.near_in, explanation.far_in, values]
+        columns += [[", ".join(one.words) for one in listed]] * texts
+    return [BETWEEN_NEIGHBOURS.join(items) for items in columns]

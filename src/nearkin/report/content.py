@@ -1,10 +1,12 @@
 """Works out everything that the report says, as plain data for its template."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from nearkin.data import Schema
 from nearkin.evaluation import diagnose
 from nearkin.model import describe
 from nearkin.model.model import Model
@@ -16,6 +18,7 @@ from nearkin.plots.hue import Hue
 from nearkin.plots.style import CSS_PIXELS_PER_INCH
 from nearkin.plots.variables import rank_features
 from nearkin.report.jinja import decimals_for, label_decimals
+from nearkin.tables.kinds import TEXT
 
 # How much of each list the report shows. It says how many are left out.
 MISTAKES, NEIGHBOURS, SUSPECTS, CLASSES, COLUMNS = 12, 6, 100, 60, 200
@@ -37,8 +40,11 @@ class Row(NamedTuple):
     label: Any
     cells: list[Any]
     picture: str | None
-    # A neighbour's share of the vote.
+    # Its cell in each column of text, which is not among `cells`.
+    texts: dict[str, Any]
+    # A neighbour's share of the vote, and the words that it has in common with the row.
     share: float = 0.0
+    words: Sequence[str] = ()
 
 
 class MistakeView(NamedTuple):
@@ -70,7 +76,7 @@ def report_content(analysis: Analysis, title: str | None) -> dict[str, Any]:
         ranked = [names[j] for j in rank_features(analysis.plotted, Hue.of(analysis))]
         overview = points.pairs(analysis, ranked[:PAIRED_COLUMNS])
     places = {name: j for j, name in enumerate(schema.features)}
-    shown = [*schema.contents, *(places[name] for name in ranked if name in places)]
+    shown = [places[name] for name in ranked if name in places]
     suspects, shown = diagnose.suspects(model), shown[:SUSPECT_COLUMNS]
     largest = np.sort(np.argsort(-sizes, kind="stable")[:CLASSES])
     by_class = result.scores.get("by_class", [])
@@ -145,12 +151,21 @@ def _training_row(model: Model, at: int, columns: list[int]) -> Row:
         training.labels(place).item(),
         [schema.columns[j].value(training.rows[at, j]) for j in columns],
         thumbnail_uri(training.rows[at]) if schema.pictures else None,
+        {
+            n: schema.columns[j].value(training.rows[at, j])
+            for n, j in _text_columns(schema).items()
+        },
     )
+
+
+def _text_columns(schema: Schema) -> dict[str, int]:
+    return {column.name: j for j, column in enumerate(schema.columns) if column.kind == TEXT}
 
 
 def _mistake_view(mistake: Mistake, decimals: int) -> MistakeView:
     explanation, model = mistake.explanation, mistake.model
-    names = explanation.shown_columns()
+    texts = _text_columns(model.schema)
+    names = [name for name in explanation.shown_columns() if name not in texts]
     columns = [model.schema.features.index(name) for name in names]
     picture = thumbnail_uri(mistake.picture) if model.schema.pictures else None
     voters = mistake.neighbours
@@ -158,15 +173,11 @@ def _mistake_view(mistake: Mistake, decimals: int) -> MistakeView:
         decimals = max(decimals, decimals_for(explanation.prediction - mistake.truth, digits=2))
     own = [explanation.values[name] for name in names]
     neighbours = [
-        _training_row(model, one.row, columns)._replace(share=one.share)
+        _training_row(model, one.row, columns)._replace(share=one.share, words=one.words)
         for one in voters[:NEIGHBOURS]
     ]
-    if any(one.words for one in voters[:NEIGHBOURS]):
-        names, own = ["Shared words", *names], ["", *own]
-        for row, one in zip(neighbours, voters, strict=False):
-            row.cells.insert(0, ", ".join(one.words))
     return MistakeView(
-        Row(mistake.id, mistake.truth, own, picture),
+        Row(mistake.id, mistake.truth, own, picture, {n: explanation.values[n] for n in texts}),
         explanation.prediction,
         explanation.probabilities.get(explanation.prediction),
         explanation.unfamiliar,

@@ -72,12 +72,12 @@ def from_frame(
     return Dataset(with_parsed(schema, columns), _stacked(values))
 
 
-def holds_texts(X: Any) -> bool:
+def holds_texts(X: Any, if_empty: bool = False) -> bool:
     """Whether X is a list, a series or a 1-D array of strings, which may have gaps."""
     flat = isinstance(X, list | tuple) or (getattr(X, "ndim", len(getattr(X, "shape", ()))) == 1)
     if not flat or isinstance(X, str):
         return False
-    return isinstance(next((cell for cell in X if as_text(python_value(cell))), None), str)
+    return next((isinstance(cell, str) for cell in X if as_text(python_value(cell))), if_empty)
 
 
 def from_column(X: Any, kind: ColumnKind) -> Dataset:
@@ -95,7 +95,9 @@ def _lone_column(X: Any, schema: Schema) -> RawColumn | None:
         return None
     name = schema.columns[0].name
     if schema.columns[0].kind == TEXT:
-        return _whole_column(name, X) if holds_texts(X) else None
+        if isinstance(X, str):
+            raise NearkinError("X is one text, and a list of them is wanted.\nPass [text].")
+        return _whole_column(name, X) if holds_texts(X, if_empty=True) else None
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return None
     if hasattr(X, "columns") and (len(X.columns) != contents.width or name in X.columns):

@@ -16,7 +16,7 @@ const model = byId("model").dataset;
 export const explain = "neighbours" in model;
 // A quantity is shown with its range.
 export const coverage = "decimals" in model ? COVERAGE : null;
-const texts = [...document.querySelectorAll("textarea[data-column]")].map((one) => JSON.parse(one.dataset.column));
+const texts = [...document.querySelectorAll("[data-kind=text]")].map((one) => JSON.parse(one.dataset.column));
 
 let latest = 0;
 
@@ -161,32 +161,35 @@ function vote(neighbour, answer) {
   return element("span", neighbour.label === answer.prediction ? "tag" : "tag other", text);
 }
 
-/** The start of a text, set to the left. Its tooltip has more. */
-function prose(text) {
-  const letters = [...text];
-  const start = letters.length > SHOWN_LETTERS ? `${letters.slice(0, SHOWN_LETTERS).join("")}…` : text;
-  return Object.assign(element("span", "prose", start), { title: text, dir: "auto" });
+/** A row as wide as the table, with the start of each text and the words that they share. */
+function textRow({ values, words = [] }, width) {
+  const lines = texts.map((name) => {
+    const letters = [...cellText(values[name])];
+    const start = letters.slice(0, SHOWN_LETTERS).join("") + (letters.length > SHOWN_LETTERS ? "…" : "");
+    return Object.assign(element("p", "", texts.length > 1 ? `${name}: ${start}` : start), { dir: "auto" });
+  });
+  if (words.length) lines.push(element("p", "muted", `Shared words: ${words.join(", ")}`));
+  return element("tr", "text", Object.assign(element("td", "", element("div", "", ...lines)), { colSpan: width }));
 }
 
-function showRows(answer, columns) {
-  const ranked = [...new Set([...answer.near_in, ...answer.far_in, ...columns])];
+function showRows(answer, all) {
+  const columns = all.filter((name) => !texts.includes(name));
+  const ranked = [...new Set([...answer.near_in, ...answer.far_in, ...columns])].filter((name) => !texts.includes(name));
   const names = columns.length > SHOWN_COLUMNS ? ranked.slice(0, SHOWN_COLUMNS) : columns;
+  const cells = (values) => names.map((name) => cellText(values[name]));
   const shown = answer.neighbours.slice(0, SHOWN_ROWS);
-  const worded = Boolean(shown[0].words);
-  const cells = ({ values, words = [] }) => [
-    ...(worded ? [prose(words.join(", "))] : []),
-    ...names.map((name) => (texts.includes(name) ? prose(cellText(values[name])) : cellText(values[name]))),
-  ];
   const rows = shown.map((one) => [
     cellText(one.id),
     vote(one, answer),
     one.share < 0.0005 ? "<0.1%" : `${(100 * one.share).toFixed(1)}%`,
     one.distance.toPrecision(3),
-    ...cells(one),
+    ...cells(one.values),
   ]);
-  const own = ["yours", "", "", "", ...cells(answer)];
-  const made = table(["Row", model.label, "Vote", "Distance", ...(worded ? ["Shared words"] : []), ...names], [own, ...rows], 2);
-  made.tBodies[0].rows[0].className = "own";
+  const own = ["yours", "", "", "", ...cells(answer.values)];
+  const made = table(["Row", model.label, "Vote", "Distance", ...names], [own, ...rows], 2);
+  const [first, ...others] = made.tBodies[0].rows;
+  first.className = "own";
+  if (texts.length) others.forEach((row, at) => row.after(textRow(shown[at], own.length)));
   byId("voters").replaceChildren(made);
   byId("voters-note").textContent = [
     tally(shown.length, answer.voters, "row"),
