@@ -22,18 +22,26 @@ VALIDATION_SAMPLES = 1000
 MARGIN = 1.0
 # The latest samples lose a fifth of their voters, which alone can raise their loss by so much.
 FEWER_VOTERS = 1.15
+# On a timeline, weights are learned with so many stretches of time each left out as a whole, so that
+# a date gets no credit for what only its own week shares.
+TIME_BLOCKS = 12
 
 
 def choose_distance(problem: Problem, classes: ClassWeights) -> Candidate:
     """The best of the candidates that every learner offers for the problem."""
-    builders, timeline = _builders(problem), problem.timeline
-    if problem.samples is None or len(builders) == 1:
+    timeline = problem.timeline
+    builders = trials = _builders(problem)
+    if problem.samples is None or (len(builders) == 1 and not timeline):
         return builders[0]()
-    pictures, trials = problem.data.schema.pictures, builders
+    pictures = problem.data.schema.pictures
     count = len(problem.sample) if pictures or timeline else VALIDATION_SAMPLES
-    if timeline:  # A candidate is judged as the earlier samples alone would make it.
-        earlier = validation_split(problem.samples, count, timeline)[0]
-        trials = _builders(replace(problem, samples=earlier))
+    if timeline:
+        blocked = problem.samples._replace(cv_groups=timeline.folds(problem.samples, TIME_BLOCKS))
+        builders = _builders(replace(problem, samples=blocked))
+        if _cycle_unfinished(problem, timeline):
+            return builders[0]()
+        # A candidate is judged as the earlier samples alone would make it.
+        trials = _builders(replace(problem, samples=validation_split(blocked, count, timeline)[0]))
     tuner = Tuner(
         *validation_split(_renumbered(problem), count, timeline), problem.options, classes
     )
@@ -73,7 +81,25 @@ def harder_forward(
     return MeanLoss.of(forward - FEWER_VOTERS * usual, weights).clearly_above(MeanLoss(0.0, 0.0))
 
 
+def _cycle_unfinished(problem: Problem, timeline: Timeline) -> bool:
+    """Whether the date has a cycle, such as the year, that is longer than the earlier samples span.
+
+    The latest ones then cannot show that it recurs, and would choose the trend. But within one turn
+    the cycle also tells which rows are recent, so the first candidate, with no trend, loses nothing.
+    """
+    if (j := problem.data.schema.time_feature) is None or not problem.learnable:
+        return False
+    cycles = problem.data.schema.columns[j].kind.cycles(
+        np.unique(timeline.times[timeline.earlier | timeline.latest])
+    )
+    span = np.ptp(timeline.times[timeline.earlier])
+    return problem.data.schema.columns[j].cycles and any(c.period / c.rate > span for c in cycles)
+
+
 def _builders(problem: Problem) -> list[Builder]:
+    """On a timeline, only the additive distance keeps a date from growing ever further away."""
+    if problem.timeline and (additive := distances.additive.candidates(problem)):
+        return additive
     return [build for learner in distances.LEARNERS for build in learner.candidates(problem)]
 
 

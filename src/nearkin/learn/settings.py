@@ -140,6 +140,8 @@ class Distance:
     p: float = 2.0
     # What was learned: "none", "weights" (the additive distance), "whitening" or "stacking".
     learned: str = "none"
+    # Whether the latest rows were harder than the rest, and so chose the settings.
+    forward: bool = False
 
     @property
     def power(self) -> float:

@@ -123,6 +123,8 @@ def settings_in_words(model: Model, columns: int = 8) -> list[str]:
             shown.append(f"{len(rest)} more ({sum(share for _, share in rest):.0%})")
         lines.append(f"How much each column counts: {', '.join(shown)}.")
     lines += text_notes(model.schema)
+    if distance.forward:
+        lines.append("The latest rows are harder than the rest, so they chose the settings.")
     if model.options.class_weight is not None:
         weights = zip(model.classes, model.voter.classes.vote_weights, strict=True)
         lines.append(f"Class weights: {', '.join(f'{c} × {w:.3g}' for c, w in weights)}.")

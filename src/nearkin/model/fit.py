@@ -61,16 +61,15 @@ def fit_model(
         if samples and (timeline := timeline_if_harder(training, options, unit, chosen)):
             problem = replace(problem, timeline=timeline)
             chosen = choose_distance(problem, classes)
+            chosen = chosen._replace(distance=replace(chosen.distance, forward=True))
         if problem.samples is not None and len(problem.samples.rows) == TUNING_SAMPLES:
             chosen = chosen._replace(transformer=chosen.transformer.refit(problem.data, threads))
         show(0.1)
         if samples:
             chosen = stack(problem, samples, chosen, classes, scores)
         show(0.9)
-        transformer, vote = (
-            chosen.transformer,
-            VoteParams(options.k or 1, options.vote or "uniform"),
-        )
+        transformer = chosen.transformer
+        vote = VoteParams(options.k or 1, options.vote or "uniform")
         training = training.with_rows(transformer.stored_rows(training.rows))
         points = transformer.transform(training.rows, threads)
         indexed = IndexedPoints.of(points, chosen.distance, threads)
@@ -90,6 +89,8 @@ def timeline_if_harder(
     samples, sample_of_row = training.unique_samples(options.seed, unit)
     if (timeline := Timeline.of(training.times, samples, sample_of_row, TUNING_SAMPLES)) is None:
         return None
+    if candidate.distance.forward:
+        return timeline
     tuning = winsorized(samples, training).take(slice(TUNING_SAMPLES))
     problem = Problem(training.dataset(), tuning, options, 1)
     harder = harder_forward(problem, candidate, timeline, training.unweighted_classes)

@@ -20,11 +20,13 @@ WIDTHS = {0: 64, 5000: 96, 12_000: 128}
 DECAY_EPOCHS = 15
 # The average of the weights reaches back over about this share of the steps so far.
 AVERAGED_SHARE = 0.1
-LEAST_STEPS_A_ROUND, MOST_STEPS_A_ROUND, PATIENCE = 20, 100, 4
+LEAST_STEPS_A_ROUND, MOST_STEPS_A_ROUND, PATIENCE = 20, 100, 5
 EPOCHS, MOST_STEPS = 120, 8000
-# The network starts with each column scaled by its share of the additive distance, but no column
-# by less than this, as that distance misses interactions. Equal scales had a fifth more errors.
-LEAST_IMPORTANCE = 0.15
+# A network whose loss after so many steps is still so many times the trees' would add little.
+TRIAL_STEPS, HOPELESS = 1000, 1.1
+# Each column is scaled by this power of its share of the additive distance, but none by less than
+# a floor, as that distance misses interactions. Equal scales let noise columns be fitted.
+IMPORTANCE_POWER, LEAST_IMPORTANCE = 0.75, 0.2
 
 MOMENTUM, MEMORY = np.float32(0.9), np.float32(0.99)
 # Keeps the moments of a unit that never fires from becoming subnormal numbers, which are slow.
@@ -33,10 +35,14 @@ EPSILON = np.float32(1e-8)
 
 
 def fit_networks(
-    design: Design, examples: Examples, shares: Floats, seed: int, threads: int | None
+    design: Design, examples: Examples, shares: Floats, rival: float, seed: int, threads: int | None
 ) -> list[Networks]:
-    """The network of each fold. `shares` has each column's share of the additive distance."""
-    importance = np.maximum(shares * np.count_nonzero(shares), LEAST_IMPORTANCE)
+    """The network of each fold. `shares` has each column's share of the additive distance, and
+    `rival` is the loss of the trees on the samples that validate.
+    """
+    importance = np.maximum(
+        (shares * np.count_nonzero(shares)) ** IMPORTANCE_POWER, LEAST_IMPORTANCE
+    )
     scales = (design.scales * importance[design.inputs.columns]).astype(np.float32)
     means = design.matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
     matrix = np.ones((len(design.matrix), len(scales) + 1), np.float32)
@@ -47,7 +53,8 @@ def fit_networks(
     steps = int(np.clip(epoch, LEAST_STEPS_A_ROUND, MOST_STEPS_A_ROUND))
     trainers = [_Trainer(matrix, spread, examples, fold, steps, seed) for fold in range(FOLDS)]
     rounds = math.ceil(min(EPOCHS * epoch, MOST_STEPS) / steps)
-    train(trainers, rounds, PATIENCE, "Training a network", threads)
+    deadline = math.ceil(TRIAL_STEPS / steps), HOPELESS * rival
+    train(trainers, rounds, PATIENCE, "Training a network", threads, deadline)
     return [trainer.result(means, scales) for trainer in trainers]
 
 

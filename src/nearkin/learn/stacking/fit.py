@@ -1,5 +1,8 @@
 """Trains the predictors of a table in folds, and blends them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from nearkin._util.threads import map_chunks
@@ -9,6 +12,7 @@ from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.stacking.backpropagation import fit_networks
 from nearkin.learn.stacking.inputs import Design
 from nearkin.learn.stacking.linear import Linear, fit_linear
+from nearkin.learn.stacking.logistic import fit_logistic
 from nearkin.learn.stacking.scores import PREDICTORS, Predictor, Scores, as_scores
 from nearkin.learn.stacking.training import FOLDS, Examples
 from nearkin.learn.stacking.trees import fit_trees
@@ -17,7 +21,7 @@ from nearkin.search import distinct_rows
 from nearkin.tables.dimensions import VALUE
 from nearkin.tables.transformer import TableTransformer
 
-# With fewer different rows, the gain was within the noise of choosing it.
+# Smaller tables are left to the additive distance, which fits in a tenth of the time.
 LEAST_ROWS, LEAST_FOLD = 2000, 100
 # The samples that the predictors learn from, and the most cells that those may have.
 MOST_SAMPLES, MOST_CELLS = 200_000, 8_000_000
@@ -41,19 +45,23 @@ def fit_scores(problem: Problem, samples: UniqueSamples, base: Candidate) -> Sco
     assert isinstance(table, TableTransformer)
     dimensions = table.encoding.dimensions()
     trend = any((d.column, d.role) == (schema.time_feature, VALUE) for d in dimensions)
-    design, trained = Design.of(data, examples, trend, threads), dict[str, list[Predictor]]()
+    design, at = Design.of(data, examples, trend, threads), np.flatnonzero(examples.validating)
+    trained: dict[str, Sequence[Predictor]] = {}
+    outputs: dict[str, Floats] = {}
+
+    def enter(name: str, models: Sequence[Predictor]) -> None:
+        if models:
+            trained[name], outputs[name] = models, _out_of_fold(models, design, examples, threads)
+
     if schema.contents:
         design = design.with_logits(*fit_linear(data, examples, seed, threads))
-        trained["linear"] = [Linear(np.ones(len(schema.contents), np.float32))] * FOLDS
+        enter("linear", [Linear(np.ones(len(schema.contents), np.float32))] * FOLDS)
     if nonlinear:
+        enter("logistic", fit_logistic(design, examples))
+        enter("trees", fit_trees(design, examples, seed, threads))
+        rival = min((examples.loss(own[at], at) for own in outputs.values()), default=np.inf)
         shares = table.column_shares(data.rows[:TYPICAL_ROWS], METRICS[distance.metric], distance.p)
-        trained["network"] = [*fit_networks(design, examples, shares, seed, threads)]
-        trained["trees"] = [*fit_trees(design, examples, seed, threads)]
-    outputs = {
-        name: _out_of_fold(models, design.matrix, examples, threads)
-        for name, models in trained.items()
-        if models
-    }
+        enter("network", fit_networks(design, examples, shares, rival, seed, threads))
     weights, blend = _blend(outputs, examples)
     predictors = {
         name: PREDICTORS[name].mean(trained[name], weights[name])  # type: ignore[arg-type]
@@ -62,7 +70,10 @@ def fit_scores(problem: Problem, samples: UniqueSamples, base: Candidate) -> Sco
     }
     held = as_scores(blend, examples.classes)
     scores = Scores(design.inputs, predictors, examples.classes, np.array(schema.name_order))
-    return scores.holding(data.rows, held, examples.validating).refit(problem.data, threads)
+    scores = scores.holding(data.rows, held, examples.validating)
+    # Like the examples, any other training rows are scored by one fold, in a quarter of the time.
+    rest = replace(scores, predictors=scores.first_fold).refit(problem.data, threads)
+    return replace(rest, predictors=predictors)
 
 
 def _suits_nonlinear(data: Dataset, examples: Examples) -> bool:
@@ -104,15 +115,15 @@ def make_examples(problem: Problem, rows: Floats, samples: UniqueSamples) -> Exa
 
 
 def _out_of_fold(
-    predictors: list[Predictor], matrix: Singles, examples: Examples, threads: int | None
+    predictors: Sequence[Predictor], design: Design, examples: Examples, threads: int | None
 ) -> Floats:
     """For each example, the outputs of the predictor that did not learn from it."""
-    outputs = np.zeros((len(matrix), examples.outputs))
+    outputs = np.zeros((len(design.matrix), examples.outputs))
 
     def work(fold: int, _: int) -> None:
         own = examples.folds == fold
         found = outputs[own]
-        predictors[fold].add_to(found, matrix[own])
+        predictors[fold].add_to(found, design.matrix[own])
         outputs[own] = found
 
     map_chunks(work, len(predictors), 1, threads)

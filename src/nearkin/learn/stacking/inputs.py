@@ -17,6 +17,9 @@ from nearkin.tables.revision import surviving
 LEAST_ROWS, NETWORK_CATEGORIES, TREE_CATEGORIES = 10, 32, 8
 # Target encoding gives a category the share of each of so many of the largest classes.
 ENCODED_CLASSES = 8
+# A category of so many rows has one encoding in all folds. A row moves it by next to nothing, and
+# trees would otherwise split between the folds' slightly different values.
+COMMON = 100
 # The height of a bin of rank, beside a straight line of deviation 1. At a height of 1, the network
 # fitted noise in the bins and made 70% more errors on a smooth problem.
 BIN_HEIGHT = 0.2
@@ -204,4 +207,6 @@ def _target_encoding(
     # The whole table's means are shrunk as far as those that the models learned from.
     table = np.hstack([total / (count + prior * FOLDS / (FOLDS - 1)), sizes])
     held_out = ((total - sums) / (count - counts + prior))[examples.folds, places]
-    return table, np.hstack([held_out, sizes[places]])
+    return table, np.where(
+        count[places] < COMMON, np.hstack([held_out, sizes[places]]), table[places]
+    )

@@ -42,6 +42,9 @@ class Linear(NamedTuple):
     def mean(cls, models: Sequence[Self], weight: float) -> Self:
         return cls(models[0].weights * np.float32(weight))
 
+    def first_fold(self) -> Self:
+        return self
+
     def validate(self, inputs: int, outputs: int) -> None:
         require_shape(np.float32, (len(self.weights),), self.weights)
         require(0 < len(self.weights) * outputs <= inputs)

@@ -34,6 +34,11 @@ class Networks(NamedTuple):
         joined = cls(*map(np.concatenate, zip(*models, strict=True)))
         return joined._replace(last=joined.last * np.float32(weight / len(models)))
 
+    def first_fold(self) -> Self:
+        """Of a `mean`, the first network alone, at the same weight."""
+        first = type(self)(*(array[:1] for array in self))
+        return first._replace(last=first.last * np.float32(len(self.last)))
+
     def validate(self, inputs: int, outputs: int) -> None:
         count, layers, width, _ = self.hidden.shape
         require(width > 0)

@@ -13,14 +13,15 @@ from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Bools, Dataset, Floats, Ints, Schema, Singles
 from nearkin.learn.stacking.inputs import Inputs
 from nearkin.learn.stacking.linear import Linear
+from nearkin.learn.stacking.logistic import Logistic
 from nearkin.learn.stacking.network import Networks
 from nearkin.learn.stacking.trees import Trees
 from nearkin.search import row_hashes
 from nearkin.tables.contents.embeddings import Embeddings
 from nearkin.transformer import prefixed, under
 
-Predictor: TypeAlias = Trees | Networks | Linear
-PREDICTORS: dict[str, type[Predictor]] = {"trees": Trees, "network": Networks, "linear": Linear}
+Predictor: TypeAlias = Trees | Networks | Linear | Logistic
+PREDICTORS: dict[str, type[Predictor]] = {"trees": Trees, "network": Networks, "linear": Linear, "logistic": Logistic}
 
 CHUNK_ROWS = 512
 # Rows whose values stand in for a row's own, to find which of its columns move its scores.
@@ -53,19 +54,24 @@ class Scores:
     def width(self) -> int:
         return self.classes or 1
 
+    @cached_property
+    def first_fold(self) -> dict[str, Predictor]:
+        """The predictors of one fold, which are quicker and a little less accurate."""
+        return {name: predictor.first_fold() for name, predictor in self.predictors.items()}
+
     def __call__(self, rows: Floats, threads: int | None = 1) -> Singles:
         places, found = self._find(rows)
         scores, new = self.held[places], np.flatnonzero(~found)
 
         def work(start: int, stop: int) -> None:
-            scores[new[start:stop]] = self._predict(self.inputs(rows[new[start:stop]]))
+            scores[new[start:stop]] = self._predict(self.inputs(rows[new[start:stop]]), self.predictors)
 
         map_chunks(work, len(new), CHUNK_ROWS, threads)
         return scores
 
-    def _predict(self, inputs: Singles) -> Singles:
+    def _predict(self, inputs: Singles, predictors: dict[str, Predictor]) -> Singles:
         outputs = np.zeros((len(inputs), self.classes if self.classes > 2 else 1))
-        for predictor in self.predictors.values():
+        for predictor in predictors.values():
             predictor.add_to(outputs, inputs)
         return as_scores(outputs, self.classes)
 
@@ -116,7 +122,7 @@ class Scores:
         slopes = np.empty((len(first), len(members)))
         for row, out in zip(inputs, slopes, strict=True):
             trials = np.where(members[:, None], probes, row).reshape(-1, len(row))
-            scores = self._predict(np.vstack([row, trials]))
+            scores = self._predict(np.vstack([row, trials]), self.first_fold)
             moves = np.abs(scores[1:] - scores[0]).reshape(len(members), -1).sum(axis=1)
             out[:] = (moves + 1e-12) / (self._by_column(probes - row).sum(axis=0) + 1e-6)
         return slopes[place] * self._by_column(self.inputs(others) - inputs[place])

@@ -75,9 +75,16 @@ class Trainer(Protocol):
 
 
 def train(
-    trainers: Sequence[Trainer], rounds: int, patience: int, title: str, threads: int | None
+    trainers: Sequence[Trainer],
+    rounds: int,
+    patience: int,
+    title: str,
+    threads: int | None,
+    deadline: tuple[int, float] = (0, np.inf),
 ) -> None:
-    """Early stopping: end once `patience` rounds, and a fifth of those before, gave no gain."""
+    """Early stopping: end once `patience` rounds, and a fifth of those before, gave no gain, or if
+    the loss is still above that of the `deadline` at its round.
+    """
     least, best = np.inf, 0
     with progress(title) as show:
         for done in range(1, rounds + 1):
@@ -87,6 +94,7 @@ def train(
                 least, best = sum(losses), done
                 for trainer in trainers:
                     trainer.keep()
-            elif done >= best + patience + best // 5:
+            late = done == deadline[0] and least > deadline[1]
+            if late or done >= best + patience + best // 5:
                 break
             show(done / rounds)

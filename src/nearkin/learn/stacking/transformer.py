@@ -12,7 +12,7 @@ from nearkin.metrics import Metric
 from nearkin.tables.transformer import TableTransformer
 from nearkin.transformer import State, Transformer, power_sums, prefixed, under
 
-_NAMES = {"trees": "boosted trees", "network": "a small neural network", "linear": "a linear model"}
+_NAMES = {"trees": "boosted trees", "network": "a small neural network", "linear": "a linear model", "logistic": "logistic regression"}
 
 
 @dataclass(frozen=True, eq=False)

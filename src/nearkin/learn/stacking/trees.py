@@ -29,7 +29,7 @@ PARAMETERS = {
     "num_threads": 1,
     "verbosity": -1,
 }
-STEPS_A_ROUND, ROUNDS, PATIENCE = 10, 50, 2
+STEPS_A_ROUND, ROUNDS, PATIENCE = 10, 50, 3
 # Each class takes a tree of its own at each step, so more classes are left to the network.
 MOST_CLASSES = 12
 BLOCK_ROWS = 64
@@ -55,13 +55,21 @@ class Trees(NamedTuple):
     @classmethod
     def mean(cls, models: Sequence[Self], weight: float) -> Self:
         """One model whose outputs are `weight` times the mean of theirs."""
-        firsts = np.cumsum([0, *(len(model.values) for model in models)]).tolist()
-        moved = [
-            model._replace(roots=model.roots + first, children=model.children + np.uint32(first))
-            for model, first in zip(models, firsts, strict=False)
-        ]
+        firsts = np.cumsum([1, *(len(model.values) for model in models)]).tolist()
+        most = max(len(model.roots) for model in models)
+        # Node 0 is a leaf of value 0, which fills up a fold that ran out of splits.
+        zero = np.zeros(1, np.float32)
+        moved = [cls(np.empty(0, np.int64), np.zeros(1, np.uint32), zero, np.zeros((1, 2), np.uint32), zero)]
+        for model, first in zip(models, firsts, strict=False):
+            roots = np.pad(model.roots + first, (0, most - len(model.roots)))
+            moved.append(model._replace(roots=roots, children=model.children + np.uint32(first)))
         joined = cls(*map(np.concatenate, zip(*moved, strict=True)))
         return joined._replace(values=joined.values * np.float32(weight / len(models)))
+
+    def first_fold(self) -> Self:
+        """Of a `mean`, the first fold's trees alone, at the same weight."""
+        roots = self.roots[: len(self.roots) // FOLDS]
+        return self._replace(roots=roots, values=self.values * np.float32(FOLDS))
 
     def validate(self, inputs: int, outputs: int) -> None:
         count = len(self.values)
@@ -94,6 +102,8 @@ def fit_trees(design: Design, examples: Examples, seed: int, threads: int | None
     binned = lightgbm.Dataset(
         design.matrix[:, used], examples.targets, weight=examples.weights, params=parameters
     ).construct()
+    if not any(map(binned.feature_num_bin, range(len(used)))):  # No input can be split.
+        return []
     trainers = [_Booster(parameters, binned, examples, fold) for fold in range(FOLDS)]
     rounds = ROUNDS * 2 // max(2, examples.classes)
     train(trainers, rounds, PATIENCE, "Growing boosted trees", threads)

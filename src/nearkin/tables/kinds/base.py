@@ -11,7 +11,7 @@ from nearkin._util.text import quote
 from nearkin.data import Column, Floats
 from nearkin.io.cells import as_text, is_missing
 from nearkin.tables.contents.base import Contents
-from nearkin.tables.dimensions import Dimension, scaled_dimensions
+from nearkin.tables.dimensions import Cycle, Dimension, scaled_dimensions
 from nearkin.tables.distribution import Distribution
 from nearkin.tables.raw import BadCell, DType, RawColumn, Texts, Values
 from nearkin.tables.stats import ColumnStats, Context
@@ -128,6 +128,10 @@ class ColumnKind(ABC):
         return ""
 
     # Encoding.
+
+    def cycles(self, values: Floats) -> list[Cycle]:
+        """The cycles that a column of these distinct, ascending values gives beside its trend."""
+        return []
 
     def dimensions(self, j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:
         """The coordinates that column `j` gives a point. By default, its scaled value."""

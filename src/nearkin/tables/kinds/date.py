@@ -90,6 +90,9 @@ class Date(ColumnKind):
     def notation_note(self, column: Column) -> str:
         return _ORDER_NOTES.get(column.notation, "")
 
+    def cycles(self, values: Floats) -> list[Cycle]:
+        return _cycles_shown(values)
+
     def dimensions(self, j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:
         """The trend and, under a scale from which weights are learned, the cycles."""
         cycles = _cycles_shown(found.values) if scale in CURVE_BINS else []
