@@ -22,8 +22,8 @@ VALIDATION_SAMPLES = 1000
 MARGIN = 1.0
 # The latest samples lose a fifth of their voters, which alone can raise their loss by so much.
 FEWER_VOTERS = 1.15
-# On a timeline, weights are learned with so many stretches of time each left out as a whole, so that
-# a date gets no credit for what only its own week shares.
+# On a timeline, weights are learned with so many stretches of time each left out as a whole, so
+# that a date gets no credit for what only its own week shares.
 TIME_BLOCKS = 12
 
 
@@ -85,15 +85,13 @@ def _cycle_unfinished(problem: Problem, timeline: Timeline) -> bool:
     """Whether the date has a cycle, such as the year, that is longer than the earlier samples span.
 
     The latest ones then cannot show that it recurs, and would choose the trend. But within one turn
-    the cycle also tells which rows are recent, so the first candidate, with no trend, loses nothing.
+    a cycle also tells which rows are recent, so the first candidate, with no trend, loses nothing.
     """
     if (j := problem.data.schema.time_feature) is None or not problem.learnable:
         return False
-    cycles = problem.data.schema.columns[j].kind.cycles(
-        np.unique(timeline.times[timeline.earlier | timeline.latest])
-    )
-    span = np.ptp(timeline.times[timeline.earlier])
-    return problem.data.schema.columns[j].cycles and any(c.period / c.rate > span for c in cycles)
+    column, times = problem.data.schema.columns[j], timeline.times
+    cycles = column.kind.cycles(np.unique(times[~np.isnan(times)])) if column.cycles else []
+    return any(cycle.period / cycle.rate > np.ptp(times[timeline.earlier]) for cycle in cycles)
 
 
 def _builders(problem: Problem) -> list[Builder]:

@@ -22,13 +22,15 @@ LEAST_SAMPLES_TO_DEEPEN = 2000
 # More neighbours take more time, so the least k is taken whose loss is within this of the best.
 DEEP_TOLERANCE = 0.001
 # Where all classes but one have under this share of the rows, it takes far more to find a few.
-RARE_SHARE, RARE_KS = 0.02, (3, 7, 16, 37, 90, 220, 500, 1000, 1800)
+RARE_SHARE, RARE_KS = 0.02, (3, 7, 16, 37, 90, 220, 500, 1000, 2000, 4000)
+# Of the samples that validate, only so many of the largest class are then needed.
+COMMON_SAMPLES = 400
 # In order of preference, where they score the same.
 VOTES = ("linear", "quadratic", "distance", "uniform")
 # A coarser grid, which is enough to rank distances.
 COARSE_KS, COARSE_VOTES = (1, 3, 7, 16, 37), VOTES[:2]
 # No k is tried that might take over half of this many samples, or of all, to reach.
-DEEPEST = 4000
+DEEPEST = 8000
 # A vote that removes less than this share of the loss of guessing knows next to nothing.
 LEAST_SKILL = 0.05
 SMOOTHINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -49,6 +51,7 @@ class Tuner:
         self.samples, self.validation = samples, validation
         self.options, self.classes = options, classes
         self.weights, self.regression = validation.capped_weights(), len(classes.sizes) == 0
+        self.evidence = len(self.weights)  # How many samples the validation stands for.
 
     def losses(
         self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS, ks: tuple[int, ...] = COARSE_KS
@@ -67,8 +70,8 @@ class Tuner:
         elif not self.options.k and len(self.samples.rows) >= LEAST_SAMPLES_TO_DEEPEN:
             sizes = self.classes.sizes
             if len(sizes) > 1 and 1 - sizes.max() / sizes.sum() < RARE_SHARE:
-                neighbors, params = self._for_rare_class(indexed, shifts)
-            elif params.k >= DEEP_KS[0] and self.options.effort == "auto":
+                return self._for_rare_class(indexed, shifts)
+            if params.k >= DEEP_KS[0] and self.options.effort == "auto":
                 neighbors, params = self._deepened(indexed, shifts) or (neighbors, params)
         if self.regression:
             return params
@@ -84,15 +87,21 @@ class Tuner:
         losses = (table * self.weights).sum(axis=1)
         return neighbors, grid[int(np.argmax(losses <= losses.min() * (1 + DEEP_TOLERANCE)))]
 
-    def _for_rare_class(
-        self, indexed: IndexedPoints, shifts: Floats
-    ) -> tuple[NeighborTargets, VoteParams]:
+    def _for_rare_class(self, indexed: IndexedPoints, shifts: Floats) -> VoteParams:
         """Few samples decide this, so the largest k within a standard error of the best wins."""
-        neighbors, grid, table = self._by_k(indexed, shifts, self._grid(RARE_KS, COARSE_VOTES[:1]))
-        best = table[(table * self.weights).sum(axis=1).argmin()]
-        excesses = (MeanLoss.of(losses - best, self.weights) for losses in table)
-        close = [excess.mean <= excess.variance**0.5 for excess in excesses]
-        return neighbors, grid[np.flatnonzero(close)[-1]]
+        common = self.validation.targets == self.classes.sizes.argmax()
+        kept = ~common | (np.cumsum(common) <= COMMON_SAMPLES)
+        few = Tuner(self.samples, self.validation.take(kept), self.options, self.classes)
+        few.weights = (
+            np.where(common, common.sum() / max(1, common[kept].sum()), 1.0)[kept] * few.weights
+        )
+        few.evidence = len(kept)
+        shifts = shifts[: len(kept)][kept] if shifts.size else shifts
+        neighbors, grid, table = few._by_k(indexed, shifts, self._grid(RARE_KS, COARSE_VOTES[:1]))
+        best = table[(table * few.weights).sum(axis=1).argmin()]
+        excesses = (MeanLoss.of(losses - best, few.weights) for losses in table)
+        params = grid[int(np.flatnonzero([one.mean <= one.variance**0.5 for one in excesses])[-1])]
+        return replace(params, smoothing=few._log_losses(neighbors, params)[1])
 
     def _by_k(
         self, indexed: IndexedPoints, shifts: Floats, grid: list[VoteParams]
@@ -115,7 +124,7 @@ class Tuner:
         shares = vote_shares(neighbors, params, self.classes)
         own = shares[np.arange(len(shares)), self.validation.targets.astype(np.int64)]
         # No run of right answers shows that the next is certain: Laplace's rule of succession.
-        least = min(0.5, 2 / (len(shares) + 2))
+        least = min(0.5, 2 / (self.evidence + 2))
         smoothings = [least, *(amount for amount in SMOOTHINGS if amount > least)]
         table = np.array([-np.log(own * (1 - s) + s / shares.shape[1]) for s in smoothings])
         best = int((table * self.weights).sum(axis=1).argmin())

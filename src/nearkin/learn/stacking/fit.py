@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin._util.threads import map_chunks
-from nearkin.data import Dataset, Floats, Singles
+from nearkin.data import Dataset, Floats
 from nearkin.learn.distances.base import Candidate, Problem
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.stacking.backpropagation import fit_networks

@@ -21,7 +21,12 @@ from nearkin.tables.contents.embeddings import Embeddings
 from nearkin.transformer import prefixed, under
 
 Predictor: TypeAlias = Trees | Networks | Linear | Logistic
-PREDICTORS: dict[str, type[Predictor]] = {"trees": Trees, "network": Networks, "linear": Linear, "logistic": Logistic}
+PREDICTORS: dict[str, type[Predictor]] = {
+    "trees": Trees,
+    "network": Networks,
+    "linear": Linear,
+    "logistic": Logistic,
+}
 
 CHUNK_ROWS = 512
 # Rows whose values stand in for a row's own, to find which of its columns move its scores.
@@ -64,7 +69,9 @@ class Scores:
         scores, new = self.held[places], np.flatnonzero(~found)
 
         def work(start: int, stop: int) -> None:
-            scores[new[start:stop]] = self._predict(self.inputs(rows[new[start:stop]]), self.predictors)
+            scores[new[start:stop]] = self._predict(
+                self.inputs(rows[new[start:stop]]), self.predictors
+            )
 
         map_chunks(work, len(new), CHUNK_ROWS, threads)
         return scores

@@ -20,13 +20,13 @@ from nearkin.tables.transformer import TableTransformer
 
 # The distance in scores between two typical rows, as a multiple of the rest of their distance, and
 # the factor by which its loss is multiplied. A left-out sample has the scores of one model where a
-# new row has those of four, so its loss overstates what a large weight costs. At a weight of 4,
-# the nearest rows no longer look alike.
+# new row has those of four, so its loss overstates what a large weight costs. A weight of 3 was
+# no more accurate, and on a small table its nearest rows no longer look alike.
 WEIGHTS = {0.1: 1.0, 0.3: 0.98, 1.0: 0.93}
 KS = (3, 7, 16, 37, 90, 160)
 VOTING_SAMPLES, VALIDATION_SAMPLES = 50_000, 2000
-# The same for a table of only texts and vectors. Their distances vary little, so a score needs more
-# weight to tell; and their points are wide, so fewer of them are searched.
+# The weights, the k and the voters for a table of only texts and vectors. Their distances vary
+# little, so a score needs more weight to tell; and their points are wide, so fewer are searched.
 CONTENT_TRIALS = {0.3: 1.0, 1.0: 0.99, 2.0: 0.98}, (3, 7, 16, 37, 65), 15_000
 # A distance whose loss is under this share of the targets' variance leaves nothing to gain.
 NEGLIGIBLE_LOSS = 1e-3

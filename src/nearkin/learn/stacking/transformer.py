@@ -12,7 +12,12 @@ from nearkin.metrics import Metric
 from nearkin.tables.transformer import TableTransformer
 from nearkin.transformer import State, Transformer, power_sums, prefixed, under
 
-_NAMES = {"trees": "boosted trees", "network": "a small neural network", "linear": "a linear model", "logistic": "logistic regression"}
+_NAMES = {
+    "trees": "boosted trees",
+    "network": "a small neural network",
+    "linear": "a linear model",
+    "logistic": "logistic regression",
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,15 @@ class Trees(NamedTuple):
         most = max(len(model.roots) for model in models)
         # Node 0 is a leaf of value 0, which fills up a fold that ran out of splits.
         zero = np.zeros(1, np.float32)
-        moved = [cls(np.empty(0, np.int64), np.zeros(1, np.uint32), zero, np.zeros((1, 2), np.uint32), zero)]
+        moved = [
+            cls(
+                np.empty(0, np.int64),
+                np.zeros(1, np.uint32),
+                zero,
+                np.zeros((1, 2), np.uint32),
+                zero,
+            )
+        ]
         for model, first in zip(models, firsts, strict=False):
             roots = np.pad(model.roots + first, (0, most - len(model.roots)))
             moved.append(model._replace(roots=roots, children=model.children + np.uint32(first)))

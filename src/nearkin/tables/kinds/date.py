@@ -95,7 +95,7 @@ class Date(ColumnKind):
 
     def dimensions(self, j: int, found: Distribution, scale: str, power: float) -> list[Dimension]:
         """The trend and, under a scale from which weights are learned, the cycles."""
-        cycles = _cycles_shown(found.values) if scale in CURVE_BINS else []
+        cycles = self.cycles(found.values) if scale in CURVE_BINS else []
         return super().dimensions(j, found, scale, power) + cycle_dimensions(j, cycles, scale)
 
 
