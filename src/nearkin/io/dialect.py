@@ -72,8 +72,8 @@ def first_lines(text: str) -> list[str]:
 
 def find_quote(lines: list[str]) -> str:
     """A single quote if it stands round a cell in most lines, and no cell starts with a double."""
-    single = sum(bool(_SINGLY_QUOTED.search(line)) for line in lines)
-    double = any(re.search(r'(?:^|[,;\t|]) *"', line) for line in lines)
+    single = sum(bool(_SINGLY_QUOTED.search(line)) for line in lines if "'" in line)
+    double = any(re.search(r'(?:^|[,;\t|]) *"', line) for line in lines if '"' in line)
     return "'" if single and 2 * single >= len(lines) and not double else '"'
 
 
@@ -89,8 +89,9 @@ def separator_of_texts(lines: list[str], quote: str, name: str) -> str:
 def find_separator(lines: list[str], quote: str, candidates: Sequence[str]) -> str:
     """The separator that cuts the lines into equally many, cleanly cut cells."""
     scores, shapes = {}, {}
+    text = "".join(lines)
     for separator in candidates:
-        rows = _rows(lines, separator, quote)
+        rows = _rows(lines, separator, quote) if separator == SPACES or separator in text else []
         share, _ = shapes[separator] = _agreement(rows)
         if share > (0.5 if separator == SPACES else 0.3):
             cells = [cell for row in rows[-10:] for cell in row[:50]]

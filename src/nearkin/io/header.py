@@ -208,8 +208,9 @@ def _valued_columns(rows: list[Row], width: int) -> set[int]:
     """The columns that hold mostly numbers, dates or times."""
     valued = set()
     for at in range(width):
-        present = [row[at] for row in rows if at < len(row) and not is_missing(row[at])]
-        if present and 2 * sum(map(is_value, present)) > len(present):
+        cells = [row[at] for row in rows if at < len(row)]
+        others = [cell for cell in cells if not is_value(cell)]
+        if len(cells) - len(others) > sum(not is_missing(cell) for cell in others):
             valued.add(at)
     return valued
 
@@ -240,14 +241,15 @@ def _likeliest_header(rows: list[Row], titles: int, width: int, valued: set[int]
         if 2 * filled <= width or len(row) < width - 1 or _is_title(row, width, Expected()):
             continue
         under = [cell for j, cell in enumerate(row) if j in valued]
-        words = sum(map(_is_word, under))
-        if not words or words < sum(map(is_value, under)):
+        words = set(filter(_is_word, row[:width]))
+        n_words = sum(cell in words for cell in under)
+        if not n_words or n_words < sum(cell not in words and is_value(cell) for cell in under):
             if not valued and filled < width - 1 and at + 1 < len(rows):
                 continue
             above = rows[titles:at]
             metadata = all(len(r) < width - 1 and _is_word(r[0]) for r in above)
             return best if best is not None else at if metadata else titles
-        distinct = len({cell for cell in row[:width] if _is_word(cell)})
+        distinct = len(words)
         if distinct > most:
             best, most = at, distinct
     return titles if best is None else best

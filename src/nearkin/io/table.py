@@ -50,6 +50,8 @@ class Chunk:
     def without_blank_rows(self) -> Chunk:
         blank = np.ones(len(self), dtype=bool)
         for series in self.frame.iter_columns():
+            if series.dtype != pl.String and not series.null_count():
+                return self
             if series.dtype == pl.String:
                 blank &= (series.str.strip_chars() == "").fill_null(True).to_numpy()
             else:
@@ -100,6 +102,17 @@ class Table:
             and text.cast(pl.Float64, strict=False).null_count() == text.null_count() < len(text)
         ]
 
+    def matching(self, names: Iterable[str], pattern: str) -> list[str]:
+        """Those of the columns of text that have the regular expression in their first cells."""
+        texts = [text for name in names if (text := self.head[name]).dtype == pl.String]
+        if not texts:
+            return []
+        found = pl.concat(texts, rechunk=True).str.contains(pattern)
+        if not found.any():
+            return []
+        by_column = found.fill_null(False).to_numpy().reshape(len(texts), -1)
+        return [texts[at].name for at in np.flatnonzero(by_column.any(axis=1)).tolist()]
+
     def collect(self, numeric: list[str]) -> Chunk:
         """Every row that is not blank, in one chunk."""
         chunks, count = [], 0
@@ -110,8 +123,8 @@ class Table:
         if not chunks:
             raise self.no_rows()
         frames = [chunk.frame for chunk in chunks]
-        schemas = [frame.schema for frame in frames]
-        for name in self.names if len(frames) > 1 else ():
+        schemas = [frame.schema for frame in frames if len(frames) > 1]
+        for name in self.names if schemas else ():
             types = {schema[name] for schema in schemas}
             if len(types) > 1:
                 numbers = all(dtype.is_numeric() or dtype == pl.Null for dtype in types)

@@ -6,7 +6,7 @@ from nearkin.io.times import read_clock, read_duration
 
 def is_value(text: str) -> bool:
     """Whether the cell is a number, with or without a unit, a date, a time or a duration."""
-    if len(text) < 16 and text.isascii() and text.replace(".", "", 1).isdigit():
+    if len(text) < 16 and text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit():
         return True
     if not any(map(str.isdigit, text[:16])):
         return False

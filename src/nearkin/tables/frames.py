@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nearkin._util.text import format_list
 from nearkin.data import Array, Column, Dataset, Floats, Schema
 from nearkin.errors import NearkinError, Option
 from nearkin.io.cells import as_text
 from nearkin.io.options import Col, find_columns, positions
+from nearkin.tables.dataframes import Frame, open_dataframe
 from nearkin.tables.infer import (
     all_numbers,
     find_texts,
@@ -27,25 +27,12 @@ from nearkin.tables.infer import (
 from nearkin.tables.kinds import NUMBER, TEXT, ColumnKind
 from nearkin.tables.matching import feature_positions
 from nearkin.tables.order import with_order
-from nearkin.tables.raw import RawColumn, Texts, Values, array_column, object_column, python_value
+from nearkin.tables.raw import RawColumn, array_column, object_column, python_value, stacked
 from nearkin.tables.stats import ColumnStats, Context, has_id_name
 
 _NUMERIC = "fiub"
-# Up to this many rows, a loop finds the distinct cells sooner than pandas starts to.
-_FEW_ROWS = 50
 # Nearly every column of pixels or counts repeats a value within this many rows.
 _FIRST_ROWS = 64
-
-
-class _Frame(NamedTuple):
-    """A caller's table, of whichever type."""
-
-    names: tuple[str, ...] | None
-    width: int
-    # The column at a position, under a name.
-    column: Callable[[int, str], RawColumn]
-    # The columns at some positions as one array, if they all hold numbers.
-    block: Callable[[list[int]], Array | None] = lambda _: None
 
 
 def from_frame(
@@ -60,7 +47,7 @@ def from_frame(
     """
     if schema is not None and (lone := _lone_column(X, schema)):
         columns, values = parse_columns(schema.columns, [lone], Context(_place))
-        return Dataset(with_parsed(schema, columns), _stacked(values))
+        return Dataset(with_parsed(schema, columns), stacked(values))
     frame = _open(X)
     if schema is None:
         return _training_rows(frame, text)
@@ -69,7 +56,7 @@ def from_frame(
         return Dataset(schema, rows)
     raws = map(frame.column, order, schema.features)
     columns, values = parse_columns(schema.columns, raws, Context(_place, learning=learning))
-    return Dataset(with_parsed(schema, columns), _stacked(values))
+    return Dataset(with_parsed(schema, columns), stacked(values))
 
 
 def holds_texts(X: Any, if_empty: bool = False) -> bool:
@@ -86,7 +73,7 @@ def from_column(X: Any, kind: ColumnKind) -> Dataset:
     named = isinstance(name, str) and bool(name)
     raw, context = _whole_column(str(name) if named else kind.name, X), Context(_place)
     column, cells = fit_column(ColumnStats(raw, kind=kind), context)
-    return Dataset(Schema((column,), layout=(column.name,), named=named), _stacked([cells]))
+    return Dataset(Schema((column,), layout=(column.name,), named=named), stacked([cells]))
 
 
 def _lone_column(X: Any, schema: Schema) -> RawColumn | None:
@@ -114,7 +101,7 @@ def _whole_column(name: str, X: Any) -> RawColumn:
         return object_column(name, X.to_list() if hasattr(X, "to_list") else list(X))
 
 
-def _training_rows(frame: _Frame, text: Sequence[Col]) -> Dataset:
+def _training_rows(frame: Frame, text: Sequence[Col]) -> Dataset:
     if frame.width == 0:
         raise NearkinError("X has no columns, and a model needs at least one.")
     plain = _number_schema(frame.width, frame.names)
@@ -138,7 +125,7 @@ def _training_rows(frame: _Frame, text: Sequence[Col]) -> Dataset:
     )
     return Dataset(
         Schema(features, ignored=tuple(aside), layout=layout, named=named),
-        _stacked(values),
+        stacked(values),
         notes=(*context.notes, *kind_notes(features, stats)),
     )
 
@@ -196,19 +183,12 @@ def _number_schema(width: int, names: tuple[str, ...] | None) -> Schema:
     return Schema(columns, layout=layout, named=layout != numbered)
 
 
-def _finite_block(frame: _Frame, picked: list[int]) -> Floats | None:
+def _finite_block(frame: Frame, picked: list[int]) -> Floats | None:
     """The fast path for plain numbers. Parsing column by column is left to explain an infinity."""
     if (block := frame.block(picked)) is None:
         return None
     rows = np.ascontiguousarray(block, dtype=np.float64)
     return None if block.dtype.kind == "f" and np.isinf(rows).any() else rows
-
-
-def _stacked(columns: Sequence[Values]) -> Floats:
-    rows = np.empty((len(columns[0]), len(columns)))
-    for at, values in enumerate(columns):
-        rows[:, at] = values
-    return rows
 
 
 def plain_rows(X: Any) -> Any:
@@ -224,30 +204,17 @@ def plain_rows(X: Any) -> Any:
     return X
 
 
-def _open(X: Any) -> _Frame:
+def _open(X: Any) -> Frame:
     X = plain_rows(X)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         keys = list(dict.fromkeys(key for row in X for key in row))
-        return _Frame(
+        return Frame(
             tuple(map(str, keys)),
             len(keys),
             lambda at, name: object_column(name, [row.get(keys[at]) for row in X]),
         )
-    if not isinstance(X, np.ndarray | list | tuple):
-        import narwhals as nw
-
-        _refuse_repeated_names(X)
-        frame = nw.from_native(X, pass_through=True)
-        if isinstance(frame, nw.LazyFrame):
-            frame = frame.collect()
-        if isinstance(frame, nw.DataFrame):
-            labels: list[Any] = frame.columns
-            return _Frame(
-                tuple(map(str, labels)) if any(isinstance(name, str) for name in labels) else None,
-                len(labels),
-                lambda at, name: _series_column(name, frame.get_column(labels[at])),
-                lambda picked: _numeric_block(frame, picked),
-            )
+    if not isinstance(X, np.ndarray | list | tuple) and (frame := open_dataframe(X)):
+        return frame
     array = _as_array(X)
 
     def block(picked: list[int]) -> Array | None:
@@ -255,16 +222,7 @@ def _open(X: Any) -> _Frame:
             return None
         return array if len(picked) == array.shape[1] else array[:, picked]
 
-    return _Frame(None, array.shape[1], lambda at, name: array_column(name, array[:, at]), block)
-
-
-def _refuse_repeated_names(X: Any) -> None:
-    names = getattr(X, "columns", None) if hasattr(X, "iloc") else None
-    if names is not None and not names.is_unique:
-        twice = dict.fromkeys(map(str, names[names.duplicated()]))
-        raise NearkinError(
-            f"X has several columns named {format_list(twice)}.\nRename or drop them."
-        )
+    return Frame(None, array.shape[1], lambda at, name: array_column(name, array[:, at]), block)
 
 
 def _as_array(X: Any) -> Array:
@@ -284,62 +242,3 @@ def _as_array(X: Any) -> Array:
     if array.dtype.kind == "c":
         raise NearkinError("Complex data not supported.\nPass its two parts as two columns.")
     return array
-
-
-def _series_column(name: str, series: Any) -> RawColumn:
-    """A column of any frame that Narwhals knows."""
-    import narwhals as nw
-
-    dtype = series.dtype
-    categorical = dtype in (nw.Categorical, nw.Enum)
-    vectors = isinstance(dtype, nw.List | nw.Array) and dtype.inner.is_numeric()
-    if (
-        series.implementation.is_polars()
-        and (vectors or not dtype.is_nested())
-        and dtype != nw.Object
-    ):
-        from nearkin.tables.series import SeriesColumn
-
-        raw = SeriesColumn(series.to_native().alias(name))
-        raw.dtype = "category" if categorical else raw.dtype
-        return raw
-    if dtype.is_numeric():
-        values = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
-        integer = dtype.is_integer()
-        return RawColumn(name, "integer" if integer else "float", lambda: _texts(series), values)
-    if dtype == nw.Datetime:
-        if dtype.time_zone:
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return array_column(name, series.to_numpy())
-    if categorical or dtype == nw.String:
-        return RawColumn(name, "category" if categorical else "text", lambda: _texts(series))
-    return object_column(name, series.to_list())
-
-
-def _texts(series: Any) -> Texts:
-    """pandas factorizes a long column itself, ten times as fast as a loop."""
-    if len(series) > _FEW_ROWS and series.implementation.is_pandas():
-        codes, values = series.to_native().factorize(use_na_sentinel=False)
-        distinct = Texts.of(as_text(python_value(value)) for value in values.tolist())
-        return Texts(distinct.distinct, distinct.codes[codes])
-    return Texts.of(as_text(python_value(value)) for value in series.to_list())
-
-
-def _numeric_block(frame: Any, picked: list[int]) -> Array | None:
-    """The picked columns as one array, if they all hold numbers.
-
-    pandas and Polars are asked directly, which spares a call through Narwhals for each column.
-    """
-    native = frame.to_native()
-    whole = picked == list(range(frame.shape[1]))
-    if frame.implementation.is_pandas():
-        dtypes = native.dtypes.tolist()
-        if all(isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu" for at in picked):
-            return np.asarray((native if whole else native.iloc[:, picked]).to_numpy(np.float64))
-    elif frame.implementation.is_polars():
-        dtypes = native.dtypes
-        if len(kinds := {dtypes[at] for at in picked}) == 1 and all(
-            kind.is_float() or kind.is_integer() for kind in kinds
-        ):
-            return np.asarray((native if whole else native[:, picked]).to_numpy(order="c"))
-    return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import time, timedelta
 from decimal import Decimal
@@ -57,9 +58,9 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Texts:
-        seen: dict[str, int] = {}
-        codes = [seen.setdefault(text, len(seen)) for text in texts]
-        return cls(list(seen), np.array(codes, dtype=np.int64))
+        seen: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(seen.__getitem__, texts), np.int64)
+        return cls(list(seen), codes)
 
     @classmethod
     def of_array(cls, values: Array) -> Texts:
@@ -282,3 +283,11 @@ def python_value(value: Any) -> Any:
     return (
         float(value) if isinstance(value, Real | Decimal) and not isinstance(value, int) else value
     )
+
+
+def stacked(columns: Sequence[Values]) -> Floats:
+    """Columns as one C-ordered array of float64."""
+    rows = np.empty((len(columns[0]), len(columns)))
+    for at, values in enumerate(columns):
+        rows[:, at] = values
+    return rows

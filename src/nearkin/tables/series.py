@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,13 @@ import polars as pl
 from nearkin.data import Array, Bools, Floats
 from nearkin.io.cells import BLANKS, MILLISECONDS_A_DAY
 from nearkin.io.table import as_strings
-from nearkin.tables.raw import SAMPLE_SIZE, DType, Lists, Plain, RawColumn, Texts, Values
+from nearkin.tables.raw import SAMPLE_SIZE, DType, Lists, Plain, RawColumn, Texts, Values, stacked
 
-# Up to this many cells, Python finds the distinct ones sooner than Polars starts to.
+# Up to this many cells, Python and NumPy answer sooner than Polars starts to.
 _FEW_CELLS = 2_000
 # NumPy pads every string to the longest, so longer ones are kept as Python objects.
 _WIDEST_STRING = 200
+_DIGIT = re.compile("[0-9]")
 
 
 class SeriesColumn(RawColumn):
@@ -25,19 +27,19 @@ class SeriesColumn(RawColumn):
     def __init__(self, series: pl.Series) -> None:
         dtype: DType = "text"
         values: Values = None
-        if series.dtype.is_numeric():
-            dtype = "integer" if series.dtype.is_integer() else "float"
-            values = series.cast(pl.Float64)
-        elif series.dtype == pl.Boolean:
-            dtype, values = "boolean", series.cast(pl.Float64)
-        elif series.dtype in (pl.Date, pl.Datetime):
+        stored = series.dtype
+        if stored.is_numeric():
+            dtype, values = "integer" if stored.is_integer() else "float", _floats(series)
+        elif stored == pl.Boolean:
+            dtype, values = "boolean", _floats(series)
+        elif stored in (pl.Date, pl.Datetime):
             dtype = "date"
             values = series.dt.epoch("ms").cast(pl.Float64).to_numpy() / MILLISECONDS_A_DAY
-        elif series.dtype in (pl.Time, pl.Duration):
-            dtype = "clock" if series.dtype == pl.Time else "duration"
+        elif stored in (pl.Time, pl.Duration):
+            dtype = "clock" if stored == pl.Time else "duration"
             microseconds = series.cast(pl.Duration("us")).to_physical().cast(pl.Float64)
             values = (microseconds.to_numpy() / 1000).round() / 1000
-        elif isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
+        elif holds_lists(stored):
             dtype, values = "vector", np.full(len(series), np.nan)
         super().__init__(series.name, dtype, lambda: _factorize(series), values)
         self.series = series
@@ -78,12 +80,13 @@ class SeriesColumn(RawColumn):
         return self.series.null_count() == len(self)
 
     def has_infinity(self) -> bool:
-        return not math.isfinite(self.values.sum()) and super().has_infinity()
+        finite = not isinstance(self.values, np.ndarray) and math.isfinite(self.values.sum())
+        return not finite and super().has_infinity()
 
     def count(self) -> tuple[int, int]:
         if self.series.dtype.is_numeric():
             present = self.series.drop_nulls().drop_nans()
-        elif self._repetitive:
+        elif len(self) <= _FEW_CELLS or self._repetitive:
             return super().count()
         else:
             present = self._strings.str.strip_chars().drop_nulls()
@@ -98,9 +101,17 @@ class SeriesColumn(RawColumn):
             return []
         return distinct.sort().gather_every(len(distinct) // SAMPLE_SIZE).to_list()
 
+    def _few_words(self) -> bool:
+        """Whether it is short and has no digit. Its first cell rules most other columns out."""
+        if not 0 < len(self) <= _FEW_CELLS or _DIGIT.search(self.cell(0)):
+            return False
+        return not any(map(_DIGIT.search, self.texts.distinct))
+
     def _split(self, mark: str) -> Plain | None:
         if self._repetitive and np.isnan(_cast(self._sample, mark)).all():
             return super()._split(mark)
+        if self._few_words():
+            return None
         values = _cast(self._strings, mark)
         others = ~np.isfinite(values)
         if others.all():
@@ -111,6 +122,17 @@ class SeriesColumn(RawColumn):
         if not len(rows):
             return Plain(values, rows, RawColumn(self.name, "text", lambda: Texts.of(())))
         return Plain(np.where(others, np.nan, values), rows, SeriesColumn(self._strings[rows]))
+
+
+def holds_lists(dtype: pl.DataType) -> bool:
+    """Whether each cell is a list of numbers."""
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
+
+
+def _floats(series: pl.Series) -> Values:
+    """A short column goes to NumPy once, where each later question costs less."""
+    floats = series if type(series.dtype) is pl.Float64 else series.cast(pl.Float64)
+    return floats.to_numpy() if len(floats) <= _FEW_CELLS else floats
 
 
 def _cast(text: pl.Series, mark: str) -> Floats:
@@ -161,5 +183,7 @@ def _all_whole(values: Floats) -> bool:
 
 def column_stack(columns: list[Values]) -> Floats:
     """Columns of float64 as one C-ordered array, with NaN for null."""
+    if columns and len(columns[0]) <= _FEW_CELLS:
+        return stacked(columns)
     frame = pl.DataFrame({str(at): values for at, values in enumerate(columns)})
     return frame.to_numpy(order="c", writable=True)

@@ -207,8 +207,7 @@ def _is_null(series: pl.Series) -> bool:
 
 def _has_commas(table: Table, names: Iterable[str]) -> bool:
     """Whether the first cells of these columns have a comma between digits."""
-    texts = (table.head[name] for name in names if table.head[name].dtype == pl.String)
-    return any(series.str.contains(r"[0-9],[0-9]").any() for series in texts)
+    return bool(table.matching(names, "[0-9],[0-9]"))
 
 
 def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None) -> list[str]:
@@ -234,8 +233,6 @@ def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None)
         *table.declared.types,
         *filter(has_id_name, free),
     }
-    return [
-        name
-        for name in table.plainly_numeric(name for name in free if name not in spelled)
-        if not head[name].str.contains(r"^\s*(?:\+|0[0-9])").any()
-    ]
+    numeric = table.plainly_numeric(name for name in free if name not in spelled)
+    codes = set(table.matching(numeric, r"^\s*(?:\+|0[0-9])"))
+    return [name for name in numeric if name not in codes]

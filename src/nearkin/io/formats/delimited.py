@@ -295,18 +295,21 @@ def _one_ahead(
 ) -> Iterator[tuple[bytes, pl.DataFrame | None, float | None]]:
     """Each block, its frame and the share done. A block is parsed while the next one is read."""
     with ThreadPoolExecutor(2) as pool:
-        waiting = []
+        waiting: list[tuple[bytes, Callable[[], pl.DataFrame | None], float | None]] = []
         try:
             for block in blocks:
-                waiting.append((block, pool.submit(parse, block), stream.done))
+                alone = not waiting and stream.done == 1  # It is not worth starting a thread.
+                frame: Callable[[], pl.DataFrame | None]
+                frame = partial(parse, block) if alone else pool.submit(parse, block).result
+                waiting.append((block, frame, stream.done))
                 if len(waiting) > 1:
                     block, frame, done = waiting.pop(0)
-                    yield block, frame.result(), done
+                    yield block, frame(), done
         except Undecodable:
             # The caller counts the lines before the fault.
-            yield from ((block, frame.result(), done) for block, frame, done in waiting)
+            yield from ((block, frame(), done) for block, frame, done in waiting)
             raise
-        yield from ((block, frame.result(), done) for block, frame, done in waiting)
+        yield from ((block, frame(), done) for block, frame, done in waiting)
 
 
 def _count(block: bytes, byte: bytes) -> int:

@@ -1,0 +1,38 @@
+"""A frame is read alike however long it is, and whichever library holds it."""
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from nearkin.tables.frames import from_frame
+
+COLUMNS = {
+    "float": pd.Series([0.1, np.nan, 3.0]),
+    "single": pd.Series([0.1, 2.5, 3.0], dtype="float32"),
+    "large": pd.Series([2**63 + 1, 5, 7], dtype="uint64"),
+    "nullable": pd.Series([1, None, 3], dtype="Int64"),
+    "boolean": pd.Series([True, False, True]),
+    "words": pd.Series(["a b", "c", "NA"], dtype=object),
+    "gaps": pd.Series(["red", np.nan, None], dtype=object),
+    "strings": pd.Series(["1.5", "2", None], dtype="string"),
+    "digits": pd.Series(["1", "2", "3"], dtype=object),
+    "codes": pd.Series(["1", "2", "3"], dtype="category"),
+    "date": pd.to_datetime(pd.Series(["2020-01-01", None, "2021-03-04"])),
+}
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda X: X, nw.from_native, pl.from_pandas, lambda X: pl.from_pandas(X).lazy()]
+)
+def test_a_few_rows_are_read_as_they_are_among_many(convert):
+    long = pd.concat([pd.DataFrame(COLUMNS)] * 700, ignore_index=True)
+    whole = from_frame(long)
+    for frame in (long, long[:9]):
+        kinds = [column.kind for column in from_frame(convert(frame)).schema.columns]
+        assert kinds == [column.kind for column in whole.schema.columns]
+    for part in (slice(0, 1), slice(1, 2), slice(0, 3), slice(None)):
+        read = from_frame(convert(long[part]), whole.schema)
+        assert read.schema == whole.schema
+        np.testing.assert_array_equal(read.rows, whole.rows[part])
