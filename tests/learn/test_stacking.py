@@ -66,7 +66,7 @@ def test_columns_add_up_to_the_distance_and_those_that_tell_count_most(fitted):
     model = fitted.model_
     distances, positions = fitted.kneighbors(NEW[:1], 20)
     parts = model.complete.column_distances(
-        fitted._rows(NEW[:1]).rows, model.training.rows[positions[0]]
+        fitted._rows(NEW[:1]), model.training.rows[positions[0]]
     )
     assert parts.sum(axis=1) == pytest.approx(distances[0] ** model.distance.power)
     shares = dict(zip(X, fitted.feature_importances_, strict=True))

@@ -47,9 +47,13 @@ def test_sets_cover_a_rare_class_too():
         return random.normal(size=(rows, 4)) + y[:, None] * 0.6, y
 
     X, y = draw(6000, 1)
-    sets = KNNClassifier().fit(*draw(3000, 0)).predict_set(X)
+    sets = KNNClassifier(effort="quick").fit(*draw(3000, 0)).predict_set(X)
     assert sets[y == 1, 1].mean() == pytest.approx(0.9, abs=0.05)
     assert sets[y == 0, 0].mean() > 0.88 and sets.sum(axis=1).mean() < 1.8
+    # With scores, half of the 150 rare rows calibrate, so one fit may be 7 points off by chance.
+    fits = (KNNClassifier().fit(*draw(3000, seed)) for seed in range(3))
+    covered = [one.predict_set(X[y == 1])[:, 1].mean() for one in fits]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.05)
 
 
 def test_no_set_is_empty_or_lacks_the_answer():

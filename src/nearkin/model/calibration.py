@@ -140,15 +140,15 @@ def _rank_in_class(classes: Ints) -> Ints:
 def _tuned_on(rows: Ints, fitted: Fitted, own: UniqueSamples) -> Fitted:
     """The same training rows, under the settings that `rows`, whose samples are `own`, choose."""
     options, training, threads = fitted.options, fitted.training, fitted.indexed.threads
-    if training.schema.pictures:  # The original pictures are gone, so only the vote is tuned.
-        tuning = own.take(slice(TUNING_SAMPLES))
-        tuner = make_tuner(training, fitted.transformer, options, fitted.samples[0], tuning)
-        other = replace(fitted, vote_params=tuner.choose_vote(fitted.indexed))
-    else:
-        scores = _scores(fitted)
+    other, scores = fitted, _scores(fitted)
+    if not training.schema.pictures:  # The original pictures are gone, so only their vote is tuned.
         options = options if scores else replace(options, effort="quick")
         other = fit_model(training.take(rows), options, threads, scores)
         points = other.transformer.transform(training.rows, threads)
         other = replace(other, indexed=IndexedPoints.of(points, other.indexed.distance, threads))
+    if training.schema.pictures or scores:  # Half the rows would choose too small a k for all.
+        sides = fitted.samples[0], own.take(slice(TUNING_SAMPLES))
+        tuner = make_tuner(training, other.transformer, options, *sides)
+        other = replace(other, vote_params=tuner.choose_vote(other.indexed))
     params = replace(other.vote_params, unit=fitted.vote_params.unit)
     return replace(other, training=training, vote_params=params)

@@ -19,10 +19,10 @@ from nearkin.learn.voter import IndexedPoints
 from nearkin.tables.transformer import TableTransformer
 
 # The distance in scores between two typical rows, as a multiple of the rest of their distance, and
-# the factor by which its loss is multiplied. A left-out sample has the scores of one model where a
-# new row has those of four, so its loss overstates what a large weight costs. A weight of 3 was
-# no more accurate, and on a small table its nearest rows no longer look alike.
-WEIGHTS = {0.1: 1.0, 0.3: 0.98, 1.0: 0.93}
+# the factor by which its loss is multiplied when weights are compared: a left-out sample has the
+# scores of one fold, and a new row gains a little more from those of four. A weight of 3 was no
+# more accurate, and on a small table its nearest rows no longer look alike.
+WEIGHTS = {0.1: 1.0, 0.3: 0.995, 1.0: 0.99}
 KS = (3, 7, 16, 37, 90, 160)
 VOTING_SAMPLES, VALIDATION_SAMPLES = 50_000, 2000
 # The weights, the k and the voters for a table of only texts and vectors. Their distances vary
@@ -65,21 +65,19 @@ def stack(
         )
 
     points = table.transform(rows, problem.threads)
-    best, least = base, loss(points)
-    if least <= NEGLIGIBLE_LOSS * tuner.guessing_loss():
+    if (without := loss(points)) <= NEGLIGIBLE_LOSS * tuner.guessing_loss():
         return base
     if (scores := scores or fit_scores(problem, samples, base)) is None:
         return base
     own = scores(rows, problem.threads).astype(np.float64)
     unit = _spread(points, distance.power) / _spread(own, distance.power)
     with progress("Weighing the scores"):
-        for weight, factor in weights.items():
-            found = factor * loss(np.hstack([own * (weight * unit), points]))
-            if found < least:
-                stacked = StackedTransformer(table, scores, weight * unit)
-                best = Candidate(replace(distance, learned="stacking"), stacked, base.shifts)
-                least = found
-    return best
+        losses = {weight: loss(np.hstack([own * (weight * unit), points])) for weight in weights}
+    if not (gaining := [weight for weight in weights if losses[weight] < without]):
+        return base
+    best = min(gaining, key=lambda weight: weights[weight] * losses[weight])
+    stacked = StackedTransformer(table, scores, best * unit)
+    return Candidate(replace(distance, learned="stacking"), stacked, base.shifts)
 
 
 def scores_help(
