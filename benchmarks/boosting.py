@@ -2,8 +2,8 @@
 
 python dev.py bench boosting [TABLE ...]
 
-Each fits on one thread, and its time is processor time. CatBoost takes about an hour in all, so the
-peers' results are kept in the cache folder.
+Each fits on one thread, and its time is processor time. CatBoost takes about half an hour in all,
+so the peers' results are kept in the cache folder.
 """
 
 import json
@@ -16,12 +16,15 @@ import numpy as np
 import pandas as pd
 from accuracy import show
 from cache import CACHE
+from scipy.spatial.distance import cdist
 from scipy.stats import gmean
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 import nearkin
+
+LIKENESS = []
 
 
 def texts(X):
@@ -47,6 +50,16 @@ def lightgbm(X, regression):
     return X, (LGBMRegressor if regression else LGBMClassifier)(n_jobs=1, verbose=-1)
 
 
+def likeness(estimator, queries):
+    """The mean rank of a row's five nearest by the distance less its scores, as a share."""
+    model = estimator.model_
+    ends = estimator._rows(queries).rows, model.training.rows
+    metric = {"manhattan": "cityblock"}.get(model.distance.metric, model.distance.metric)
+    distances = cdist(*map(model.transformer.base.transform, ends), metric)
+    nearest = np.take_along_axis(distances, estimator.kneighbors(queries, 5)[1], axis=1)
+    return (distances[:, None] < nearest[:, :, None]).mean()
+
+
 def measure(contestant, X, y, regression, seed=0):
     """The error rate or RMSE on a quarter of the rows, the log loss, and the time to fit."""
     X, estimator = contestant(X, regression)
@@ -58,6 +71,10 @@ def measure(contestant, X, y, regression, seed=0):
         estimator.fit(X, y)
         seconds = time.process_time() - start
     answers = estimator.predict(queries).ravel()
+    if contestant is ours:
+        LIKENESS.append(
+            likeness(estimator, queries.dropna()[:100]) if len(queries.dropna()) else np.nan
+        )
     if regression:
         return float(np.sqrt(np.mean((answers - truth) ** 2))), np.nan, seconds
     loss = log_loss(truth, estimator.predict_proba(queries), labels=estimator.classes_)
@@ -111,6 +128,9 @@ def main(wanted):
             ]
             for i in (0, 2)
         ),
+    )
+    print(
+        f"\nThe five nearest are on average within the nearest {np.nanmax(LIKENESS):.2%} at worst."
     )
 
 

@@ -7,11 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_tables import noisy
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 import nearkin
-from made_up_tables import noisy
 from nearkin import KNNClassifier, KNNRegressor
 from nearkin._util import progress
 from nearkin.learn.stacking import backpropagation, select, trees
@@ -211,7 +211,7 @@ def test_scores_that_make_left_out_rows_worse_are_not_kept(fitted, monkeypatch):
 
 def test_an_unknown_effort_is_refused():
     with pytest.raises(
-        nearkin.NearkinError, match="Unknown effort 'max'. Choose from: auto, quick"
+        nearkin.NearkinError, match=r"Unknown effort 'max'\. Choose from: auto, quick"
     ):
         KNNClassifier(effort="max").fit(X, Y)
 
