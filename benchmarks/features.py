@@ -23,7 +23,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import nearkin
 
 SIZES = (1_000, 30_000, 300_000)
-PEER_LIMIT = 8
+PEER_LIMIT = 0.15
 BOOK = {"metric": "euclidean", "weights": "uniform", "scale": "minmax"}
 
 PIPELINE = """
@@ -92,7 +92,7 @@ def python_jobs():
     ours, peer = nearkin.KNNClassifier(3, **BOOK).fit(X, y), pipeline().fit(X, y)
     forest = pipeline(RandomForestClassifier(200, random_state=0, n_jobs=-1))
     automatic, frozen = nearkin.KNNClassifier().fit(X, y), pickle.dumps(ours)
-    amounts = X["x0"] ** 2
+    quick, amounts = nearkin.KNNClassifier(effort="quick").fit(X, y), X["x0"] ** 2
 
     def neighbours(rows):
         return peer[-1].kneighbors(peer[0].transform(rows))
@@ -119,6 +119,7 @@ def python_jobs():
             lambda: [X.iloc[rows].to_dict("records") for rows in neighbours(new[:100])[1]],
         ),
         "`predict_set`, automatic": (lambda: automatic.predict_set(new), None),
+        "the same, quick effort": (lambda: quick.predict_set(new), None),
         "`add` and `remove` (peer: two fits)": (
             lambda: pickle.loads(frozen).add(X[:1], y[:1]).remove([1]),
             lambda: [pipeline().fit(X[at:], y[at:]) for at in (0, 1)],
