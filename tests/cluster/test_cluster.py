@@ -85,6 +85,17 @@ def test_automatic_regression_on_shards_equals_the_single_machine(client, table,
     np.testing.assert_allclose(sharded.predict(rows), expected, rtol=1e-13)
 
 
+def test_a_stacked_distance_on_shards_equals_the_single_machine(client, folder_of):
+    random = np.random.default_rng(0)
+    X = pl.DataFrame(random.normal(size=(2300, 4)), schema=list("abcd"))
+    X = X.with_columns(town=pl.Series(random.choice(["Oslo", "Leeds", "Accra"], len(X))))
+    y = np.where((X["a"] * X["b"] * X["c"] > 0) ^ (X["town"] == "Oslo"), "yes", "no")
+    sharded = fit_sharded(KNNClassifier(), folder_of(X[:2200], y[:2200], 3), client)
+    single = KNNClassifier().fit(X[:2200], y[:2200])
+    assert sharded.model.distance.learned == "stacking"
+    np.testing.assert_allclose(sharded.predict_proba(X[2150:]), single.predict_proba(X[2150:]))
+
+
 def test_a_worker_killed_mid_run_changes_no_answer(client, table, folder_of):
     X, y = table
     fitted = textbook(scale="minmax").fit(X, y)

@@ -179,6 +179,15 @@ def test_a_rare_class_gets_enough_neighbours_to_be_ranked():
     assert found[0] > found[1] + 0.05
 
 
+@pytest.mark.parametrize("count", [8, 40])
+def test_a_rare_class_that_lies_close_together_is_not_outvoted(count):
+    random = np.random.default_rng(1)
+    rows, y = random.normal(size=(20_000, 5)), np.arange(20_000) < count
+    rows[y] += 3
+    found = KNNClassifier(effort="quick").fit(rows, y).predict(random.normal(3, 1, (200, 5)))
+    assert found.mean() > 0.7
+
+
 def test_rows_of_one_group_do_not_score_each_other():
     """Each group's label is random, and its rows are alike, so only a leak could predict it."""
     random = np.random.default_rng(0)

@@ -25,6 +25,8 @@ DEEP_TOLERANCE = 0.001
 RARE_SHARE, RARE_KS = 0.02, (3, 7, 16, 37, 90, 220, 500, 1000, 2000, 4000)
 # Of the samples that validate, only so many of the largest class are then needed.
 COMMON_SAMPLES = 400
+# Fewer of the others could not show that a large k outvotes a class that lies close together.
+LEAST_RARE_SAMPLES = 5
 # In order of preference, where they score the same.
 VOTES = ("linear", "quadratic", "distance", "uniform")
 # A coarser grid, which is enough to rank distances.
@@ -68,8 +70,7 @@ class Tuner:
             # nothing here, so an exact match is all there is to go by.
             params = replace(params, vote="distance")
         elif not self.options.k and len(self.samples.rows) >= LEAST_SAMPLES_TO_DEEPEN:
-            sizes = self.classes.sizes
-            if len(sizes) > 1 and 1 - sizes.max() / sizes.sum() < RARE_SHARE:
+            if self._has_rare_class():
                 return self._for_rare_class(indexed, shifts)
             if params.k >= DEEP_KS[0] and self.options.effort == "auto":
                 neighbors, params = self._deepened(indexed, shifts) or (neighbors, params)
@@ -86,6 +87,12 @@ class Tuner:
         neighbors, grid, table = self._by_k(indexed, shifts, grid)
         losses = (table * self.weights).sum(axis=1)
         return neighbors, grid[int(np.argmax(losses <= losses.min() * (1 + DEEP_TOLERANCE)))]
+
+    def _has_rare_class(self) -> bool:
+        sizes = self.classes.sizes
+        if len(sizes) < 2 or 1 - sizes.max() / sizes.sum() >= RARE_SHARE:
+            return False
+        return bool((self.validation.targets != sizes.argmax()).sum() >= LEAST_RARE_SAMPLES)
 
     def _for_rare_class(self, indexed: IndexedPoints, shifts: Floats) -> VoteParams:
         """Few samples decide this, so the largest k within a standard error of the best wins."""
