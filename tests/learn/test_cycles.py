@@ -13,7 +13,7 @@ from nearkin.tables.transformer import TableTransformer
 DAY, WEEK, YEAR = 86_400, 7, 365.2425
 SIGNALS = {
     DAY: lambda when: when.hour.between(9, 17),
-    WEEK: lambda when: when.weekday >= 5,
+    WEEK: lambda when: when.day_of_week >= 5,
     YEAR: lambda when: when.month.isin([6, 7, 8]),
 }
 

@@ -58,7 +58,10 @@ def error_by_k(model: Model) -> dict[int, float]:
 def suspects(model: Model) -> list[Suspect]:
     """Rows whose labels look wrong, the clearest first, among a sample of up to 50,000."""
     training = model.training
-    vote_params = replace(model.vote_params, k=max(model.vote_params.k, SUSPECT_K), vote="uniform")
+    # More neighbours say little more of one label, and those of all the samples are held at once.
+    most = K_VALUES[-1] * max(1, round(model.samples[0].copies()))
+    k = max(min(model.vote_params.k, most), SUSPECT_K)
+    vote_params = replace(model.vote_params, k=k, vote="uniform")
     validation, neighbors = _left_out(model, SUSPECT_SAMPLES, vote_params.needed)
     shares = vote_shares(neighbors, vote_params, training.unweighted_classes)
     strength: Floats
