@@ -166,8 +166,13 @@ class KNNBase(BaseEstimator):  # type: ignore[misc]
         options = model.options
         given = {name: getattr(options, option) or AUTO for name, option in AUTOMATIC.items()}
         p = options.p if options.metric == "minkowski" else None
-        estimator = cls(**given, p=p, n_jobs=model.indexed.threads, random_state=options.seed)
-        estimator.set_params(effort=options.effort)
+        estimator = cls(
+            **given,
+            p=p,
+            effort=options.effort,
+            n_jobs=model.indexed.threads,
+            random_state=options.seed,
+        )
         if not model.training.regression:
             estimator.set_params(class_weight=options.class_weight, costs=options.costs)
         estimator.model_ = model

@@ -59,7 +59,7 @@ def suspects(model: Model) -> list[Suspect]:
     """Rows whose labels look wrong, the clearest first, among a sample of up to 50,000."""
     training = model.training
     # More neighbours say little more of one label, and those of all the samples are held at once.
-    most = K_VALUES[-1] * max(1, round(model.samples[0].copies()))
+    most = K_VALUES[-1] * model.samples[0].k_step()
     k = max(min(model.vote_params.k, most), SUSPECT_K)
     vote_params = replace(model.vote_params, k=k, vote="uniform")
     validation, neighbors = _left_out(model, SUSPECT_SAMPLES, vote_params.needed)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from nearkin.data import Array, Bools, Dataset, Floats, Ints
 from nearkin.learn.copies import copied
 from nearkin.learn.near_copies import near_copy_groups
 from nearkin.search import distinct_rows, row_hashes
+from nearkin.tables.contents.base import hash_cells
 from nearkin.tables.distribution import bincount
 
 # The quantile of the weights at which the weight of a copied sample is capped.
@@ -36,6 +36,10 @@ class UniqueSamples(NamedTuple):
     def take(self, at: Ints | Bools | slice) -> "UniqueSamples":
         return UniqueSamples(self.rows[at], self.targets[at], self.weights[at], self.cv_groups[at])
 
+    def renumbered(self) -> "UniqueSamples":
+        """For rows that were gathered in the order of the samples, one for each."""
+        return self._replace(rows=np.arange(len(self.rows)))
+
     def capped_weights(self) -> Floats:
         """How much each sample counts in a score: its weight, but no outlying number of copies."""
         most = max(1.0, np.quantile(self.weights, CAP_QUANTILE, method="lower"))
@@ -51,6 +55,10 @@ class UniqueSamples(NamedTuple):
         """The weight that makes one piece of evidence: 2 if every row was doubled."""
         pieces = np.where(self.cv_groups >= 0, self.capped_weights(), np.minimum(self.weights, 1.0))
         return float((pieces * pieces).sum() / pieces.sum())
+
+    def k_step(self) -> int:
+        """Copies say no more than their original, so k goes up in steps of this many rows."""
+        return max(1, round(self.copies()))
 
     def effective_weights(self) -> Floats:
         """The capped weights, on the scale on which a row and its copies count as one."""
@@ -74,8 +82,7 @@ def unique_samples(
     content, groups = data.schema.in_name_order(data.rows), _group_numbers(data.groups)
     weights = (np.ones(len(data)) if data.weights is None else data.weights) / unit
     if data.schema.pictures:
-        digests = [xxh3_64_intdigest(picture.tobytes()) >> 11 for picture in data.rows]
-        content = np.array(digests, dtype=np.float64)[:, None]
+        content = hash_cells(picture.tobytes() for picture in data.rows)[:, None]
     first, distinct = distinct_rows(content)
     # The top 53 bits of a hash are exact in a float64.
     digest = (row_hashes(content, seed) >> np.uint64(11)).astype(np.float64)

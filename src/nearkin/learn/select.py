@@ -9,7 +9,6 @@ from nearkin.data import Floats
 from nearkin.learn import distances
 from nearkin.learn.distances.base import Builder, Candidate, Problem
 from nearkin.learn.forward import MeanLoss, Timeline, validation_split
-from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.tune import Tuner
 from nearkin.learn.vote import ClassWeights
 from nearkin.learn.voter import NO_SHIFTS, IndexedPoints
@@ -43,7 +42,7 @@ def choose_distance(problem: Problem, classes: ClassWeights) -> Candidate:
         # A candidate is judged as the earlier samples alone would make it.
         trials = _builders(replace(problem, samples=validation_split(blocked, count, timeline)[0]))
     tuner = Tuner(
-        *validation_split(_renumbered(problem), count, timeline), problem.options, classes
+        *validation_split(problem.samples.renumbered(), count, timeline), problem.options, classes
     )
 
     def validate(place: int, _: int) -> tuple[Candidate, Floats]:
@@ -70,7 +69,8 @@ def harder_forward(
     problem: Problem, candidate: Candidate, timeline: Timeline, classes: ClassWeights
 ) -> bool:
     """Whether the latest samples do clearly worse when only earlier ones vote on them."""
-    samples, indexed = _renumbered(problem), _indexed(problem, candidate)
+    assert problem.samples is not None
+    samples, indexed = problem.samples.renumbered(), _indexed(problem, candidate)
     earlier, latest = validation_split(samples, len(samples.rows), timeline)
     shifts = candidate.left_out(replace(problem, timeline=timeline))
     forward, usual = (
@@ -99,12 +99,6 @@ def _builders(problem: Problem) -> list[Builder]:
     if problem.timeline and (additive := distances.additive.candidates(problem)):
         return additive
     return [build for learner in distances.LEARNERS for build in learner.candidates(problem)]
-
-
-def _renumbered(problem: Problem) -> UniqueSamples:
-    """The samples, as rows of `problem.sample`."""
-    assert problem.samples is not None
-    return problem.samples._replace(rows=np.arange(len(problem.sample)))
 
 
 def _indexed(problem: Problem, candidate: Candidate) -> IndexedPoints:

@@ -64,7 +64,7 @@ class Tuner:
     def choose_vote(self, indexed: IndexedPoints, shifts: Floats = NO_SHIFTS) -> VoteParams:
         """The best k and vote, with the smoothing of least log loss."""
         neighbors, params, losses = self._best(indexed, shifts, self._grid(K_VALUES, VOTES))
-        repeated = round(self.samples.copies()) > 1 and np.median(self.samples.weights) > 1
+        repeated = self.samples.k_step() > 1 and np.median(self.samples.weights) > 1
         if not self.options.vote and repeated and self._no_skill(losses):
             # What looks like copies may be a design that repeats each of its rows. Other rows say
             # nothing here, so an exact match is all there is to go by.
@@ -167,8 +167,7 @@ class Tuner:
 
     def _grid(self, ks: tuple[int, ...], votes: tuple[str, ...]) -> list[VoteParams]:
         k, vote = self.options.k, self.options.vote
-        # Copies say no more than their original, so k counts them as one.
-        step = max(1, round(self.samples.copies()))
+        step = self.samples.k_step()
         most = np.sort(self.samples.weights)[:DEEPEST].sum() / 2
         tried = [k] if k else [k * step for k in ks if k * step <= most] or [1]
         return [VoteParams(k, one) for one in ([vote] if vote else votes) for k in tried]

@@ -67,7 +67,7 @@ class Blanked:
         self.fitted, self.folds, self.column_shares = fitted, folds, column_shares
         self.find_unknown = find_unknown
         self.voting = folds[0].voting.take(slice(VOTING_SAMPLES))
-        options, step = fitted.options, max(1, round(self.voting.copies()))
+        options, step = fitted.options, self.voting.k_step()
         ks = [k * step for k in K_VALUES if k * step <= self.voting.weights.sum() / 2] or [1]
         base = replace(fitted.vote_params, vote=options.vote or "quadratic")
         self.grid = [replace(base, k=k) for k in ([options.k] if options.k else ks)]

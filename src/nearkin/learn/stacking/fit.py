@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin._util.threads import map_chunks
-from nearkin.data import Dataset, Floats
+from nearkin.data import Dataset, Floats, Ints
 from nearkin.learn.distances.base import Candidate, Problem
 from nearkin.learn.samples import UniqueSamples
 from nearkin.learn.stacking.backpropagation import fit_networks
@@ -37,9 +37,11 @@ def fit_scores(problem: Problem, samples: UniqueSamples, base: Candidate) -> Sco
     schema, seed, threads = problem.data.schema, problem.options.seed, problem.threads
     samples = samples.take(slice(min(MOST_SAMPLES, MOST_CELLS // len(schema.columns))))
     data = Dataset(schema, problem.data.rows[samples.rows])
-    if (examples := make_examples(problem, data.rows, samples)) is None:
+    first, distinct = distinct_rows(data.rows)
+    if (examples := make_examples(problem, distinct, samples)) is None:
         return None
-    if not (nonlinear := _suits_nonlinear(data, examples)) and not schema.contents:
+    nonlinear = len(first) >= LEAST_ROWS and _suits_nonlinear(data, examples)
+    if not nonlinear and not schema.contents:
         return None
     distance, table = base.distance, base.transformer
     assert isinstance(table, TableTransformer)
@@ -83,7 +85,6 @@ def _suits_nonlinear(data: Dataset, examples: Examples) -> bool:
         and data.rows.shape[1] <= MOST_COLUMNS
         and examples.classes <= MOST_CLASSES
         and np.bincount(examples.folds).min() >= LEAST_FOLD
-        and len(distinct_rows(data.rows)[0]) >= LEAST_ROWS
     )
 
 
@@ -99,11 +100,10 @@ def _blend(outputs: dict[str, Floats], examples: Examples) -> tuple[dict[str, fl
     return weights, blend
 
 
-def make_examples(problem: Problem, rows: Floats, samples: UniqueSamples) -> Examples | None:
-    """None if they can teach nothing. `rows` has a row for each sample."""
+def make_examples(problem: Problem, distinct: Ints, samples: UniqueSamples) -> Examples | None:
+    """None if they can teach nothing. Samples with equal rows share a number in `distinct`."""
     targets, timeline = samples.targets, problem.timeline
     classes = 0 if problem.regression else int(targets.max()) + 1
-    _, distinct = distinct_rows(rows)
     first = np.unique(distinct, return_index=True)[1]
     folds = timeline.folds(samples, FOLDS) if timeline else samples.folds(FOLDS)
     folds = folds[first[distinct]]  # Equal rows share their scores, and so their fold.

@@ -1,11 +1,12 @@
 """Decides whether a distance gains by scores, and how much they should count in it."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin._util.progress import progress
-from nearkin.data import Dataset, Floats
+from nearkin.data import Dataset, Floats, Singles
 from nearkin.learn.distances.base import Candidate, Problem
 from nearkin.learn.forward import MeanLoss, validation_split
 from nearkin.learn.samples import UniqueSamples
@@ -54,29 +55,27 @@ def stack(
     only_contents = problem.data.schema.only_contents
     weights, ks, most = CONTENT_TRIALS if only_contents else (WEIGHTS, KS, VOTING_SAMPLES)
     voting = samples.take(slice(most))
-    rows, voting = problem.data.rows[voting.rows], voting._replace(rows=np.arange(len(voting.rows)))
+    rows, voting = problem.data.rows[voting.rows], voting.renumbered()
     count = min(len(problem.sample), len(rows) if problem.timeline else VALIDATION_SAMPLES)
     tuner = Tuner(*validation_split(voting, count, problem.timeline), problem.options, classes)
 
     def loss(points: Floats) -> float:
         indexed = IndexedPoints.of(points, distance, problem.threads)
-        return float(
-            np.average(tuner.losses(indexed, base.left_out(problem), ks), weights=tuner.weights)
-        )
+        losses = tuner.losses(indexed, base.left_out(problem), ks)
+        return float(np.average(losses, weights=tuner.weights))
 
     points = table.transform(rows, problem.threads)
     if (without := loss(points)) <= NEGLIGIBLE_LOSS * tuner.guessing_loss():
         return base
     if (scores := scores or fit_scores(problem, samples, base)) is None:
         return base
-    own = scores(rows, problem.threads).astype(np.float64)
-    unit = _spread(points, distance.power) / _spread(own, distance.power)
+    trial = _Trial.of(scores(rows, problem.threads), points, distance.power)
     with progress("Weighing the scores"):
-        losses = {weight: loss(np.hstack([own * (weight * unit), points])) for weight in weights}
+        losses = {weight: loss(trial.points(weight)) for weight in weights}
     if not (gaining := [weight for weight in weights if losses[weight] < without]):
         return base
     best = min(gaining, key=lambda weight: weights[weight] * losses[weight])
-    stacked = StackedTransformer(table, scores, best * unit)
+    stacked = StackedTransformer(table, scores, best * trial.unit)
     return Candidate(replace(distance, learned="stacking"), stacked, base.shifts)
 
 
@@ -88,24 +87,37 @@ def scores_help(
     `data` has those columns. The score learns from `samples`, of which the problem's are the first.
     """
     data, count = Dataset(data.schema, data.rows[samples.rows]), len(problem.sample)
-    if (
-        examples := make_examples(problem, np.arange(len(data), dtype=float)[:, None], samples)
-    ) is None:
+    if (examples := make_examples(problem, np.arange(len(data)), samples)) is None:
         return False
     logits = fit_linear(data, examples, problem.options.seed, problem.threads)[1][:count]
-    own = as_scores(logits.astype(np.float64), examples.classes).astype(np.float64)
-    points, power = base.transformer.transform(problem.sample.rows), base.distance.power
-    held = samples.take(slice(count))._replace(rows=np.arange(count))
+    own = as_scores(logits.astype(np.float64), examples.classes)
+    trial = _Trial.of(own, base.transformer.transform(problem.sample.rows), base.distance.power)
+    held = samples.take(slice(count)).renumbered()
     tuner = Tuner(held, held, problem.options, classes)
-    unit = _spread(points, power) / _spread(own, power)
 
     def losses(weight: float) -> Floats:
-        both = np.hstack([own * (weight * unit), points])
-        return tuner.losses(IndexedPoints.of(both, base.distance, problem.threads), base.shifts)
+        indexed = IndexedPoints.of(trial.points(weight), base.distance, problem.threads)
+        return tuner.losses(indexed, base.shifts)
 
     without = losses(0.0)
     excesses = (MeanLoss.of(losses(weight) - without, tuner.weights) for weight in TRIED_WEIGHTS)
     return any(excess.mean + CLEAR_GAIN * excess.variance**0.5 < 0 for excess in excesses)
+
+
+class _Trial(NamedTuple):
+    """Scores beside other coordinates. Times `unit`, they spread as far as those do."""
+
+    scores: Floats
+    others: Floats
+    unit: float
+
+    @classmethod
+    def of(cls, scores: Singles, others: Floats, power: float) -> "_Trial":
+        doubles = scores.astype(np.float64)
+        return cls(doubles, others, _spread(others, power) / _spread(doubles, power))
+
+    def points(self, weight: float) -> Floats:
+        return np.hstack([self.scores * (weight * self.unit), self.others])
 
 
 def _spread(points: Floats, power: float) -> float:
