@@ -5,8 +5,9 @@ import pytest
 from search.engines import ALL, agreed_answer, assert_same
 from search.oracle import KINDS, assert_nearest, distances, draw
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import read_only
-from nearkin._util.threads import Scratch, one_blas_thread
+from nearkin._util.threads import one_blas_thread
 from nearkin.metrics import L2, METRICS
 from nearkin.search import NeighborIndex
 from nearkin.search.cells import make_cells

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from search.engines import ALL, agreed_answer, assert_same, engines_for
 from search.oracle import KINDS, assert_nearest, distances, draw
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import read_only
-from nearkin._util.threads import Scratch
 from nearkin.search import METRICS, TIE_TOLERANCE, DistinctIndex, NeighborIndex
 from nearkin.search.clusters import assign_clusters
 from nearkin.search.engines import ENGINES

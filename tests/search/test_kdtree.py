@@ -5,8 +5,8 @@ import pytest
 from search.engines import TREES
 from search.oracle import distances
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import read_only
-from nearkin._util.threads import Scratch
 from nearkin.search import METRICS
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.kdtree.build import LEAF_SIZE

@@ -2,16 +2,12 @@
 
 import contextlib
 import functools
-import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -31,17 +27,6 @@ def _cores() -> int:
     from joblib import cpu_count  # type: ignore[import-untyped]
 
     return int(cpu_count())
-
-
-class Scratch(threading.local):
-    """Arrays that each thread keeps from chunk to chunk, since fresh memory is slow to touch."""
-
-    def array(self, name: str, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-        """An uninitialised array. It shares memory with this thread's last one of that name."""
-        size, kept = math.prod(shape), vars(self).get(name)
-        if kept is None or len(kept) < size or kept.dtype != dtype:
-            kept = vars(self)[name] = np.empty(size, dtype)
-        return kept[:size].reshape(shape)
 
 
 class ProcessLock:

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.buffers import Scratch
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.search.distance import underflow
 from nearkin.search.engines.base import Engine

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import inline, noalloc_kernel
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import Formula
 from nearkin.search.answers import Neighbourhoods
@@ -132,8 +133,8 @@ class RaggedAnswers:
         Returns the unanswered ones.
         """
         shape = 4, longest + min(PART_ENTRIES, longest * len(places)) + PADDING
-        values = self._scratch.array("values", shape, np.float64)
-        rows = self._scratch.array("rows", shape, np.int32)
+        values = self._scratch.array("part_values", shape, np.float64)
+        rows = self._scratch.array("part_rows", shape, np.int32)
         counts, first = np.empty(len(places), np.int64), 0
         while first < len(places):
             stop = fill(first, (values, rows), counts)

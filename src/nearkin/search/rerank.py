@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import inline, noalloc_kernel
-from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats, Ints
 from nearkin.search.distance import measure
 from nearkin.search.simd.memory import compress_store, get, load, prefetch, put, store

@@ -10,7 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from nearkin._util.threads import Scratch, thread_count
+from nearkin._util.buffers import Scratch
+from nearkin._util.threads import thread_count
 from nearkin.data import Array, Floats
 from nearkin.metrics import Formula
 from nearkin.search.clusters import ClusterEstimate, Partition

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import read_only
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import MINKOWSKI, Formula
 from nearkin.search.answers import Answers, every_point

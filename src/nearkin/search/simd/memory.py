@@ -4,12 +4,9 @@ A `place` is a flat offset, in elements, into a C-ordered array of any shape. It
 a buffer that takes whole vectors ends in padding.
 """
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
-from numpy.typing import NDArray
 
 from nearkin._util.numba_internals import cgutils, features
 from nearkin.search.simd.vector import (
@@ -25,14 +22,6 @@ from nearkin.search.simd.vector import (
     shuffle,
     types,
 )
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-    """An empty array of 4-byte elements that starts a cache line, so no vector spans two."""
-    size = math.prod(shape)
-    block: NDArray[Any] = np.empty(size + LANES, dtype)
-    start = -block.ctypes.data // 4 % LANES
-    return block[start : start + size].reshape(shape)
 
 
 def _memory_mask(builder: Any, bits: Any, vector: Vector) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.buffers import Scratch
+from nearkin._util.threads import map_chunks
 from nearkin.data import Floats, Ints
 from nearkin.errors import NearkinError
 from nearkin.metrics import EUCLIDEAN, HALF_SQUARED, JACCARD, MANHATTAN, Metric

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from nearkin._util.buffers import Scratch
 from nearkin._util.jit import read_only
-from nearkin._util.threads import Scratch
 from nearkin.data import Array, Floats
 from nearkin.metrics import HAMMING, Formula
 from nearkin.search.clusters import TRIAL_QUERIES, Partition

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.buffers import Scratch, aligned
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats
 from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, HALF_SQUARED, HAMMING, MANHATTAN, Formula
 from nearkin.search.clusters import HOME, Partition
@@ -37,7 +38,6 @@ from nearkin.search.engines.scan.tiles import (
 )
 from nearkin.search.rerank import PADDING, Request, Shortlists
 from nearkin.search.sampling import SMALL_SAMPLE_SIZE, spread_indices
-from nearkin.search.simd.memory import aligned
 from nearkin.search.simd.vector import LANES
 
 STRIP_BYTES = 1 << 18  # A strip stays in the second-level cache while all queries pass over it.

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from nearkin._util.buffers import Scratch, aligned
 from nearkin._util.jit import noalloc_kernel, read_only
-from nearkin._util.threads import Scratch, map_chunks
+from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats
 from nearkin.metrics import EUCLIDEAN, L2, Formula
 from nearkin.search.clusters import Partition
@@ -31,7 +32,7 @@ from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import TILE_QUERIES
 from nearkin.search.rerank import PADDING, Request, Shortlists, kth_bound
 from nearkin.search.sampling import SMALL_SAMPLE_SIZE, spread_indices
-from nearkin.search.simd.memory import aligned, compress_store, get, load, put, store
+from nearkin.search.simd.memory import compress_store, get, load, put, store
 from nearkin.search.simd.vector import (
     LANES,
     add_square,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin._util.buffers import aligned
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats
 from nearkin.search.engines.rescaling import Rescaling, load_rescaled
@@ -29,7 +30,7 @@ from nearkin.search.engines.scan.tiles import (
     STEP,
     has_blocks,
 )
-from nearkin.search.simd.memory import aligned, get, load, prefetch, put, store, transpose
+from nearkin.search.simd.memory import get, load, prefetch, put, store, transpose
 from nearkin.search.simd.vector import (
     LANES,
     Lanes,
