@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Array, Ints
 from nearkin.errors import NearkinError
-from nearkin.search.simd.memory import prefetch
+from nearkin.search.simd.memory import get, load, prefetch
+from nearkin.search.simd.vector import LANES, abs, first_lanes
 
 LARGEST = 1e150  # Squares of differences, summed over ten million columns, still fit a float64.
+READ_AHEAD = 1024  # Values. The processor itself does not look beyond the end of a page.
 GOLDEN, MIX_A, MIX_B = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 HALF = np.uint64(32)
 
@@ -79,10 +81,14 @@ def _check_form(array: Array | Sparse, name: str) -> None:
 
 @noalloc_kernel
 def _all_usable(rows: Array) -> bool:
-    usable = True
-    for value in rows.flat:
-        usable &= abs(value) <= LARGEST
-    return usable
+    largest, unusable = rows.dtype.type(min(LARGEST, np.finfo(rows.dtype).max)), 0
+    whole = rows.size // LANES * LANES
+    for at in range(0, whole, LANES):
+        prefetch(rows, at + READ_AHEAD)
+        unusable |= ~(abs(load(rows, at, LANES)) <= largest)
+    for at in range(whole, rows.size):
+        unusable |= not abs(get(rows, at)) <= largest
+    return not unusable & first_lanes(LANES)
 
 
 def _known_usable(X: Array) -> bool:

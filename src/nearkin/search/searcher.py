@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 
+from nearkin._util.buffers import aligned
 from nearkin._util.jit import read_only
 from nearkin._util.threads import map_chunks
 from nearkin.data import Array, Floats, Ints
@@ -66,9 +67,9 @@ def _check_in_chunks(rows: Array, name: str, threads: int | None) -> None:
 def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
     """A checked copy of `rows` in the form that `measure` takes: float32 if that loses nothing."""
     if metric.changes_rows:
-        copy: Array = np.empty((len(rows), prepare(metric, _checked(rows[:1], "X")).shape[1]))
+        copy = aligned((len(rows), prepare(metric, _checked(rows[:1], "X")).shape[1]), np.float64)
     else:
-        copy = np.empty(
+        copy = aligned(
             rows.shape, np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
         )
 

@@ -12,7 +12,7 @@ from nearkin.metrics import CHEBYSHEV, EUCLIDEAN, HALF_SQUARED, HAMMING, MANHATT
 from nearkin.search.clusters import HOME, Partition
 from nearkin.search.engines.base import SET_UP_NS, Engine, Job
 from nearkin.search.engines.brute_force import BruteForce
-from nearkin.search.engines.rescaling import fit_rescaling, rescaled
+from nearkin.search.engines.rescaling import as_origins, fit_rescaling, rescaled
 from nearkin.search.engines.scan.kernel import Panels, ScanParams, scan
 from nearkin.search.engines.scan.layout import Layout, clustered_layout, flat_layout
 from nearkin.search.engines.scan.quantize import Quantizer, quantize_panels
@@ -83,7 +83,7 @@ class Scan(Engine):
             rescaling = rescaling._replace(scale=1.0)
         some = spread_indices(self.size, SMALL_SAMPLE_SIZE)
         if clusters is not None:
-            rescaling = rescaling._replace(origins=clusters.origins)
+            rescaling = rescaling._replace(origins=as_origins(clusters.origins, points))
         sample = rescaled(points[some], rescaling, 0 if clusters is None else clusters.labels[some])
         if formula.code == HALF_SQUARED and not points[:, -1].any():
             sample = sample[:, :-1]  # That column marks rows of zeros. A lower bound may omit it.

@@ -17,7 +17,13 @@ from nearkin.metrics import EUCLIDEAN, L2, Formula
 from nearkin.search.clusters import Partition
 from nearkin.search.distance import measure
 from nearkin.search.engines.base import SET_UP_NS, Engine, Job
-from nearkin.search.engines.rescaling import Rescaling, fit_rescaling, load_rescaled, rescaled
+from nearkin.search.engines.rescaling import (
+    Rescaling,
+    fit_rescaling,
+    load_origin,
+    load_rescaled,
+    rescaled,
+)
 from nearkin.search.engines.scan.axes import (
     GLANCE_ROWS,
     contract,
@@ -54,6 +60,7 @@ MIN_WIDTH = 64
 SAMPLE_SIZE = 1536  # Rows to find the axes from, and as many others to try them on.
 AXES_RATIO = 1.5  # Fewer axes than this times the effective dimension keep too many rows.
 SEARCH_RATIO = 6  # Axes are looked for if the job costs this many times the looking.
+HOPED_SHARE = 0.7  # And only if at best they would cut its cost to this share.
 LISTED_RATIO = 3  # A first pass lists this many times the rows that the mean query needs,
 CONSERVATIVE_RATIO = 12  # and a second pass this many times as many.
 MEASURED_RATIO = 3  # The radius comes from this many times k of them.
@@ -80,9 +87,10 @@ def _project(
             squares = full(0.0, LANES)
             for column in range(0, width, LANES):
                 lanes = first_lanes(width - column)
-                some = load_rescaled(rows, first + row, column, lanes, rescaling, 0)
-                store(values, row * room + column, convert(some, np.float32))
-                squares = add_square(squares, some)
+                centre = load_origin(rows, column, lanes, rescaling, 0)
+                some = load_rescaled(rows, first + row, column, lanes, rescaling, centre)
+                store(values, row * room + column, some)
+                squares = add_square(squares, convert(some, np.float64))
             put(norms, first + row, sqrt(reduce_add(squares)))
         for group in range(len(axes)):
             a = b = c = d = e = f = full(np.float32(0), LANES)
@@ -230,7 +238,7 @@ class ProjectedScan(Engine):
         dimension = effective_dimension(rescaled(points[chosen[:GLANCE_ROWS]], rescaling))
         fewest = math.ceil(AXES_RATIO * dimension)
         at_best = _build_ns(job, fewest) + job.queries * _query_ns(job, fewest, job.k)
-        if fewest > _most_axes(job.width) or at_best + _search_ns(job) > budget_ns:
+        if fewest > _most_axes(job.width) or at_best + _search_ns(job) > HOPED_SHARE * budget_ns:
             return None
         sample = rescaled(points[chosen], rescaling)
         axes = principal_axes(sample[:SAMPLE_SIZE], _most_axes(job.width))

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin._util.buffers import aligned
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats
-from nearkin.search.engines.rescaling import Rescaling, load_rescaled
+from nearkin.search.engines.rescaling import Rescaling, load_origin, load_rescaled
 from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import (
     BIAS,
@@ -141,6 +141,7 @@ def _load_columns(
     width, spare, last = rows.shape[1], (len(values) - LANES) * LANES, len(chosen) - 1
     for column in range(0, columns, LANES):
         lanes = first_lanes(columns - column)
+        centre = load_origin(rows, column, lanes, rescaling, origin)
         for lane in range(LANES):
             ahead = get(chosen, minimum(lane + LANES, last)) * width + column
             prefetch(rows, ahead + LANES // 2 - 1)
@@ -148,8 +149,8 @@ def _load_columns(
             if not column:
                 prefetch(rows, ahead)
             row = maximum(np.int64(get(chosen, minimum(lane, last))), 0)
-            some = load_rescaled(rows, row, column, lanes, rescaling, origin)
-            store(values, spare + lane * LANES, convert(some, np.float32))
+            some = load_rescaled(rows, row, column, lanes, rescaling, centre)
+            store(values, spare + lane * LANES, some)
         for quarter in range(4):
             down, across = quarter // 2 * 8, quarter % 2 * 8
             transpose(values, spare + down * LANES + across, (column + across) * LANES + down)
