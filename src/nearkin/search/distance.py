@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin._util.buffers import LINE_BYTES
 from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import (
@@ -74,11 +75,11 @@ def _wide_sum(points: Array, start: int, ahead: int, queries: Floats, own: int, 
 
     The point at `ahead` is fetched meanwhile.
     """
-    width = queries.shape[1]
+    width, per_line = queries.shape[1], 8 * LINE_BYTES // np.finfo(points.dtype).bits
     sums = others = full(0.0, LANES)  # Two, so that no addition waits for the one before.
     paired = width // (2 * LANES) * 2 * LANES
     for column in range(0, paired, 2 * LANES):
-        for line in range(0, 2 * LANES, LANES // 2):
+        for line in range(0, 2 * LANES, per_line):
             prefetch(points, ahead + column + line)
         values = convert(load(points, start + column, LANES), np.float64)
         sums = accumulate(norm, sums, values - load(queries, own + column, LANES))
@@ -87,7 +88,7 @@ def _wide_sum(points: Array, start: int, ahead: int, queries: Floats, own: int, 
     takes_max = (norm == CHEBYSHEV) | (norm == MINKOWSKI)
     sums = maximum(sums, others) if takes_max else sums + others
     for column in range(paired, width, LANES):
-        for line in range(0, LANES + 1, LANES // 2):
+        for line in range(0, LANES + 1, per_line):
             prefetch(points, ahead + column + line)
         lanes = first_lanes(width - column)
         values = convert(masked_load(points, start + column, lanes), np.float64)
