@@ -195,3 +195,26 @@ def test_very_wide_rows_overflow_no_sum(engine, width):
         pytest.skip("this processor has no such tile")
     X = np.random.default_rng(0).choice([-1.0, 1.0], size=(4, width))
     assert_nearest(X, X, NeighborIndex(X, engine=engine).query(X, 2))
+
+
+FLOAT32_EXTREMES = {
+    "overflowing differences": lambda rng, shape: (rng.random(shape) ** 4 * 2 - 1) * 3.4e38,
+    "subnormal": lambda rng, shape: rng.normal(size=shape) * 1e-42,
+    "every size": lambda rng, shape: (
+        rng.normal(size=shape) * 10 ** rng.uniform(-44, 37, (shape[0], 1))
+    ),
+    "neighbouring floats": lambda rng, shape: 2.0**23 + rng.integers(9, size=shape),
+    "tight clusters": lambda rng, shape: KINDS["clusters"](rng, shape) + 1e6,
+}
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize("kind", FLOAT32_EXTREMES)
+@pytest.mark.parametrize("width", [3, 70])
+def test_float32_rows_give_the_bits_of_their_float64_copy(width, kind, metric):
+    both = FLOAT32_EXTREMES[kind](np.random.default_rng(0), (920, width))
+    X, Q = read_only(both[:900].astype(np.float32)), read_only(both[900:])
+    expected = NeighborIndex(X.astype(np.float64), metric, engine="direct").query(Q, 8)
+    assert_same(agreed_answer(X, Q, 8, metric), expected)
+    if metric != "cosine":
+        assert check_shortlists(X[:200], Q, metric, 8)[0] > 0

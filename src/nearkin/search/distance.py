@@ -187,7 +187,7 @@ def distance_table(
 
 
 @noalloc_kernel
-def unit_rows(rows: Floats, out: Floats) -> None:
+def unit_rows(rows: Array, out: Floats) -> None:
     """Scale each row to length 1 in `out`, which has one more column: 1 for a row of zeros.
 
     Half the squared distance between two such rows is their cosine distance. Dividing by the
@@ -195,11 +195,11 @@ def unit_rows(rows: Floats, out: Floats) -> None:
     """
     width = rows.shape[1]
     for row in range(len(rows)):
-        peaks = full(0.0, LANES)
+        peaks = full(rows.dtype.type(0), LANES)
         for column in range(0, width, LANES):
             values = masked_load(rows, row * width + column, first_lanes(width - column))
             peaks = maximum(peaks, abs(values))
-        peak = reduce_max(peaks)
+        peak = np.float64(reduce_max(peaks))
         out[row, width] = peak == 0
         peak += peak == 0
         for column in range(width):

@@ -27,8 +27,11 @@ FIRST_ROOM = 32  # The k that sizes a radius query's first shortlist, which hold
 RADIUS_SLACK = 1 + 1e-9  # Covers the rounding when a radius is converted, and that of `measure`.
 
 
-def prepare(metric: Metric, rows: Floats, out: Floats | None = None) -> Floats:
-    """Checked, C-ordered float64 rows in the form that `measure` takes; in `out` if it is given."""
+def prepare(metric: Metric, rows: Array, out: Floats | None = None) -> Floats:
+    """Checked, C-ordered rows in the form that `measure` takes; in `out` if it is given.
+
+    They are float64, or for a metric that only normalizes them they may be float32.
+    """
     rows = read_only(rows)
     if metric.prepare:
         rows = read_only(np.ascontiguousarray(metric.prepare(rows), np.float64))
@@ -41,8 +44,8 @@ def prepare(metric: Metric, rows: Floats, out: Floats | None = None) -> Floats:
     return rows
 
 
-def _checked(rows: Array, name: str, first: int = 0) -> Floats:
-    rows = read_only(np.ascontiguousarray(rows, np.float64))
+def _checked(rows: Array, name: str, first: int = 0, dtype: type = np.float64) -> Array:
+    rows = read_only(np.ascontiguousarray(rows, dtype))
     check_rows(rows, name=name, first=first)
     return rows
 
@@ -66,16 +69,17 @@ def _check_in_chunks(rows: Array, name: str, threads: int | None) -> None:
 
 def prepare_copy(rows: Array, metric: Metric, threads: int | None) -> Array:
     """A checked copy of `rows` in the form that `measure` takes: float32 if that loses nothing."""
+    narrow = np.can_cast(rows.dtype, np.float32) and not metric.prepare
+    dtype = np.float32 if narrow else np.float64
     if metric.changes_rows:
-        copy = aligned((len(rows), prepare(metric, _checked(rows[:1], "X")).shape[1]), np.float64)
+        width = prepare(metric, _checked(rows[:1], "X", 0, dtype)).shape[1]
+        copy = aligned((len(rows), width), np.float64)
     else:
-        copy = aligned(
-            rows.shape, np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
-        )
+        copy = aligned(rows.shape, dtype)
 
     def fill(start: int, stop: int) -> None:
         if metric.changes_rows:
-            prepare(metric, _checked(rows[start:stop], "X", start), copy[start:stop])
+            prepare(metric, _checked(rows[start:stop], "X", start, dtype), copy[start:stop])
         else:
             copy[start:stop] = rows[start:stop]
             if rows.dtype.kind == "f":
