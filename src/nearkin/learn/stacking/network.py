@@ -8,6 +8,8 @@ import numpy as np
 from nearkin._util.checks import require, require_shape
 from nearkin._util.jit import inline, noalloc_kernel, read_only
 from nearkin.data import Floats, Singles
+from nearkin.search.simd.product import ROWS, multiply
+from nearkin.search.simd.vector import LANES
 
 ZERO, QUARTER, HALF, ONE, TWO, THREE = map(np.float32, (0, 0.25, 0.5, 1, 2, 3))
 
@@ -25,8 +27,9 @@ class Networks(NamedTuple):
     last: Singles
 
     def add_to(self, outputs: Floats, inputs: Singles) -> None:
-        scratch = np.empty((2, max(self.last.shape[1:])), np.float32)
-        _forward(outputs, scratch, read_only(inputs), *map(read_only, self))
+        room = max(inputs.shape[1], *self.last.shape[1:]) + LANES
+        scratch = np.zeros((2, ROWS, room), np.float32)
+        _forward(outputs, scratch, *(read_only(np.ascontiguousarray(a)) for a in (inputs, *self)))
 
     @classmethod
     def mean(cls, models: Sequence[Self], weight: float) -> Self:
@@ -57,21 +60,6 @@ def gate(x: np.float32) -> tuple[np.float32, np.float32]:
 
 
 @noalloc_kernel
-def _multiply(row: Singles, count: int, matrix: Singles, out: Singles) -> None:
-    """Add `row[:count] @ matrix` to `out`, four terms at a time."""
-    whole = count - count % 4
-    for i in range(0, whole, 4):
-        a, b, c, d = row[i], row[i + 1], row[i + 2], row[i + 3]
-        first, second, third, fourth = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
-        for j in range(len(first)):
-            out[j] += (a * first[j] + b * second[j]) + (c * third[j] + d * fourth[j])
-    for i in range(whole, count):
-        a = row[i]
-        for j in range(matrix.shape[1]):
-            out[j] += a * matrix[i, j]
-
-
-@noalloc_kernel
 def _forward(
     outputs: Floats,
     scratch: Singles,
@@ -81,19 +69,21 @@ def _forward(
     hidden: Singles,
     last: Singles,
 ) -> None:
-    sums, units, width = scratch[0], scratch[1], bias.shape[1]
+    sums, units, width, layers = scratch[0], scratch[1], bias.shape[1], hidden.shape[1]
     for n in range(len(first)):
-        for i in range(len(inputs)):
-            for j in range(width):
-                sums[j] = bias[n, j]
-            _multiply(inputs[i], inputs.shape[1], first[n], sums)
-            for layer in range(hidden.shape[1] + 1):
-                for j in range(len(sums)):
-                    units[j] = sums[j] * gate(sums[j])[0]
-                    sums[j] = ZERO
-                units[0] = ONE
-                _multiply(
-                    units, width, hidden[n, layer] if layer < hidden.shape[1] else last[n], sums
-                )
-            for j in range(outputs.shape[1]):
-                outputs[i, j] += sums[j]
+        for start in range(0, len(inputs), ROWS):
+            rows = min(ROWS, len(inputs) - start)
+            for i in range(rows):
+                for j in range(inputs.shape[1]):
+                    units[i, j] = inputs[start + i, j]
+            multiply(units, first[n], sums, 0)
+            for layer in range(layers + 1):
+                for i in range(rows):
+                    for j in range(width):
+                        total = sums[i, j] + (ZERO if layer else bias[n, j])
+                        units[i, j] = total * gate(total)[0]
+                    units[i, 0] = ONE
+                multiply(units, hidden[n, layer] if layer < layers else last[n], sums, 0)
+            for i in range(rows):
+                for j in range(outputs.shape[1]):
+                    outputs[start + i, j] += sums[i, j]

@@ -39,6 +39,7 @@ from nearkin.search.engines.scan.tiles import TILE_QUERIES
 from nearkin.search.rerank import PADDING, Request, Shortlists, kth_bound
 from nearkin.search.sampling import SMALL_SAMPLE_SIZE, spread_indices
 from nearkin.search.simd.memory import compress_store, get, load, put, store
+from nearkin.search.simd.product import ROWS, multiply
 from nearkin.search.simd.vector import (
     LANES,
     add_square,
@@ -47,7 +48,6 @@ from nearkin.search.simd.vector import (
     full,
     iota,
     minimum,
-    multiply_add,
     popcount,
     reduce_add,
     sqrt,
@@ -67,7 +67,6 @@ MEASURED_RATIO = 3  # The radius comes from this many times k of them.
 SORT_AXES = 8  # Two bits for each make a sort key.
 CHUNK_PRODUCTS = 50_000_000  # About a millisecond.
 LISTING_NS = 45  # The cost of each row that a scan is to list.
-ROWS = 6  # Projected at once, so that their sums fill the registers.
 
 InnerScan = Int8Scan if TARGET.levels else Float32Scan
 
@@ -93,22 +92,7 @@ def _project(
                 squares = add_square(squares, convert(some, np.float64))
             put(norms, first + row, sqrt(reduce_add(squares)))
         for group in range(len(axes)):
-            a = b = c = d = e = f = full(np.float32(0), LANES)
-            for column in range(width):
-                weights = load(axes, (group * width + column) * LANES, LANES)
-                a = multiply_add(weights, full(get(values, column), LANES), a)
-                b = multiply_add(weights, full(get(values, room + column), LANES), b)
-                c = multiply_add(weights, full(get(values, 2 * room + column), LANES), c)
-                d = multiply_add(weights, full(get(values, 3 * room + column), LANES), d)
-                e = multiply_add(weights, full(get(values, 4 * room + column), LANES), e)
-                f = multiply_add(weights, full(get(values, 5 * room + column), LANES), f)
-            at, step = first * out.shape[1] + group * LANES, out.shape[1]
-            store(out, at, a)
-            store(out, at + step, b)
-            store(out, at + 2 * step, c)
-            store(out, at + 3 * step, d)
-            store(out, at + 4 * step, e)
-            store(out, at + 5 * step, f)
+            multiply(values, axes[group], out, first * out.shape[1] + group * LANES)
 
 
 @noalloc_kernel
