@@ -82,8 +82,10 @@ def map_chunks(
 
     The caller works too, so calls may nest. After an error or Ctrl-C no further run is begun.
     """
+    if 0 < total <= chunk:
+        return [work(0, total)]
     starts = range(0, total, chunk)
-    if len(starts) <= 1 or (count := thread_count(threads)) == 1:
+    if not starts or (count := thread_count(threads)) == 1:
         return [work(start, min(start + chunk, total)) for start in starts]
     waiting = deque(starts)
     results: dict[int, T] = {}

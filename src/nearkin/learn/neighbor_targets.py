@@ -11,7 +11,9 @@ import numpy as np
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Floats, Ints
 from nearkin.search import TIE_TOLERANCE, Neighbourhoods
+from nearkin.search.simd.memory import prefetch
 
+READ_AHEAD = 24  # Neighbours whose targets are on their way from memory.
 NO_GROUPS = np.empty(0, dtype=np.int64)
 # In regression, more targets than this at one point or distance are replaced by two that have their
 # weight, mean and variance. That is all that a vote reads, so ties cost no more than with classes.
@@ -31,7 +33,7 @@ class NeighborTargets(NamedTuple):
 
 
 class PointTargets(NamedTuple):
-    """The targets of the rows at each point: point p has `starts[p]:starts[p + 1]`.
+    """The targets of the rows at each point: point p has `starts[p]:starts[p + 1]`, never none.
 
     `cv_groups` is needed only to leave samples out; see `UniqueSamples`.
     """
@@ -54,7 +56,10 @@ def collect_targets(
     near: Neighbourhoods, point_targets: PointTargets, absent: Ints = NO_GROUPS
 ) -> NeighborTargets:
     """The targets at each query's points, less the CV group `absent[q]` where that is given."""
-    size = _count(near.starts, near.points, point_targets.starts, point_targets.regression)
+    if len(point_targets.targets) < len(point_targets.starts):  # Each point has one entry.
+        size = int(near.starts[-1] - near.starts[0])
+    else:
+        size = _count(near.starts, near.points, point_targets.starts, point_targets.regression)
     neighbors = NeighborTargets(
         np.empty(len(near.starts), np.int64), np.empty(size), np.empty(size), np.empty(size)
     )
@@ -76,6 +81,13 @@ def merge_equal(neighbors: NeighborTargets, regression: bool = False) -> Neighbo
         neighbors.targets[:size],
         neighbors.weights[:size],
     )
+
+
+def nearest_distances(neighbors: NeighborTargets) -> Floats:
+    """The distance of each query's first entry, or 0 if it has none."""
+    nearest = np.empty(len(neighbors.starts) - 1)
+    _take_firsts(neighbors.starts, neighbors.distances, nearest)
+    return nearest
 
 
 def truncate(neighbors: NeighborTargets, needed: float) -> NeighborTargets:
@@ -115,6 +127,12 @@ def merge_shards(parts: list[NeighborTargets], needed: float) -> NeighborTargets
         np.sum(starts, axis=0), distances[order], targets[order], weights[order]
     )
     return truncate(merge_equal(whole), needed)
+
+
+@noalloc_kernel
+def _take_firsts(starts: Ints, distances: Floats, out: Floats) -> None:
+    for q in range(len(out)):
+        out[q] = distances[starts[q]] if starts[q] < starts[q + 1] else 0.0
 
 
 @inline
@@ -162,10 +180,17 @@ def _collect(
     weights: Floats,
 ) -> None:
     size = starts[0] = 0
+    last, one_each = near_starts[-1] - 1, len(point_values) < len(point_starts)
     for q in range(len(starts) - 1):
         for place in range(near_starts[q], near_starts[q + 1]):
-            first = size
-            for entry in range(point_starts[points[place]], point_starts[points[place] + 1]):
+            later, low = points[min(place + READ_AHEAD, last)], points[place]
+            high, first = low + 1, size
+            if not one_each:
+                prefetch(point_starts, points[min(place + 2 * READ_AHEAD, last)])
+                later, low, high = point_starts[later], point_starts[low], point_starts[high]
+            prefetch(point_values, later)
+            prefetch(point_weights, later)
+            for entry in range(low, high):
                 weight = point_weights[entry]
                 if len(absent) and cv_groups[entry] == absent[q]:
                     weight = weight - 1.0 if absent[q] < 0 else 0.0

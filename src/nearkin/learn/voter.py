@@ -15,6 +15,7 @@ from nearkin.learn.neighbor_targets import (
     collect_targets,
     concatenate,
     merge_equal,
+    nearest_distances,
     rows_by_point,
     truncate,
 )
@@ -132,9 +133,7 @@ class VoteResult(NamedTuple):
     @classmethod
     def of(cls, neighbors: NeighborTargets, params: VoteParams, classes: ClassWeights) -> Self:
         """A query with no neighbour gets no vote, and a distance of 0."""
-        starts, nearest = neighbors.starts, np.zeros(len(neighbors.starts) - 1)
-        found = starts[1:] > starts[:-1]
-        nearest[found] = neighbors.distances[starts[:-1][found]]
+        nearest = nearest_distances(neighbors)
         return cls(vote_shares(neighbors, params, classes), nearest)
 
     @classmethod
@@ -173,7 +172,7 @@ class NeighborVoter:
         """The vote on each query of a block."""
 
         def work(start: int, stop: int) -> VoteResult:
-            part = near._replace(starts=near.starts[start : stop + 1])
+            part = Neighbourhoods(near.starts[start : stop + 1], near.distances, near.points)
             neighbors = collect_targets(part, self.point_targets)
             return VoteResult.of(neighbors, self.params, self.classes)
 

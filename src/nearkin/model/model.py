@@ -151,7 +151,7 @@ class Model(Fitted):
 
         `schema` is the rows' own.
         """
-        if not self.schema.table or not np.isnan(rows).any():
+        if not self.schema.table or not np.count_nonzero(np.isnan(rows)):
             return [(self.complete, Dataset(schema, rows))], None
         parts, places = self.incomplete.split(rows)
         return [(route, Dataset(schema, some)) for route, some in parts], places

@@ -94,8 +94,9 @@ class Route(ABC):
         return cost_table(self.fitted.training, self.fitted.options)
 
     def vote(self, blocks: Iterable[Neighbourhoods]) -> VoteResult:
-        nothing = VoteResult(np.empty((0, len(self.voter.classes.sizes) or 2)), np.empty(0))
-        return VoteResult.concatenate(list(map(self.voter.vote, blocks)) or [nothing])
+        if parts := list(map(self.voter.vote, blocks)):
+            return VoteResult.concatenate(parts)
+        return VoteResult(np.empty((0, len(self.voter.classes.sizes) or 2)), np.empty(0))
 
     def predictions(self, result: VoteResult) -> Predictions:
         (shares, nearest), classes = result, self.fitted.training.classes
