@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from nearkin import NearkinError
 from nearkin.tables.frames import from_frame
 
 COLUMNS = {
@@ -36,3 +37,14 @@ def test_a_few_rows_are_read_as_they_are_among_many(convert):
         read = from_frame(convert(long[part]), whole.schema)
         assert read.schema == whole.schema
         np.testing.assert_array_equal(read.rows, whole.rows[part])
+
+
+@pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, lambda X: X.to_dict("records")])
+def test_a_few_plain_rows_keep_their_order_their_new_categories_and_their_errors(convert):
+    schema = from_frame(pd.DataFrame({"a": [0.5, 2], "town": ["York", "Bath"], "b": [4, 4]})).schema
+    new = pd.DataFrame({"b": [7, 2**60], "town": ["Hull", "york"], "a": [np.nan, 1.5]})
+    read = from_frame(convert(new), schema)
+    assert read.schema.columns[1].categories == ("Bath", "York", "Hull")
+    np.testing.assert_array_equal(read.rows, [[np.nan, 2, 7], [1.5, 1, 2**60]])
+    with pytest.raises(NearkinError, match=r'row 1 .*column "a".*infinity'):
+        from_frame(convert(new.assign(a=[1, np.inf])), schema)

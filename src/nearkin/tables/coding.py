@@ -131,6 +131,8 @@ def respelled(raw: RawColumn, categories: tuple[str, ...]) -> RawColumn:
 
 def code_categories(column: Column, texts: Sequence[str]) -> tuple[Column, list[float]]:
     """The code of each text, and the column with any unseen categories added at its end."""
+    if all(map((exact := _positions(column.categories)).__contains__, texts)):
+        return column, [exact[text] for text in texts]
     unseen: dict[str, tuple[int, str]] = {}
     codes: list[float] = []
     form_of = spelling_key(column.categories, texts)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +18,11 @@ from nearkin._util.text import format_list
 from nearkin.data import Array
 from nearkin.errors import NearkinError
 from nearkin.io.cells import as_text
-from nearkin.tables.raw import DType, RawColumn, Texts, array_column, object_column, python_value
+from nearkin.tables.raw import RawColumn, Texts, array_column, object_column, python_value
 
 # Up to this many rows, a loop over the cells ends sooner than pandas starts to work on a column.
 _FEW_ROWS = 50
-# What a column of strings is, by the `type` of its pandas dtype.
-_STRING_TYPES: dict[str, DType] = {
-    "object_": "text",
-    "str": "text",
-    "CategoricalDtypeType": "category",
-}
+_FEW_CELLS = 500  # Up to this many numbers are sooner taken one by one than as a block.
 
 
 class Frame(NamedTuple):
@@ -38,16 +34,44 @@ class Frame(NamedTuple):
     column: Callable[[int, str], RawColumn]
     # The columns at some positions as one array, if they all hold numbers.
     block: Callable[[list[int]], Array | None] = lambda _: None
+    # Whether it has so few rows that a block of some columns comes sooner than each by itself.
+    short: bool = False
+
+    def by_cells(self, rows: int, cells: Callable[[int], list[Any]]) -> Frame:
+        """The same few rows, taking from `cells` each column of plain strings and numbers.
+
+        That loses what a dtype declares, so it is for new rows, whose kinds are known.
+        """
+
+        def column(at: int, name: str) -> RawColumn:
+            types = set(map(type, own := cells(at)))
+            if types == {str}:
+                return RawColumn(name, "text", lambda: Texts.of(own))
+            plain = types <= {str, float, int, type(None)}
+            return object_column(name, own) if plain else self.column(at, name)
+
+        def block(picked: list[int]) -> Array | None:
+            if rows * len(picked) > _FEW_CELLS:
+                return self.block(picked)
+            columns = list(map(cells, picked))
+            if not set(map(type, chain(*columns))) <= {float, int}:
+                return None
+            array = np.array(columns).T
+            return None if array.dtype.kind == "O" else array  # An integer is too large.
+
+        return Frame(self.names, self.width, column, block, True) if 0 < rows <= _FEW_ROWS else self
 
 
-def open_dataframe(X: Any) -> Frame | None:
-    """None if X is no data frame. A lazy one is collected."""
+def open_dataframe(X: Any, *, new: bool = False) -> Frame | None:
+    """None if X is no data frame. A lazy one is collected. For `new`, see `Frame.by_cells`."""
     _refuse_repeated_names(X)
     if _is_frame_of("pandas", X):
         table = _Pandas(X)
-        return Frame(_names(table.labels), len(table.labels), table.column, table.block)
+        own = Frame(_names(table.labels), len(table.labels), table.column, table.block)
+        return own.by_cells(len(X.index), lambda at: table.cells[at]) if new else own
     if _is_frame_of("polars", X):
-        return _polars_frame(X)
+        own = _polars_frame(X)
+        return own.by_cells(X.height, lambda at: X.to_series(at).to_list()) if new else own
     import narwhals as nw
 
     frame = nw.from_native(X, pass_through=True)
@@ -56,7 +80,7 @@ def open_dataframe(X: Any) -> Frame | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     if _is_frame_of("pandas", native := frame.to_native()) or _is_frame_of("polars", native):
-        return open_dataframe(native)
+        return open_dataframe(native, new=new)
     labels: list[Any] = frame.columns
     return Frame(
         _names(labels),
@@ -87,10 +111,13 @@ class _Pandas:
 
     def __init__(self, native: Any) -> None:
         self.native, self.labels = native, native.columns.tolist()
-        self.dtypes, self.short = native.dtypes.tolist(), len(native) <= _FEW_ROWS
 
     @cached_property
-    def _cells(self) -> list[list[Any]]:
+    def _dtypes(self) -> list[Any]:
+        return self.native.dtypes.tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def cells(self) -> list[list[Any]]:
         return self.native.to_numpy(object).T.tolist()  # type: ignore[no-any-return]
 
     @cached_property
@@ -100,17 +127,9 @@ class _Pandas:
         return nw.from_native(self.native)
 
     def _holds_numbers(self, at: int) -> bool:
-        return isinstance(dtype := self.dtypes[at], np.dtype) and dtype.kind in "fiu"
+        return isinstance(dtype := self._dtypes[at], np.dtype) and dtype.kind in "fiu"
 
     def column(self, at: int, name: str) -> RawColumn:
-        if self.short and self._holds_numbers(at):
-            cells = self._cells[at]
-            dtype: DType = "float" if self.dtypes[at].kind == "f" else "integer"
-            return RawColumn(name, dtype, lambda: _cell_texts(cells), np.array(cells, np.float64))
-        if self.short and (strings := _STRING_TYPES.get(self.dtypes[at].type.__name__)):
-            cells = self._cells[at]
-            if set(map(type, cells)) == {str}:
-                return RawColumn(name, strings, lambda: Texts.of(cells))
         return _series_column(name, self._wrapped.get_column(self.labels[at]))
 
     def block(self, picked: list[int]) -> Array | None:

@@ -14,7 +14,6 @@ from nearkin.io.cells import as_text
 from nearkin.io.options import Col, find_columns, positions
 from nearkin.tables.dataframes import Frame, open_dataframe
 from nearkin.tables.infer import (
-    all_numbers,
     find_texts,
     fit_column,
     infer_column,
@@ -48,15 +47,32 @@ def from_frame(
     if schema is not None and (lone := _lone_column(X, schema)):
         columns, values = parse_columns(schema.columns, [lone], Context(_place))
         return Dataset(with_parsed(schema, columns), stacked(values))
-    frame = _open(X)
     if schema is None:
-        return _training_rows(frame, text)
+        return _training_rows(_open(X), text)
+    return _new_rows(_open(X, new=True), schema, learning)
+
+
+def _new_rows(frame: Frame, schema: Schema, learning: bool) -> Dataset:
+    """Plain numbers are taken as one block where that is quick, and the rest column by column."""
+    columns = schema.columns
     order = feature_positions(frame.names, frame.width, schema)
-    if all_numbers(schema) and (rows := _finite_block(frame, order)) is not None:
-        return Dataset(schema, rows)
-    raws = map(frame.column, order, schema.features)
-    columns, values = parse_columns(schema.columns, raws, Context(_place, learning=learning))
-    return Dataset(with_parsed(schema, columns), stacked(values))
+    numbers = [j for j, column in enumerate(columns) if column.kind.name == NUMBER.name]
+    block = None
+    if len(numbers) == len(columns):
+        if (block := _finite_block(frame, order)) is not None:
+            return Dataset(schema, block)
+    elif numbers and frame.short:
+        block = _finite_block(frame, [order[j] for j in numbers])
+    rest = sorted(set(range(len(columns))).difference(() if block is None else numbers))
+    raws = (frame.column(order[j], columns[j].name) for j in rest)
+    context = Context(_place, learning=learning)
+    parsed, values = parse_columns([columns[j] for j in rest], raws, context)
+    rows, extended = np.empty((len(values[0]), len(columns))), list(columns)
+    for j, column, cells in zip(rest, parsed, values, strict=True):
+        extended[j], rows[:, j] = column, cells
+    if block is not None:
+        rows[:, numbers] = block
+    return Dataset(with_parsed(schema, extended), rows)
 
 
 def holds_texts(X: Any, if_empty: bool = False) -> bool:
@@ -188,7 +204,7 @@ def _finite_block(frame: Frame, picked: list[int]) -> Floats | None:
     if (block := frame.block(picked)) is None:
         return None
     rows = np.ascontiguousarray(block, dtype=np.float64)
-    return None if block.dtype.kind == "f" and np.isinf(rows).any() else rows
+    return None if block.dtype.kind == "f" and np.count_nonzero(np.isinf(rows)) else rows
 
 
 def plain_rows(X: Any) -> Any:
@@ -204,16 +220,18 @@ def plain_rows(X: Any) -> Any:
     return X
 
 
-def _open(X: Any) -> Frame:
+def _open(X: Any, *, new: bool = False) -> Frame:
     X = plain_rows(X)
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         keys = list(dict.fromkeys(key for row in X for key in row))
-        return Frame(
-            tuple(map(str, keys)),
-            len(keys),
-            lambda at, name: object_column(name, [row.get(keys[at]) for row in X]),
-        )
-    if not isinstance(X, np.ndarray | list | tuple) and (frame := open_dataframe(X)):
+
+        def cells(at: int) -> list[Any]:
+            return [row.get(keys[at]) for row in X]
+
+        names = tuple(map(str, keys))
+        records = Frame(names, len(keys), lambda at, name: object_column(name, cells(at)))
+        return records.by_cells(len(X), cells) if new else records
+    if not isinstance(X, np.ndarray | list | tuple) and (frame := open_dataframe(X, new=new)):
         return frame
     array = _as_array(X)
 
