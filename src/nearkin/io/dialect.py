@@ -91,7 +91,8 @@ def find_separator(lines: list[str], quote: str, candidates: Sequence[str]) -> s
     scores, shapes = {}, {}
     text = "".join(lines)
     for separator in candidates:
-        rows = _rows(lines, separator, quote) if separator == SPACES or separator in text else []
+        occurs = len(text.split(None, 1)) > 1 if separator == SPACES else separator in text
+        rows = _rows(lines, separator, quote) if occurs else []
         share, _ = shapes[separator] = _agreement(rows)
         if share > (0.5 if separator == SPACES else 0.3):
             cells = [cell for row in rows[-10:] for cell in row[:50]]

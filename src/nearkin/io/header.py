@@ -190,7 +190,7 @@ def _filled(row: Row) -> int:
 
 
 def _is_word(cell: str) -> bool:
-    return not is_missing(cell) and not is_value(cell)
+    return not is_value(cell) and not is_missing(cell)
 
 
 def _has_unit(cell: str) -> bool:

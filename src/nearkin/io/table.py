@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -103,15 +104,17 @@ class Table:
         ]
 
     def matching(self, names: Iterable[str], pattern: str) -> list[str]:
-        """Those of the columns of text that have the regular expression in their first cells."""
-        texts = [text for name in names if (text := self.head[name]).dtype == pl.String]
-        if not texts:
-            return []
-        found = pl.concat(texts, rechunk=True).str.contains(pattern)
-        if not found.any():
-            return []
-        by_column = found.fill_null(False).to_numpy().reshape(len(texts), -1)
-        return [texts[at].name for at in np.flatnonzero(by_column.any(axis=1)).tolist()]
+        """Those of the columns of text that have the regular expression in their first cells.
+
+        A line feed stands before each cell.
+        """
+        search = re.compile(pattern).search
+        return [name for name in names if search(self._head_texts.get(name, ""))]
+
+    @cached_property
+    def _head_texts(self) -> dict[str, str]:
+        texts = (text for text in self.head.get_columns() if text.dtype == pl.String)
+        return {text.name: "\n".join(["", *filter(None, text.to_list())]) for text in texts}
 
     def collect(self, numeric: list[str]) -> Chunk:
         """Every row that is not blank, in one chunk."""
@@ -228,7 +231,7 @@ def text_frame(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pl.DataFr
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     return pl.DataFrame(
         [
-            pl.Series(name, [cell or None for cell in column], dtype=pl.String)
+            pl.Series(name, list(column) if all(column) else [c or None for c in column], pl.String)
             for name, column in zip(names, columns, strict=True)
         ]
     )

@@ -179,8 +179,11 @@ class RawColumn:
         """The plain numbers under a decimal mark. They mean the same to `cells.number`."""
         if mark not in self._plain:
             self._plain[mark] = self._split(mark)
-        size = len(self)
-        return self._plain[mark] or Plain(np.broadcast_to(np.nan, size), np.arange(size), self)
+        return self._plain[mark] or Plain(*self._no_numbers, self)
+
+    @cached_property
+    def _no_numbers(self) -> tuple[Floats, Ints]:
+        return np.broadcast_to(np.nan, len(self)), np.arange(len(self))
 
     def _split(self, mark: str) -> Plain | None:
         """None if no cell is a plain number."""

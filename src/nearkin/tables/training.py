@@ -207,7 +207,7 @@ def _is_null(series: pl.Series) -> bool:
 
 def _has_commas(table: Table, names: Iterable[str]) -> bool:
     """Whether the first cells of these columns have a comma between digits."""
-    return bool(table.matching(names, "[0-9],[0-9]"))
+    return bool(table.matching(names, ",(?<=[0-9],)[0-9]"))
 
 
 def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None) -> list[str]:
@@ -234,5 +234,5 @@ def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None)
         *filter(has_id_name, free),
     }
     numeric = table.plainly_numeric(name for name in free if name not in spelled)
-    codes = set(table.matching(numeric, r"^\s*(?:\+|0[0-9])"))
+    codes = set(table.matching(numeric, r"\n\s*(?:\+|0[0-9])"))
     return [name for name in numeric if name not in codes]
