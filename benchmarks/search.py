@@ -3,19 +3,23 @@
     python benchmarks/search.py                  everything
     python benchmarks/search.py mnist hard       the cases whose names hold one of these words
     python benchmarks/search.py --speed-only     without the tables of memory and of threads
+    python benchmarks/search.py --avx2           every library held to AVX2, on a newer processor
 
 NEARKIN_DATA names the folder of public data sets; without it the real cases are left out. The
 embeddings need WordNet, and a few minutes on first use: see glosses.py.
 """
 
 import argparse
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from dataclasses import dataclass, field
 
 import numpy as np
 from search_cases import MEMORY_CASES, THREAD_CASES, all_cases
-from search_peers import Contender, contenders, nearkin, use_threads
+from search_peers import Contender, avx2_settings, contenders, nearkin, use_threads
 from search_targets import Result, print_targets
 
 from nearkin._util.threads import thread_count
@@ -170,12 +174,16 @@ def thread_table(cases, threads, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     parser.add_argument("words", nargs="*", help="run the cases whose names hold one of these")
     parser.add_argument("--threads", type=int, default=thread_count(None))
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--speed-only", action="store_true", help="no tables of memory or threads")
+    parser.add_argument("--avx2", action="store_true", help="hold every library to AVX2")
     options = parser.parse_args()
+    if options.avx2:  # Libraries read these settings as they load, so it takes a new process.
+        command = [sys.executable, *(word for word in sys.argv if word != "--avx2")]
+        sys.exit(subprocess.run(command, env=os.environ | avx2_settings()).returncode)
     use_threads(options.threads)
 
     def chosen(cases):

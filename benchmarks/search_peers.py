@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import threadpoolctl
+from llvmlite import binding
 
 from nearkin import NeighborIndex
 
@@ -38,6 +39,20 @@ def use_threads(threads):
             os.environ.setdefault("OPENBLAS_CORETYPE", "Haswell")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     threadpoolctl.threadpool_limits(threads)
+
+
+def avx2_settings():
+    """Environment variables that keep nearkin and the peers from AVX-512 and 8-bit dot products."""
+    features = binding.get_host_cpu_features()
+    newer = "avx512", "avx10", "avxvnni", "evex", "amx"
+    features.update({name: False for name in features if name.startswith(newer)})
+    return {
+        "NUMBA_CPU_FEATURES": features.flatten(),
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "FAISS_SIMD_LEVEL": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    }
 
 
 def unit(rows, metric):
