@@ -14,7 +14,7 @@ from nearkin.search.cells import make_cells
 from nearkin.search.clusters import HOME, assign_clusters
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.scan import quantize
-from nearkin.search.engines.scan.axes import contract
+from nearkin.search.engines.scan.axes import contract, principal_axes
 from nearkin.search.engines.scan.projected import ProjectedScan
 from nearkin.search.engines.scan.targets import TARGET
 from nearkin.search.engines.scan.tiles import ERROR, PANEL, STEP
@@ -44,12 +44,19 @@ def rounded_scan(engine, width):
     return scan, X, points, (points - scan.rescaling.origins) * scan.rescaling.scale - coded
 
 
+def listed_bounds(scan, Q):
+    """For each query, every row's number and its lower bound."""
+    request, scratch = Request(scan.size, 0.0), Scratch()
+    lists = scan.empty_lists(len(Q), request, scratch)
+    bounds = scan.fill(lists, read_only(Q), request, scratch)
+    assert (lists.counts == scan.size).all()
+    places = lists.begins[:, None] + np.arange(scan.size)
+    return zip(lists.rows[places], bounds[places].astype(float) / scan.rescaling.scale, strict=True)
+
+
 def assert_bounds_hold(scan, X, Q):
-    lists, lower_bounds = scan.shortlist_within(Q, Request(len(X), 0.0), np.inf, Scratch())
-    for query, begin, count, bounds in zip(Q, *lists[1:3], lower_bounds, strict=True):
-        assert count == len(X)
-        true = distances(X[lists.rows[begin : begin + count]], query, "euclidean")
-        assert (bounds[:count] <= true * scan.rescaling.scale).all()
+    for query, (rows, bounds) in zip(Q, listed_bounds(scan, Q), strict=True):
+        assert (bounds <= distances(X[rows], query, "euclidean")).all()
 
 
 @pytest.mark.parametrize("engine", QUANTIZED)
@@ -118,10 +125,8 @@ def test_manhattan_bounds_stay_tight_when_columns_of_zeros_are_skipped(engine, w
     X[150, width // 2], X[151, width // 3] = -1, -1  # No query has these, yet they count.
     Q[0] = 0
     scan = ENGINES[engine](read_only(X), METRICS["manhattan"].formula, 1)
-    lists, bounds = scan.shortlist_within(read_only(Q), Request(200, 0.0), np.inf, Scratch())
-    for query, begin, own in zip(Q, lists.begins, bounds, strict=True):
-        true = distances(X[lists.rows[begin : begin + 200]], query, "manhattan")
-        gaps = true - own[:200] / scan.rescaling.scale
+    for query, (rows, bounds) in zip(Q, listed_bounds(scan, Q), strict=True):
+        gaps = distances(X[rows], query, "manhattan") - bounds
         assert 0 <= gaps.min() <= gaps.max() < 0.2
 
 
@@ -176,6 +181,30 @@ def test_a_projection_loses_no_point_at_the_radius_when_rows_differ_only_along_i
             listed = set(lists.rows[: lists.counts[0]].tolist())
             assert set(np.flatnonzero(true <= lists.radii[0]).tolist()) <= listed
             assert lists.radii[0] >= radius or (apart > 1 and request.radius is None)
+
+
+@pytest.mark.parametrize("conservative", [False, True])
+def test_a_list_that_falls_short_of_its_radius_is_scanned_again(conservative):
+    """Every third query is off the axes, so far more rows are within its radius than expected."""
+    rng = np.random.default_rng(0)
+    X = read_only(rng.normal(size=(3000, 20)) * ([1] * 16 + [0.01] * 4))
+    Q = rng.normal(size=(30, 20)) * ([1] * 16 + [0.01] * 4)
+    Q[::3, -1] = 2.5
+    scan = ProjectedScan(X, L2, 1, axes=np.eye(20, 16), excess=1)
+    lists = scan.shortlist(read_only(Q), Request(5, 0.0, conservative), Scratch())
+    assert lists.counts[::3].min() > 4 * 5 > lists.counts[1::3].max()
+    for query, begin, count, radius in zip(Q, *lists[1:], strict=True):
+        within = np.flatnonzero(distances(X, query, "euclidean") <= radius)
+        assert len(within) >= 5
+        assert np.isin(within, lists.rows[begin : begin + count]).all()
+
+
+@pytest.mark.parametrize("rank", [0, 1, 5, 40])
+def test_axes_of_rows_that_span_few_directions_keep_their_lengths(rank):
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(500, rank)) @ rng.normal(size=(rank, 90))).astype(np.float32)
+    lengths = np.linalg.norm(rows @ contract(principal_axes(rows, 48, 2)), axis=1)
+    np.testing.assert_allclose(lengths, np.linalg.norm(rows, axis=1), rtol=0.01)
 
 
 def test_a_projection_answers_a_radius_of_0_by_itself():

@@ -73,12 +73,11 @@ class Shortlists(NamedTuple):
     radii: Floats
 
     @classmethod
-    def empty(cls, queries: int, room: int, scratch: Scratch) -> "Shortlists":
-        """Shortlists to fill in, with that much room for each."""
+    def empty(cls, queries: int, room: int, radius: float, scratch: Scratch) -> "Shortlists":
+        """Shortlists to fill in, with that much room for each and a radius to start from."""
         rows = scratch.array("rows", (queries * room,), np.int32)
-        return cls(
-            rows, np.empty(queries, np.int64), np.empty(queries, np.int64), np.empty(queries)
-        )
+        begins = np.arange(0, len(rows), room, np.int64)
+        return cls(rows, begins, np.zeros(queries, np.int64), np.full(queries, radius))
 
 
 @inline

@@ -48,8 +48,8 @@ def as_origins(origins: Floats, points: Array) -> Floats:
 
 def rescaled(rows: Array, rescaling: Rescaling, origins: Array | int = 0) -> Array:
     """Rows as float32, rescaled about one of the origins, or each about its own."""
-    values = rows - rescaling.origins[origins]
     with np.errstate(over="ignore"):
+        values = rows - rescaling.origins[origins].astype(rows.dtype)
         values *= rescaling.scale
     return np.asarray(values.clip(-rescaling.limit, rescaling.limit, out=values), np.float32)
 

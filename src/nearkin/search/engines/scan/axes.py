@@ -6,13 +6,22 @@ thread, as its idle ones would spin while the search runs.
 
 import numpy as np
 
-from nearkin._util.threads import one_blas_thread
+from nearkin._util.threads import map_chunks, one_blas_thread
 from nearkin.data import Array, Floats
 
 GLANCE_ROWS = 48
 TRIAL_QUERIES = 48
 NEAR_RANK, FAR_RANK = 3, 16  # The neighbours in a sample that show how distances grow with rank.
 TINY = 1e-30
+LEAST_SQUARE = 1e-13  # Relative to the largest: below it, float32's rounding decides an axis.
+CHUNK_PRODUCTS = 50_000_000  # About a millisecond.
+
+
+def _product(rows: Array, matrix: Array, threads: int | None) -> Array:
+    """`rows @ matrix`, on nearkin's own threads."""
+    chunk = max(len(rows) // 4, CHUNK_PRODUCTS // matrix.size, 1)
+    with one_blas_thread(wait=False):
+        return np.vstack(map_chunks(lambda a, b: rows[a:b] @ matrix, len(rows), chunk, threads))
 
 
 def _directions(rows: Array) -> Array:
@@ -28,14 +37,18 @@ def effective_dimension(rows: Array) -> float:
     return len(rows) * (len(rows) - 1) / 2 / max(float((cosines * cosines).sum()), TINY)
 
 
-def principal_axes(rows: Array, count: int) -> Array:
-    """About the leading axes of centred rows, shape (width, count), by one subspace iteration."""
+def principal_axes(rows: Array, count: int, threads: int | None) -> Array:
+    """About the leading axes of centred rows, shape (width, count), by one subspace iteration.
+
+    They are the left singular vectors of the covariance times some of the rows.
+    """
     rows = _directions(rows)
     start = np.resize(rows, (count, rows.shape[1]))
+    span = _product(rows.T, _product(rows, start.T, threads), threads).astype(np.float64)
     with one_blas_thread(wait=False):
-        basis = np.linalg.qr(rows.T @ (rows @ start.T))[0]
-        projected = rows @ basis
-        return np.asarray(basis @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1])
+        squares, turn = np.linalg.eigh(span.T @ span)
+        lengths = np.sqrt(np.maximum(squares, LEAST_SQUARE * squares[-1] + TINY))
+        return np.asarray(span @ (turn / lengths)[:, ::-1], np.float32)
 
 
 def contract(axes: Array) -> Array:
@@ -46,7 +59,7 @@ def contract(axes: Array) -> Array:
     """
     axes = axes.astype(np.float64)
     with one_blas_thread(wait=False):
-        norm = np.sqrt(np.abs(axes.T @ axes).sum(axis=1).max())
+        norm = np.sqrt(np.abs(axes.T @ axes).sum(axis=1).max() + TINY)
     return np.asarray(axes / (norm * (1 + 2.0**-23 * axes.shape[1] ** 0.5)), np.float32)
 
 
@@ -58,7 +71,9 @@ def _squared_distances(rows: Array) -> Array:
     return np.asarray(sizes[:TRIAL_QUERIES, None] + sizes[TRIAL_QUERIES:] - 2 * products)
 
 
-def kept_shares(rows: Array, axes: Array, counts: list[int], share: float) -> list[Floats]:
+def kept_shares(
+    rows: Array, axes: Array, counts: list[int], share: float, threads: int | None
+) -> list[Floats]:
     """For each count of axes, the share of the rows that each of a few queries could not rule out.
 
     A query's radius is that of its nearest `share` of the rows. Since a sample may hold none of
@@ -70,6 +85,5 @@ def kept_shares(rows: Array, axes: Array, counts: list[int], share: float) -> li
     power = np.median(growth) / np.log((FAR_RANK - 0.5) / (NEAR_RANK - 0.5))
     rank = min(max(NEAR_RANK, int(wanted)), squares.shape[1])
     limits = squares[:, rank - 1 : rank] * min(1, wanted / (rank - 0.5)) ** power
-    with one_blas_thread(wait=False):
-        projected = rows @ axes
+    projected = _product(rows, axes, threads)
     return [(_squared_distances(projected[:, :count]) <= limits).mean(axis=1) for count in counts]

@@ -208,12 +208,17 @@ class Scan(Engine):
         return self.clusters.sort_keys(queries)
 
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
-        return self.shortlist_within(queries, request, request.first_radius, scratch)[0]
+        lists = self.empty_lists(len(queries), request, scratch)
+        self.fill(lists, queries, request, scratch)
+        return lists
 
-    def shortlist_within(
-        self, queries: Floats, request: Request, radii: Floats | float, scratch: Scratch
-    ) -> tuple[Shortlists, Array]:
-        """Shortlists that start from those radii, and rescaled lower bounds for their `rows`."""
+    def empty_lists(self, count: int, request: Request, scratch: Scratch) -> Shortlists:
+        """Shortlists with the room that `fill` needs."""
+        room = ((min(self._capacity(request) + STRIP, self.size) + PADDING) // LANES | 1) * LANES
+        return Shortlists.empty(count, room, request.first_radius, scratch)
+
+    def fill(self, lists: Shortlists, queries: Floats, request: Request, scratch: Scratch) -> Array:
+        """Fill in empty shortlists, from their radii. Returns rescaled lower bounds for `rows`."""
         count, slots = len(queries), len(queries) + LANES
         padded = count + -count % LANES
         optimistic = self.quantizer.kind in (*EIGHT_BIT, MIN_I16) and not request.conservative
@@ -225,14 +230,11 @@ class Scan(Engine):
             max_forecast=3 * self._capacity(request._replace(conservative=True)),
             strip=min(STRIP_PANELS, max(1, STRIP_BYTES // self.panels.codes[0].nbytes)),
         )
-        room = ((min(params.capacity + STRIP, self.size) + PADDING) // LANES | 1) * LANES
         workspace = self.quantizer.workspace()
-        lists = Shortlists.empty(count, room, scratch)
-        lists.radii[:] = radii
         buffers = Buffers(
-            lower_bounds=scratch.array("lower_bounds", (count, room), np.float32),
-            estimates=scratch.array("estimates", (count, room), np.float32),
-            biases=scratch.array("biases", (count, room), np.float32),
+            lower_bounds=scratch.array("lower_bounds", lists.rows.shape, np.float32),
+            estimates=scratch.array("estimates", lists.rows.shape, np.float32),
+            biases=scratch.array("biases", lists.rows.shape, np.float32),
             reached=np.zeros((2, padded)),
             first_raw=np.empty(count, np.int64),
             shrink_at=np.empty(count, np.int64),
@@ -253,7 +255,7 @@ class Scan(Engine):
         )
         fields = self.panels[:], self.quantizer[:], self.rescaling[:], params[:], buffers[:]
         scan(fields, queries, visits, lists[:])
-        return lists, buffers.lower_bounds
+        return buffers.lower_bounds
 
 
 class Int8Scan(Scan):

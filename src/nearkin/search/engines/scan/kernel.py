@@ -79,7 +79,7 @@ def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[An
     """Fill in `out`, the fields of `Shortlists`. `bounds` is what `Partition.visits` returns.
 
     `fields` are those of the five records below, since Numba takes a plain tuple much sooner.
-    The shortlists' radii come in as those to start from.
+    The shortlists come in empty, with the radii to start from.
 
     Queries visit their own cluster first, then those that are well within their radius, and then
     the others that it still reaches. In the first, a radius is shrunk each time the points seen
@@ -92,8 +92,6 @@ def scan(fields: tuple[Any, ...], queries: Floats, bounds: Floats, out: tuple[An
     offset = quantizer.offset if quantizer.kind == MIN_I8 else 0
     error_share = params.error_share
     for query in range(len(queries)):
-        put(lists.begins, query, query * buffers.lower_bounds.shape[1])
-        put(lists.counts, query, 0)
         put(lists.radii, query, minimum(get(lists.radii, query) * rescaling.scale, NO_RADIUS))
         put(buffers.first_raw, query, 0)
         put(buffers.shrink_at, query, minimum(2 * params.k + 4 * LANES, params.capacity))

@@ -2,6 +2,7 @@
 
 Projecting on axes of norm 1 moves no two rows further apart. So the scan lists the rows that are
 nearest in projection, a few of those are measured to find the radius, and the rest are cut to it.
+If the list falls short of that radius, the query is scanned again, this time for all within it.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from nearkin._util.buffers import Scratch, aligned
 from nearkin._util.jit import noalloc_kernel, read_only
 from nearkin._util.threads import map_chunks
-from nearkin.data import Array, Floats
+from nearkin.data import Array, Floats, Ints
 from nearkin.metrics import EUCLIDEAN, L2, Formula
 from nearkin.search.clusters import Partition
 from nearkin.search.distance import measure
@@ -25,6 +26,7 @@ from nearkin.search.engines.rescaling import (
     rescaled,
 )
 from nearkin.search.engines.scan.axes import (
+    CHUNK_PRODUCTS,
     GLANCE_ROWS,
     contract,
     effective_dimension,
@@ -43,7 +45,6 @@ from nearkin.search.simd.product import ROWS, multiply
 from nearkin.search.simd.vector import (
     LANES,
     add_square,
-    convert,
     first_lanes,
     full,
     iota,
@@ -61,11 +62,9 @@ SAMPLE_SIZE = 1536  # Rows to find the axes from, and as many others to try them
 AXES_RATIO = 1.5  # Fewer axes than this times the effective dimension keep too many rows.
 SEARCH_RATIO = 6  # Axes are looked for if the job costs this many times the looking.
 HOPED_SHARE = 0.7  # And only if at best they would cut its cost to this share.
-LISTED_RATIO = 3  # A first pass lists this many times the rows that the mean query needs,
-CONSERVATIVE_RATIO = 12  # and a second pass this many times as many.
+LISTED_RATIO = 2  # A first scan lists this many times the rows that the mean query needs.
 MEASURED_RATIO = 3  # The radius comes from this many times k of them.
 SORT_AXES = 8  # Two bits for each make a sort key.
-CHUNK_PRODUCTS = 50_000_000  # About a millisecond.
 LISTING_NS = 45  # The cost of each row that a scan is to list.
 
 InnerScan = Int8Scan if TARGET.levels else Float32Scan
@@ -83,13 +82,13 @@ def _project(
     rescaling, width, room = Rescaling(*fields), rows.shape[1], values.shape[1]
     for first in range(0, len(rows), ROWS):
         for row in range(minimum(ROWS, len(rows) - first)):
-            squares = full(0.0, LANES)
+            squares = full(np.float32(0), LANES)
             for column in range(0, width, LANES):
                 lanes = first_lanes(width - column)
                 centre = load_origin(rows, column, lanes, rescaling, 0)
                 some = load_rescaled(rows, first + row, column, lanes, rescaling, centre)
                 store(values, row * room + column, some)
-                squares = add_square(squares, convert(some, np.float64))
+                squares = add_square(squares, some)
             put(norms, first + row, sqrt(reduce_add(squares)))
         for group in range(len(axes)):
             multiply(values, axes[group], out, first * out.shape[1] + group * LANES)
@@ -107,8 +106,8 @@ def _cut_to_radius(
 ) -> None:
     """Shrink each radius to the k-th distance among the rows with the least lower bounds.
 
-    Then drop the rows beyond it. A distance d projects to `stretch[0] * d + stretch[1][query]` at
-    most. `fields` are those of the Shortlists.
+    Then drop the rows beyond it; or all of them, if the list does not reach so far. A distance d
+    projects to `stretch[0] * d + stretch[1][query]` at most. `fields` are those of the Shortlists.
     """
     lists, (places, rows, distances) = Shortlists(*fields), scratch
     for query in range(len(queries)):
@@ -123,9 +122,10 @@ def _cut_to_radius(
             chosen += popcount(inside)
         measure(points, rows, chosen, queries, query, (EUCLIDEAN, 2.0), distances)
         radius = kth_bound(distances, 0, chosen, k) * SAFETY + UNDERFLOW / stretch[0]
-        if radius > get(lists.radii, query):
-            put(lists.counts, query, 0)  # Too few were listed.
-            put(lists.radii, query, -1.0)
+        reach = get(lists.radii, query)
+        put(lists.radii, query, radius)
+        if radius > reach:
+            put(lists.counts, query, 0)
             continue
         for at in range(chosen):
             if get(distances, at) > radius * SAFETY:
@@ -136,7 +136,6 @@ def _cut_to_radius(
             compress_store(lists.rows, kept, load(lists.rows, at, LANES), inside)
             kept += popcount(inside)
         put(lists.counts, query, kept - begin)
-        put(lists.radii, query, radius)
 
 
 class ProjectedScan(Engine):
@@ -163,7 +162,8 @@ class ProjectedScan(Engine):
         self.rescaling, self.excess = fit_rescaling(points), excess
         if axes is None:
             sample = rescaled(points[spread_indices(self.size, SAMPLE_SIZE)], self.rescaling)
-            axes = principal_axes(sample, min(self.width, max(LANES, _most_axes(self.width) // 2)))
+            count = min(self.width, max(LANES, _most_axes(self.width) // 2))
+            axes = principal_axes(sample, count, threads)
         padded = np.pad(contract(axes), [(0, 0), (0, -axes.shape[1] % LANES)])
         self.axes = aligned((padded.shape[1] // LANES, self.width, LANES), np.float32)
         self.axes[:] = padded.reshape(self.width, -1, LANES).transpose(1, 0, 2)
@@ -225,9 +225,9 @@ class ProjectedScan(Engine):
         if fewest > _most_axes(job.width) or at_best + _search_ns(job) > HOPED_SHARE * budget_ns:
             return None
         sample = rescaled(points[chosen], rescaling)
-        axes = principal_axes(sample[:SAMPLE_SIZE], _most_axes(job.width))
+        axes = principal_axes(sample[:SAMPLE_SIZE], _most_axes(job.width), threads)
         counts = [count for count in AXIS_COUNTS if count <= axes.shape[1]]
-        shares = kept_shares(sample[SAMPLE_SIZE:], axes, counts, job.k / job.size)
+        shares = kept_shares(sample[SAMPLE_SIZE:], axes, counts, job.k / job.size, threads)
         kept = {n: max(job.k, job.size * s.mean()) for n, s in zip(counts, shares, strict=True)}
         each = {n: _query_ns(job, n, kept[n]) for n in counts}
         best = min(counts, key=lambda n: _build_ns(job, n) + job.queries * each[n])
@@ -237,10 +237,9 @@ class ProjectedScan(Engine):
         return engine, each[best]
 
     def _inner(self, request: Request) -> Request:
-        """What the scan is asked for. Its radius may be any size, so it is always an estimate."""
-        ratio = LISTED_RATIO * (CONSERVATIVE_RATIO if request.conservative else 1)
-        listed = max(int(ratio * self.excess), MEASURED_RATIO + 1) * request.k
-        return Request(min(listed, self.size), 0.0, radius=request.radius)
+        """What the scan is asked for at first."""
+        listed = max(int(LISTED_RATIO * self.excess), MEASURED_RATIO + 1) * request.k
+        return request._replace(k=min(listed, self.size), tolerance=0.0)
 
     def max_chunk(self) -> int:
         return self.scan.max_chunk()
@@ -254,19 +253,28 @@ class ProjectedScan(Engine):
         # that norm is at most d plus the query's.
         factor = self.rescaling.scale * (1 + self.relative_error)
         margins = 2 * self.relative_error * norms + 2 * UNDERFLOW
-        lists, lower_bounds = self.scan.shortlist_within(
-            read_only(projected.astype(np.float64)),
-            self._inner(request),
-            (request.first_radius * factor + margins) * SAFETY,
-            scratch,
-        )
-        lists.radii[:] = np.where(lists.radii > margins, (lists.radii - margins) / factor, -1.0)
-        lists.radii[lists.counts == self.size] = np.inf
+        inner = self._inner(request)
+        lists = self.scan.empty_lists(len(queries), inner, scratch)
+
+        def fill(some: Ints, wanted: Request) -> Array:
+            """Scan for some queries. Their radii are true distances, before and after."""
+            own, margin = Shortlists(lists.rows, *(part[some] for part in lists[1:])), margins[some]
+            own.radii[:] = (own.radii * factor + margin) * SAFETY
+            rows = read_only(projected[some].astype(np.float64))
+            lower_bounds = self.scan.fill(own, rows, wanted, scratch)
+            radii = np.where(own.radii > margin, (own.radii - margin) / factor, -1.0)
+            lists.radii[some] = np.where(own.counts == self.size, np.inf, radii)
+            lists.counts[some] = own.counts
+            return lower_bounds
+
+        lower_bounds = fill(np.arange(len(queries)), inner)
         if request.radius is None:
-            room, inner = lower_bounds.shape[1] + PADDING, self.scan.rescaling.scale
+            room, scale = int(lists.counts.max()) + PADDING, self.scan.rescaling.scale
             spare = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-            stretch = factor * inner, margins * inner
+            stretch = factor * scale, margins * scale
             _cut_to_radius(self.points, queries, request.k, stretch, lists[:], lower_bounds, spare)
+            if len(short := np.flatnonzero((lists.counts == 0) & (lists.radii > 0))):
+                fill(short, inner._replace(radius=math.inf))  # Each keeps the radius that it has.
         lists.counts[lists.radii < 0] = 0
         return lists
 
@@ -280,9 +288,9 @@ def _projection_ns(job: Job, count: int) -> float:
 
 
 def _search_ns(job: Job) -> float:
-    """The cost of finding the axes and trying them: four projections of the sample, and a QR."""
+    """The cost of finding the axes and trying them: three projections of a sample, and an SVD."""
     count = _most_axes(job.width)
-    return 10 * SET_UP_NS + 5 * SAMPLE_SIZE * _projection_ns(job, count) + 200 * count**2
+    return 10 * SET_UP_NS + 4 * SAMPLE_SIZE * _projection_ns(job, count) + 200 * count**2
 
 
 def _build_ns(job: Job, count: int) -> float:
@@ -294,4 +302,4 @@ def _query_ns(job: Job, count: int, kept: float) -> float:
     """The cost of a query that cannot rule out `kept` rows by `count` axes."""
     listing = InnerScan.scoring_ns(job._replace(width=count)) + LISTED_RATIO * kept * LISTING_NS
     measuring = (kept + (MEASURED_RATIO - 1) * job.k) * measure_ns(job)
-    return 1.25 * (_projection_ns(job, count) + listing + measuring)  # Some need a second pass.
+    return 1.25 * (_projection_ns(job, count) + listing + measuring)  # Some are scanned twice.

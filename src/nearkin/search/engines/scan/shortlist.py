@@ -59,9 +59,9 @@ WIDE_COLUMNS = 96  # From here on, a second bound saves more measuring than it c
 class Buffers(NamedTuple):
     """A scan's scratch space."""
 
-    lower_bounds: Array  # float32 (queries, room): of each distance; for a raw hit, its score
-    estimates: Array  # float32 (queries, room): likely upper bounds; for a raw hit, its ERROR
-    biases: Array  # float32 (queries, room): a raw hit's BIAS, for wide rows only
+    lower_bounds: Array  # float32, beside `Shortlists.rows`: of each distance, or a raw score
+    estimates: Array  # float32, likewise: likely upper bounds; for a raw hit, its ERROR
+    biases: Array  # float32, likewise: a raw hit's BIAS, for wide rows only
     reached: Array  # (2, padded queries): the bounds of the clusters of the last round, and of this
     first_raw: Ints  # (queries,): how many of the shortlist have their bounds
     shrink_at: Ints  # (queries,): the shortlist length at which to shrink the radius next
