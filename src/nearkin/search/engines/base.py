@@ -1,8 +1,8 @@
 """The interface of an engine.
 
 Costs are in nanoseconds on one core. They were fitted by hand to timings of Gaussian and clustered
-data, 2 to 1,024 columns wide, on an Ice Lake Xeon and a Zen 3. A wrong one costs time, never an
-answer.
+data, 2 to 1,024 columns wide, on an Ice Lake Xeon, a Zen 3 and a Zen 5. A wrong one costs time,
+never an answer.
 """
 
 import math
@@ -20,6 +20,7 @@ from nearkin.search.rerank import Request, Shortlists
 SET_UP_NS = 3e5  # The Python that any build runs.
 SCRATCH_BYTES = 60_000_000  # For the queries and shortlists of all threads, with 2 more a value.
 MAX_CHUNK_VALUES = 1 << 20  # Values of queries that a thread converts at once.
+FEW_COLUMNS, LOW_CONTRAST = 16, 0.14  # Gaussian points of 5 columns have about this contrast.
 
 
 class Choice(NamedTuple):
@@ -45,6 +46,14 @@ class Job(NamedTuple):
     estimate: ClusterEstimate | None = None  # None until the points have been sampled.
     trials: Mapping[str, float] = {}  # The cost of a query, where `Engine.trial` has found it.
     batch: float = math.inf  # How many queries are waiting.
+
+    @property
+    def has_few_dimensions(self) -> bool:
+        """Whether the points are known to be narrow, unclustered, and to fill few dimensions."""
+        found = self.estimate
+        if found is None or found.centres is not None:
+            return False
+        return self.width <= FEW_COLUMNS and found.contrast <= LOW_CONTRAST
 
 
 class Engine(ABC):

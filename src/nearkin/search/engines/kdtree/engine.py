@@ -18,9 +18,10 @@ from nearkin.search.engines.rescaling import fit_rescaling
 from nearkin.search.rerank import PADDING, Request, Shortlists
 from nearkin.search.sampling import spread_indices
 
-ALWAYS_PRUNES = 5  # With this few columns a query opens few boxes, and no scan is faster.
+ALWAYS_PRUNES = 6  # With this few columns a query opens few boxes, and no scan is faster.
 MAX_WIDTH_WITH_EXCESS = 16  # If the norm only bounds the formula, shortlists grow with the width.
 MAX_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is long beaten.
+MIN_TRIAL_BUDGET_NS = 30 * SET_UP_NS  # Ten times the Python that a trial runs.
 TRIAL_SHARE = 16  # A tree is first tried on one point in this many.
 CACHED_BYTES = 1 << 19  # Sorting the queries pays only for a tree larger than a core's cache.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
@@ -69,20 +70,25 @@ class KDTree(Engine):
     @classmethod
     def query_ns(cls, job: Job, clustered: bool) -> float | None:
         """On many columns a tree pays only if the data has few intrinsic dimensions."""
-        return None if job.estimate and job.estimate.contrast <= MAX_CONTRAST else math.inf
+        contrast = job.estimate.contrast if job.estimate else 1.0
+        if job.has_few_dimensions:  # The boxes that queries opened in public tables.
+            return (1 + job.k / 40) * (5 + 1200 * contrast**2) * cls._visit_ns(job)
+        return None if contrast <= MAX_CONTRAST else math.inf
 
     @classmethod
     def _visit_ns(cls, job: Job) -> float:
         """The cost of opening one box, which is higher the less of the tree stays in cache."""
         row_bytes = job.width * np.dtype(cls.dtype).itemsize
         doublings = math.log2(max(1, job.size * row_bytes / 1.5e6))
-        return 25 + row_bytes / 4 * min(5 + 3 * doublings, 18)
+        return 20 + 12 * doublings + row_bytes / 4 * min(4.5 + 0.7 * doublings, 8)
 
     @classmethod
     def trial(
         cls, points: Array, job: Job, budget_ns: float, threads: int | None, built: Engine | None
     ) -> tuple[Engine, float] | None:
         """Count the boxes that queries open: in a tree of a sample, and then in the whole one."""
+        if built is None and budget_ns < MIN_TRIAL_BUDGET_NS:
+            return None
         for kind in KDTree, KDTree64:
             tree = built if isinstance(built, KDTree) and type(built) is kind else None
             if tree is None and job.size >= 8 * LEAF_SIZE * TRIAL_SHARE:

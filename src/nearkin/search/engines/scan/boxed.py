@@ -23,14 +23,14 @@ from nearkin.search.sampling import spread_indices
 MAX_WIDTH = 512
 MAX_EUCLIDEAN_WIDTH = 128  # On wider rows, principal axes serve such data better.
 MIN_CONTRAST = 0.05  # Below this, the points fill two or three dimensions, and a tree is faster.
-MAX_CONTRAST = 0.38  # Beyond this, a query visits most of the cells.
+MAX_CONTRAST = 0.5  # At this, a query visits every cell. Their share falls as the contrast squared.
 CELL_SIZE = STRIP
 MIN_CELLS = 16  # In the part of the points that well-separated clusters do not rule out already.
 MIN_BATCH = 200  # Fewer queries leave most of a tile empty in most cells, so a tree is faster.
 CELL_RATIO = 5  # A cell has room for this many times k, so that it alone gives a fair radius.
-TRIAL_RATIO = 6  # The cells are built, on trial, if the job costs this many times as much.
+TRIAL_RATIO = 3  # The cells are built, on trial, if they may save this many times their cost.
 TRIAL_QUERIES = 48
-EXTRA_VISITS = 1.1  # Cells are visited before the radius is final.
+SPARSE_VISITS = 60  # If a query visits one cell in this many, half of each tile is empty.
 
 
 def _inner(points: Array, formula: Formula) -> type[Scan]:
@@ -80,7 +80,7 @@ class CellScan(Engine):
         if not found or not MIN_CONTRAST <= found.contrast <= MAX_CONTRAST or job.width > widest:
             return math.inf
         large = job.size * found.share >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
-        return None if large and job.batch >= MIN_BATCH else math.inf
+        return None if large and job.batch >= MIN_BATCH and not job.has_few_dimensions else math.inf
 
     @classmethod
     def trial(
@@ -88,7 +88,8 @@ class CellScan(Engine):
     ) -> tuple[Engine, float] | None:
         """Build it, and count the cells and the points that some queries visit."""
         if not isinstance(built, cls):
-            if budget_ns < TRIAL_RATIO * cls.build_ns(job, False):
+            share = (job.estimate.contrast / MAX_CONTRAST) ** 2 if job.estimate else 0.0
+            if budget_ns * (1 - share) < TRIAL_RATIO * cls.build_ns(job, False):
                 return None
             built = cls(points, job.formula, threads, k=job.k)
         rows = job.size - 1 - spread_indices(job.size, TRIAL_QUERIES)
@@ -96,13 +97,14 @@ class CellScan(Engine):
         radii = built.shortlist(queries, Request(job.k + 1, 0.0), Scratch()).radii
         if (radii < 0).mean() > 0.1:
             return None
-        visited = EXTRA_VISITS * (built.cells.visits(queries)[:, : len(rows)] <= radii).mean(axis=1)
+        visited = (built.cells.visits(queries)[:, : len(rows)] <= radii).mean(axis=1)
         scanned = PANEL * float(visited @ np.diff(built.scan.panels.starts))
         cost = (
             built.scan.query_ns(job._replace(size=int(scanned) + 1, estimate=None), False)
-            + float(visited.sum()) * (50 + 2 * job.width)
+            + float(visited.sum()) * (25 + 1.2 * job.width)
             + len(visited) * (2 + 0.25 * min(job.width, BOX_COLUMNS))
         )
+        cost *= 1 + 1 / max(1.0, SPARSE_VISITS * float(visited.mean()))
         return (built, cost) if job.queries * cost <= budget_ns else None
 
     @property
