@@ -85,7 +85,7 @@ class SortedColumn(Engine):
 
     @classmethod
     def query_ns(cls, job, clustered):
-        return 50 * job.k if job.width == 6 else math.inf
+        return 50 * job.k if job.width == 7 else math.inf
 
     def shortlist(self, queries, request, scratch):
         x = queries[:, 0]
@@ -100,7 +100,7 @@ class SortedColumn(Engine):
 @pytest.mark.parametrize("spread", [1e-6, 1])
 def test_a_new_engine_is_chosen_by_its_costs_and_checked_like_any(engine, spread, monkeypatch):
     monkeypatch.setitem(ENGINES, SortedColumn.name, SortedColumn)
-    X, Q = (rows * [1, *[spread] * 5] for rows in draw("gaussian", 2000, 6, queries=50))
+    X, Q = (rows * [1, *[spread] * 6] for rows in draw("gaussian", 2000, 7, queries=50))
     index = NeighborIndex(X, engine=engine)
     assert_nearest(X, Q, index.query(Q, 5))
     assert built(index) == ["sorted"]

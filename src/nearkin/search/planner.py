@@ -40,7 +40,7 @@ def plan(job: Job) -> Plan:
         choice: _total_ns(job, choice)
         for name, engine in job.engines.items()
         if engine is not BruteForce and _may_compile(job, name, brute_force_ns)
-        for choice in (Choice(name), Choice(name, has_clusters and engine.uses_clusters))
+        for choice in [Choice(name), Choice(name, True)][: 1 + has_clusters * engine.uses_clusters]
     }
     known = {choice: ns for choice, ns in costs.items() if ns is not None and ns < math.inf}
     if not known:

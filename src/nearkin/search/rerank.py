@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin._util.buffers import Scratch
+from nearkin._util.buffers import LINE_BYTES, Scratch
 from nearkin._util.jit import inline, noalloc_kernel
 from nearkin.data import Array, Floats, Ints
-from nearkin.search.distance import measure
+from nearkin.search.distance import NARROW, measure
 from nearkin.search.simd.memory import compress_store, get, load, prefetch, put, store
 from nearkin.search.simd.networks import merge_lowest
 from nearkin.search.simd.vector import (
@@ -254,6 +254,9 @@ def rerank(
     row_bits = bit_length(len(points))
     groups = (2 * k + LANES - 1) // LANES * LANES
     room, uncached = values.shape[1], points.size > CACHED_VALUES
+    width = points.shape[1]
+    last = width - 1 if width < NARROW else width - 1 | LANES - 1  # Wide rows are read by vectors.
+    fetched = minimum(last, 2 * LINE_BYTES // points.itemsize)
     tied = 0
     for query in range(len(queries)):
         begin, count = get(begins, query), get(counts, query)
@@ -266,7 +269,10 @@ def rerank(
         if uncached and len(listed_rows) and query + 2 < len(queries):  # Fetch for a later query.
             later, place = get(begins, query + 2), get(places, query + 2) * out[0].shape[1]
             for at in range(later, later + minimum(get(counts, query + 2), 2 * LANES)):
-                prefetch(points, get(listed_rows, at) * points.shape[1])
+                first = get(listed_rows, at) * width
+                prefetch(points, first)
+                prefetch(points, first + fetched // 2)
+                prefetch(points, first + fetched)
             for at in range(place, place + minimum(k, 2 * LANES) + 7, 8):
                 prefetch(out[0], at)
                 prefetch(out[1], at)

@@ -21,7 +21,7 @@ from nearkin.search.sampling import spread_indices
 ALWAYS_PRUNES = 6  # With this few columns a query opens few boxes, and no scan is faster.
 MAX_WIDTH_WITH_EXCESS = 16  # If the norm only bounds the formula, shortlists grow with the width.
 MAX_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is long beaten.
-MIN_TRIAL_BUDGET_NS = 30 * SET_UP_NS  # Ten times the Python that a trial runs.
+MIN_TRIAL_BUDGET_NS = 50 * SET_UP_NS  # A smaller job seldom repays the Python that a trial runs.
 TRIAL_SHARE = 16  # A tree is first tried on one point in this many.
 CACHED_BYTES = 1 << 19  # Sorting the queries pays only for a tree larger than a core's cache.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
