@@ -20,7 +20,7 @@ from nearkin.search.rerank import Request, Shortlists
 SET_UP_NS = 3e5  # The Python that any build runs.
 SCRATCH_BYTES = 60_000_000  # For the queries and shortlists of all threads, with 2 more a value.
 MAX_CHUNK_VALUES = 1 << 20  # Values of queries that a thread converts at once.
-FEW_COLUMNS, LOW_CONTRAST = 16, 0.14  # Gaussian points of 5 columns have about this contrast.
+FEW_COLUMNS, LOW_CONTRAST = 10, 0.14  # Gaussian points of 5 columns have about this contrast.
 
 
 class Choice(NamedTuple):
