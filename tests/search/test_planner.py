@@ -5,11 +5,13 @@ import pytest
 from search.engines import ALL, built
 from search.oracle import draw
 
+from nearkin._util.jit import read_only
 from nearkin.metrics import METRICS
 from nearkin.search import DistinctIndex, NeighborIndex, distinct, pool
 from nearkin.search.clusters import ClusterEstimate
 from nearkin.search.engines import ENGINES
 from nearkin.search.engines.base import Choice, Job
+from nearkin.search.engines.kdtree import engine as tree_engine
 from nearkin.search.planner import plan
 
 SCAN = "int8" if "int8" in ALL else "float32"
@@ -36,6 +38,8 @@ def job(width, metric="euclidean", size=100_000, k=10, queries=10_000, **known):
         (job(64, "chebyshev", estimate=SHAPELESS), [Choice("float32")]),
         (job(1024, size=2000, k=100), [Choice(FINE)]),
         (job(64, estimate=ClusterEstimate(0.1, np.zeros((20, 64)), 0.05)), [Choice(SCAN, True)]),
+        (job(9, estimate=ClusterEstimate(0.1)), [Choice("tree")]),
+        (job(9, queries=20, estimate=ClusterEstimate(0.1)), [Choice(SCAN)]),
         (job(20, estimate=ClusterEstimate(0.1), trials={"tree": 500}), [Choice("tree")]),
         (job(20, estimate=ClusterEstimate(0.1), trials={"tree": math.inf}), [Choice(SCAN)]),
     ],
@@ -50,6 +54,18 @@ def test_only_a_large_job_pays_for_a_sample_and_only_a_promising_one_for_a_trial
     assert plan(job(20, estimate=ClusterEstimate(0.1))).wants_trial == "cells"
     assert plan(job(20, estimate=ClusterEstimate(0.1), batch=1)).wants_trial == "tree"
     assert plan(job(20, estimate=SHAPELESS)).wants_trial is None
+    assert plan(job(9, estimate=ClusterEstimate(0.1))).wants_trial is None
+
+
+@pytest.mark.parametrize(("size", "k"), [(40_000, 1), (40_000, 10), (4000, 10)])
+def test_a_tree_that_would_lose_is_never_built_whole(size, k, monkeypatch):
+    sizes, build = [], tree_engine.build_tree
+    monkeypatch.setattr(
+        tree_engine, "build_tree", lambda X, *rest: sizes.append(len(X)) or build(X, *rest)
+    )
+    X, given = draw("gaussian", size, 30)[0], job(30, size=size, k=k, queries=1000)
+    assert ENGINES["tree"].trial(read_only(X), given, 1000 * size * 0.8, 1, None) is None
+    assert sizes == ([size // 16] if size > 4000 else [])
 
 
 @pytest.mark.parametrize("width", [3, 64])

@@ -21,7 +21,7 @@ from nearkin.search.sampling import spread_indices
 ALWAYS_PRUNES = 6  # With this few columns a query opens few boxes, and no scan is faster.
 MAX_WIDTH_WITH_EXCESS = 16  # If the norm only bounds the formula, shortlists grow with the width.
 MAX_CONTRAST = 0.5  # Gaussian points reach this at 16 columns, where a tree is long beaten.
-MIN_TRIAL_BUDGET_NS = 50 * SET_UP_NS  # A smaller job seldom repays the Python that a trial runs.
+TRIAL_RATIO = 12  # It is tried if the job costs this many times what a failed trial would.
 TRIAL_SHARE = 16  # A tree is first tried on one point in this many.
 CACHED_BYTES = 1 << 19  # Sorting the queries pays only for a tree larger than a core's cache.
 CHUNK_BYTES = 2.5e9  # What a core reads in about a quarter of a second.
@@ -87,13 +87,15 @@ class KDTree(Engine):
         cls, points: Array, job: Job, budget_ns: float, threads: int | None, built: Engine | None
     ) -> tuple[Engine, float] | None:
         """Count the boxes that queries open: in a tree of a sample, and then in the whole one."""
-        if built is None and budget_ns < MIN_TRIAL_BUDGET_NS:
+        sampled = job.size >= 8 * LEAF_SIZE * TRIAL_SHARE
+        at_risk_ns = 3 * SET_UP_NS + cls.build_ns(job, False) / (TRIAL_SHARE if sampled else 1)
+        if built is None and budget_ns < TRIAL_RATIO * at_risk_ns:
             return None
         for kind in KDTree, KDTree64:
             tree = built if isinstance(built, KDTree) and type(built) is kind else None
-            if tree is None and job.size >= 8 * LEAF_SIZE * TRIAL_SHARE:
+            if tree is None and sampled:
                 sample = read_only(points[spread_indices(job.size, job.size // TRIAL_SHARE)])
-                visits = kind(sample, job.formula, threads)._mean_visits(job.k // 2)
+                visits = kind(sample, job.formula, threads)._mean_visits((job.k + 1) // 2)
                 if visits is None:
                     continue
                 # The more of a cluster is opened, the more nearly visits grow as the points do.
