@@ -76,7 +76,7 @@ class Shortlists(NamedTuple):
     def empty(cls, queries: int, room: int, radius: float, scratch: Scratch) -> "Shortlists":
         """Shortlists to fill in, with that much room for each and a radius to start from."""
         rows = scratch.array("rows", (queries * room,), np.int32)
-        begins = np.arange(0, len(rows), room, np.int64)
+        begins = np.arange(0, len(rows), room, dtype=np.int64)
         return cls(rows, begins, np.zeros(queries, np.int64), np.full(queries, radius))
 
 

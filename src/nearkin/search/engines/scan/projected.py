@@ -258,8 +258,9 @@ class ProjectedScan(Engine):
 
         def fill(some: Ints, wanted: Request) -> Array:
             """Scan for some queries. Their radii are true distances, before and after."""
-            own, margin = Shortlists(lists.rows, *(part[some] for part in lists[1:])), margins[some]
-            own.radii[:] = (own.radii * factor + margin) * SAFETY
+            margin = margins[some]
+            reach = (lists.radii[some] * factor + margin) * SAFETY
+            own = Shortlists(lists.rows, lists.begins[some], lists.counts[some], reach)
             rows = read_only(projected[some].astype(np.float64))
             lower_bounds = self.scan.fill(own, rows, wanted, scratch)
             radii = np.where(own.radii > margin, (own.radii - margin) / factor, -1.0)
