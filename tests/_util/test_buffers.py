@@ -16,8 +16,15 @@ def test_a_thread_keeps_only_small_scratch_arrays_and_shares_none():
     def array(size):
         return Scratch().array("test", (size,), np.uint8)
 
-    small, large = array(KEPT_BYTES), array(KEPT_BYTES + 1)
+    small = array(KEPT_BYTES)
     assert np.shares_memory(small, array(10))
-    assert not np.shares_memory(large, array(KEPT_BYTES + 1))
     with ThreadPoolExecutor(1) as pool:
         assert not np.shares_memory(small, pool.submit(array, 10).result())
+    assert not np.shares_memory(array(KEPT_BYTES + 1), array(KEPT_BYTES + 1))
+
+
+def test_a_search_that_interrupts_another_shares_no_scratch_with_it():
+    outer = Scratch()
+    for _ in range(3):
+        held = outer.array("test", (10,), np.uint8)
+        assert not np.shares_memory(held, Scratch().array("test", (10,), np.uint8))
