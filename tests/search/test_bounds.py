@@ -183,6 +183,12 @@ def test_a_projection_loses_no_point_at_the_radius_when_rows_differ_only_along_i
             assert lists.radii[0] >= radius or (apart > 1 and request.radius is None)
 
 
+@pytest.mark.parametrize("engine", ALL)
+def test_a_subnormal_radius_holds_the_rows_that_round_to_it(engine):
+    X = np.array([[0, 0], [5e-324, 5e-324], *([at * 1e-322, 1e-321] for at in range(300))])
+    assert NeighborIndex(X, engine=engine).query_radius(X[:1], 5e-324)[1][0].tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("conservative", [False, True])
 def test_a_list_that_falls_short_of_its_radius_is_scanned_again(conservative):
     """Every third query is off the axes, so far more rows are within its radius than expected."""

@@ -37,6 +37,7 @@ from nearkin.search.simd.vector import (
 
 TIE_TOLERANCE = 1e-9
 SAFE_SUM = 1e-250  # A smaller sum of powers may have lost terms that underflowed.
+SUBNORMAL_ROUNDING = 1e-320  # Thousands of the steps to which the least distances are rounded.
 PREFETCHED = 256  # Values, beyond two rows, on their way from memory while a row is measured.
 NARROW = 8  # With fewer columns, gathering many rows is faster than adding up one row's lanes.
 
@@ -161,8 +162,8 @@ def measure(
 
 
 def underflow(formula: Formula) -> float:
-    """More than `measure` can lose to underflow: half a square is all that it cannot rescale."""
-    return SAFE_SUM if formula.code == HALF_SQUARED else 0.0
+    """More than `measure` can lose to underflow: it cannot rescale half a square, or its result."""
+    return SAFE_SUM if formula.code == HALF_SQUARED else SUBNORMAL_ROUNDING
 
 
 @noalloc_kernel

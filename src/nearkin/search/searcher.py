@@ -30,7 +30,7 @@ RADIUS_SLACK = 1 + 1e-9  # Covers the rounding when a radius is converted, and t
 def prepare(metric: Metric, rows: Array, out: Floats | None = None) -> Floats:
     """Checked, C-ordered rows in the form that `measure` takes; in `out` if it is given.
 
-    They are float64, or for a metric that only normalizes them they may be float32.
+    `rows` come as float64, or for a metric that only normalizes them they may come as float32.
     """
     rows = read_only(rows)
     if metric.prepare:

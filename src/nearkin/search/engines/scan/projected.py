@@ -289,7 +289,7 @@ def _projection_ns(job: Job, count: int) -> float:
 
 
 def _search_ns(job: Job) -> float:
-    """The cost of finding the axes and trying them: three projections of a sample, and an SVD."""
+    """The cost of finding the axes and trying them: products with a sample, and an `eigh`."""
     count = _most_axes(job.width)
     return 10 * SET_UP_NS + 4 * SAMPLE_SIZE * _projection_ns(job, count) + 200 * count**2
 
