@@ -48,3 +48,28 @@ def test_a_few_plain_rows_keep_their_order_their_new_categories_and_their_errors
     np.testing.assert_array_equal(read.rows, [[np.nan, 2, 7], [1.5, 1, 2**60]])
     with pytest.raises(NearkinError, match=r'row 1 .*column "a".*infinity'):
         from_frame(convert(new.assign(a=[1, np.inf])), schema)
+
+
+LARGE = 2**53 + 1
+
+
+@pytest.mark.parametrize(
+    ("training", "new"),
+    [
+        (
+            pd.DataFrame({"c": pd.Categorical([LARGE, LARGE + 2] * 30)}),
+            pd.DataFrame({"c": pd.Categorical([LARGE, None] * 30)}),
+        ),
+        (
+            pl.DataFrame({"c": pl.Series([1, 9] * 30).cast(pl.Date)}),
+            pl.DataFrame({"c": pl.Series([3_000_000] * 60).cast(pl.Date)}),
+        ),
+        (pl.DataFrame({"c": [0.5, 2] * 30}), pl.DataFrame({"c": [3] * 60}, {"c": pl.Int128})),
+        (pl.DataFrame({"c": [0.5, 2] * 30}), pl.DataFrame({"c": [0.1] * 60}, {"c": pl.Float32})),
+    ],
+    ids=["large categories", "a far date", "Int128", "Float32"],
+)
+def test_cells_that_python_would_change_are_read_alike_in_a_short_frame(training, new):
+    schema = from_frame(training).schema
+    whole = from_frame(new, schema).rows
+    np.testing.assert_array_equal(from_frame(new.head(2), schema).rows, whole[:2])

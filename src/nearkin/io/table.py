@@ -106,7 +106,7 @@ class Table:
     def matching(self, names: Iterable[str], pattern: str) -> list[str]:
         """Those of the columns of text that have the regular expression in their first cells.
 
-        A line feed stands before each cell.
+        The cells are searched as one text, with a line feed before each.
         """
         search = re.compile(pattern).search
         return [name for name in names if search(self._head_texts.get(name, ""))]

@@ -40,20 +40,20 @@ class Frame(NamedTuple):
     def by_cells(self, rows: int, cells: Callable[[int], list[Any]]) -> Frame:
         """The same few rows, taking from `cells` each column of plain strings and numbers.
 
-        That loses what a dtype declares, so it is for new rows, whose kinds are known.
+        That loses what a dtype declares, so it is for new rows, whose kinds are known. `cells`
+        is empty for a column that it does not serve.
         """
 
         def column(at: int, name: str) -> RawColumn:
             types = set(map(type, own := cells(at)))
             if types == {str}:
                 return RawColumn(name, "text", lambda: Texts.of(own))
-            plain = types <= {str, float, int, type(None)}
+            plain = own and types <= {str, float, int, type(None)}
             return object_column(name, own) if plain else self.column(at, name)
 
         def block(picked: list[int]) -> Array | None:
-            if rows * len(picked) > _FEW_CELLS:
+            if rows * len(picked) > _FEW_CELLS or not all(columns := list(map(cells, picked))):
                 return self.block(picked)
-            columns = list(map(cells, picked))
             if not set(map(type, chain(*columns))) <= {float, int}:
                 return None
             array = np.array(columns).T
@@ -71,7 +71,7 @@ def open_dataframe(X: Any, *, new: bool = False) -> Frame | None:
         return own.by_cells(len(X.index), lambda at: table.cells[at]) if new else own
     if _is_frame_of("polars", X):
         own = _polars_frame(X)
-        return own.by_cells(X.height, lambda at: X.to_series(at).to_list()) if new else own
+        return own.by_cells(X.height, lambda at: _polars_cells(X.to_series(at))) if new else own
     import narwhals as nw
 
     frame = nw.from_native(X, pass_through=True)
@@ -118,6 +118,8 @@ class _Pandas:
 
     @cached_property
     def cells(self) -> list[list[Any]]:
+        if len(self.labels) == 1:  # pandas takes a lone column of integers and gaps through floats.
+            return [self.native.iloc[:, 0].tolist()]
         return self.native.to_numpy(object).T.tolist()  # type: ignore[no-any-return]
 
     @cached_property
@@ -137,6 +139,14 @@ class _Pandas:
             return None
         whole = picked == list(range(len(self.labels)))
         return np.asarray((self.native if whole else self.native.iloc[:, picked]).to_numpy(float))
+
+
+def _polars_cells(series: Any) -> list[Any]:
+    """A column's cells if Python's own types hold them as they are written; otherwise none."""
+    import polars as pl
+
+    plain = type(dtype := series.dtype) in (pl.Float64, pl.String, pl.Categorical, pl.Enum)
+    return series.to_list() if plain or dtype.is_integer() else []
 
 
 def _polars_frame(native: Any) -> Frame:
@@ -159,7 +169,10 @@ def _polars_frame(native: Any) -> Frame:
         if len(kinds) != 1 or not all(kind.is_float() or kind.is_integer() for kind in kinds):
             return None
         whole = picked == list(range(native.width))
-        return np.asarray((native if whole else native[:, picked]).to_numpy(order="c"))
+        part = native if whole else native[:, picked]
+        if str(*kinds).endswith("Int128"):  # NumPy has no such type.
+            part = part.cast(pl.Float64)
+        return np.asarray(part.to_numpy(order="c"))
 
     return Frame(_names(native.columns), native.width, column, block)
 

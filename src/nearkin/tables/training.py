@@ -207,7 +207,7 @@ def _is_null(series: pl.Series) -> bool:
 
 def _has_commas(table: Table, names: Iterable[str]) -> bool:
     """Whether the first cells of these columns have a comma between digits."""
-    return bool(table.matching(names, ",(?<=[0-9],)[0-9]"))
+    return bool(table.matching(names, ",(?<=[0-9],)[0-9]"))  # A leading literal is found fastest.
 
 
 def _as_floats(table: Table, roles: Roles, free: list[str], decimal: str | None) -> list[str]:
