@@ -70,8 +70,8 @@ def test_coverage_on_small_wide_tables_varies_as_sampling_explains():
 
 def test_intervals_widen_with_the_noise_and_stay_at_or_above_zero():
     random = np.random.default_rng(0)
-    X = random.uniform(0, 3, (6000, 2))
-    y = np.exp(X[:, 0]) * random.gamma(2, 0.5, 6000)
+    X = random.uniform(0, 3, (23_000, 2))  # So many are tested that chance adds little to a fifth.
+    y = np.exp(X[:, 0]) * random.gamma(2, 0.5, len(X))
     fitted = KNNRegressor().fit(X[:3000], y[:3000])
     X, y = X[3000:], y[3000:]
     low, high = fitted.predict_interval(X).T

@@ -27,6 +27,14 @@ from nearkin.tables.kinds import NUMBER
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
+@pytest.fixture
+def any_fonts():
+    """Let a test pass where no Chinese font is installed. A mark would lose to the module's."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No installed font|Glyph")
+        yield
+
+
 def words(figure):
     return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
 
@@ -184,7 +192,7 @@ def test_names_that_are_cut_keep_the_part_that_tells_them_apart(most):
     assert len(set(abbreviate(alike, most))) == len(alike)
 
 
-@pytest.mark.filterwarnings("ignore:No installed font")
+@pytest.mark.usefixtures("any_fonts")
 @pytest.mark.parametrize("kind", ["scatter", "confusion", "weights"])
 def test_long_names_of_classes_and_columns_stay_apart(kind):
     data = numbers(40, columns=4, classes=4)
@@ -195,7 +203,7 @@ def test_long_names_of_classes_and_columns_stay_apart(kind):
     assert len({text.get_text() for text in texts}) == 4
 
 
-@pytest.mark.filterwarnings("ignore:No installed font", "ignore:Glyph")
+@pytest.mark.usefixtures("any_fonts")
 @pytest.mark.parametrize("name", ["比较不满意的客", "WWWWWWW", "iii"])
 def test_tick_labels_are_tilted_where_they_would_touch(name):
     data = numbers(50, classes=5)
