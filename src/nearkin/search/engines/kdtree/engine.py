@@ -88,7 +88,7 @@ class KDTree(Engine):
     ) -> tuple[Engine, float] | None:
         """Count the boxes that queries open: in a tree of a sample, and then in the whole one."""
         sampled = job.size >= 8 * LEAF_SIZE * TRIAL_SHARE
-        at_risk_ns = 3 * SET_UP_NS + cls.build_ns(job, False) / (TRIAL_SHARE if sampled else 1)
+        at_risk_ns = 5 * SET_UP_NS + cls.build_ns(job, False) / (TRIAL_SHARE if sampled else 1)
         if built is None and budget_ns < TRIAL_RATIO * at_risk_ns:
             return None
         for kind in KDTree, KDTree64:
