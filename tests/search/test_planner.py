@@ -114,6 +114,16 @@ def test_many_queries_on_columns_of_uneven_variance_get_the_scan_of_cells(metric
     assert "cells" in built(index)
 
 
+def test_cells_that_were_cut_for_a_small_k_are_cut_again_for_a_large_one():
+    X = np.random.default_rng(0).normal(size=(70_000, 20)) / np.arange(1, 21) ** 1.3
+    NeighborIndex(X[:100], engine="cells").query(X[:1])
+    index, sizes = NeighborIndex(X[:60_000], "manhattan"), []
+    for k in 10, 300, 10:
+        index.query(X[60_000:], k)
+        sizes.append(index._searcher.pool.built[Choice("cells")].cell_size)
+    assert sizes == [512, 1500, 1500]
+
+
 def test_an_index_plans_alike_whatever_other_indexes_have_done(monkeypatch):
     monkeypatch.setattr(pool, "is_compiled", lambda kernel: False)
     monkeypatch.setattr(distinct, "COMPILE_AFTER_NS", 1e7)

@@ -42,6 +42,7 @@ class EnginePool:
         self._queries = self._review_at = 0.0
         self._plans: dict[int, tuple[Choice, ...]] = {}  # By k, until a build or the next review.
         self._trials: dict[str, float] = {}
+        self._trials_k = 0  # What they were made for. They say little about a far larger k.
         self._brute_force_ns: dict[str, float] = {}  # Spent for want of each engine.
         self._estimate: ClusterEstimate | None = None
         self._clusters: Clusters | None = None
@@ -76,8 +77,9 @@ class EnginePool:
         if self._queries < self._review_at and (known := self._plans.get(k)) is not None:
             return known
         with self._lock.get():
-            if self._queries >= self._review_at:
+            if self._queries >= self._review_at or k > 2 * self._trials_k:
                 self._plans, self._trials, self._review_at = {}, {}, math.inf
+                self._trials_k = k
             choices = self._plans[k] = self._plan(k, count)
             growth = LOOK_RATIO if choices else RECHECK_GROWTH
             self._review_at = min(self._review_at, growth * self._queries)

@@ -33,6 +33,10 @@ TRIAL_QUERIES = 48
 SPARSE_VISITS = 60  # If a query visits one cell in this many, half of each tile is empty.
 
 
+def _cell_size(k: int) -> int:
+    return max(CELL_SIZE, CELL_RATIO * k)
+
+
 def _inner(points: Array, formula: Formula) -> type[Scan]:
     """The fastest scan that can rank near neighbours: for Manhattan, 8 bits seldom can."""
     fastest = Int8Scan if formula.norm == EUCLIDEAN else Int16Scan
@@ -60,7 +64,8 @@ class CellScan(Engine):
         k: int = 1,
     ) -> None:
         super().__init__(points, formula, threads)
-        self.cells = make_cells(points, formula.norm, max(CELL_SIZE, CELL_RATIO * k), threads)
+        self.cell_size = _cell_size(k)
+        self.cells = make_cells(points, formula.norm, self.cell_size, threads)
         if formula.norm == MANHATTAN:  # One step must fit both a cell and the queries that visit.
             self.cells.origins[:] = fit_rescaling(points).origins
         self.scan = _inner(points, formula)(points, formula, threads, self.cells)
@@ -79,15 +84,18 @@ class CellScan(Engine):
         widest = MAX_EUCLIDEAN_WIDTH if job.formula.norm == EUCLIDEAN else MAX_WIDTH
         if not found or not MIN_CONTRAST <= found.contrast <= MAX_CONTRAST or job.width > widest:
             return math.inf
-        large = job.size * found.share >= MIN_CELLS * max(CELL_SIZE, CELL_RATIO * job.k)
+        large = job.size * found.share >= MIN_CELLS * _cell_size(job.k)
         return None if large and job.batch >= MIN_BATCH and not job.has_few_dimensions else math.inf
 
     @classmethod
     def trial(
         cls, points: Array, job: Job, budget_ns: float, threads: int | None, built: Engine | None
     ) -> tuple[Engine, float] | None:
-        """Build it, and count the cells and the points that some queries visit."""
-        if not isinstance(built, cls):
+        """Build it, and count the cells and the points that some queries visit.
+
+        Cells that were cut for a far smaller k are cut again.
+        """
+        if not isinstance(built, cls) or 2 * built.cell_size < _cell_size(job.k):
             share = (job.estimate.contrast / MAX_CONTRAST) ** 2 if job.estimate else 0.0
             if budget_ns * (1 - share) < TRIAL_RATIO * cls.build_ns(job, False):
                 return None
