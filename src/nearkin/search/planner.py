@@ -36,12 +36,13 @@ def plan(job: Job) -> Plan:
             return Plan(_fallback_order(job, Choice(name))) if ready else Plan()
 
     has_clusters = job.estimate is not None and job.estimate.centres is not None
-    costs = {
-        choice: _total_ns(job, choice)
+    choices = dict.fromkeys(
+        Choice(name, clustered)
         for name, engine in job.engines.items()
         if engine is not BruteForce and _may_compile(job, name, brute_force_ns)
-        for choice in [Choice(name), Choice(name, True)][: 1 + has_clusters * engine.uses_clusters]
-    }
+        for clustered in (False, has_clusters and engine.uses_clusters)
+    )
+    costs = {choice: _total_ns(job, choice) for choice in choices}
     known = {choice: ns for choice, ns in costs.items() if ns is not None and ns < math.inf}
     if not known:
         return Plan()

@@ -73,11 +73,12 @@ class Shortlists(NamedTuple):
     radii: Floats
 
     @classmethod
-    def empty(cls, queries: int, room: int, radius: float, scratch: Scratch) -> "Shortlists":
-        """Shortlists to fill in, with that much room for each and a radius to start from."""
+    def empty(cls, queries: int, room: int, scratch: Scratch) -> "Shortlists":
+        """Shortlists to fill in, with that much room for each."""
         rows = scratch.array("rows", (queries * room,), np.int32)
-        begins = np.arange(0, len(rows), room, dtype=np.int64)
-        return cls(rows, begins, np.zeros(queries, np.int64), np.full(queries, radius))
+        return cls(
+            rows, np.empty(queries, np.int64), np.empty(queries, np.int64), np.empty(queries)
+        )
 
 
 @inline

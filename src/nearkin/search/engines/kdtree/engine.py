@@ -145,7 +145,7 @@ class KDTree(Engine):
 
     def shortlist(self, queries: Floats, request: Request, scratch: Scratch) -> Shortlists:
         room = self._capacity(request) + LEAF_SIZE + PADDING
-        lists = Shortlists.empty(len(queries), room, request.first_radius, scratch)
+        lists = Shortlists.empty(len(queries), room, scratch)
         walks = Walks.empty(len(queries), self.width, self.levels, room, self.dtype)
         stretch = math.exp(min(self.formula.excess * math.log(self.width), 20))
         first_radius = request.first_radius * self.rescaling.scale

@@ -13,7 +13,7 @@ GLANCE_ROWS = 48
 TRIAL_QUERIES = 48
 NEAR_RANK, FAR_RANK = 3, 16  # The neighbours in a sample that show how distances grow with rank.
 TINY = 1e-30
-LEAST_SQUARE = 1e-13  # Relative to the largest: below it, float32's rounding decides an axis.
+LEAST_EIGENVALUE = 1e-13  # Relative to the largest: below it, float32's rounding decides an axis.
 CHUNK_PRODUCTS = 50_000_000  # About a millisecond.
 
 
@@ -47,7 +47,7 @@ def principal_axes(rows: Array, count: int, threads: int | None) -> Array:
     span = _product(rows.T, _product(rows, start.T, threads), threads).astype(np.float64)
     with one_blas_thread(wait=False):
         squares, turn = np.linalg.eigh(span.T @ span)
-        lengths = np.sqrt(np.maximum(squares, LEAST_SQUARE * squares[-1] + TINY))
+        lengths = np.sqrt(np.maximum(squares, LEAST_EIGENVALUE * squares[-1] + TINY))
         return np.asarray(span @ (turn / lengths)[:, ::-1], np.float32)
 
 

@@ -213,9 +213,12 @@ class Scan(Engine):
         return lists
 
     def empty_lists(self, count: int, request: Request, scratch: Scratch) -> Shortlists:
-        """Shortlists with the room that `fill` needs."""
+        """Shortlists with the room that `fill` needs, and the radius that it starts from."""
         room = ((min(self._capacity(request) + STRIP, self.size) + PADDING) // LANES | 1) * LANES
-        return Shortlists.empty(count, room, request.first_radius, scratch)
+        lists = Shortlists.empty(count, room, scratch)
+        lists.begins[:] = np.arange(count) * room
+        lists.counts[:], lists.radii[:] = 0, request.first_radius
+        return lists
 
     def fill(self, lists: Shortlists, queries: Floats, request: Request, scratch: Scratch) -> Array:
         """Fill in empty shortlists, from their radii. Returns rescaled lower bounds for `rows`."""
